@@ -1,0 +1,3 @@
+//! Keeps Noust servers equal to the manifests in a git repository.
+
+mod secret;
