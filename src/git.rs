@@ -1,0 +1,50 @@
+//! Git: following a remote, reading files from its commits, and telling who signed them.
+//!
+//! Only a child process talks to the remote, because a process can be held to a deadline and a memory limit and a
+//! thread cannot. Nothing is ever checked out, and the git program is never run.
+
+mod cache;
+mod error;
+mod fetch;
+mod mirror;
+mod objects;
+mod tree;
+mod trust;
+
+#[cfg(test)]
+mod tests;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::names::{CommitId, GitUrl};
+use crate::secret::Secret;
+
+pub use error::GitError;
+pub use fetch::{FETCH_COMMAND, fetch_child};
+pub use mirror::Mirror;
+pub use trust::TrustedKeys;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Commit {
+    pub id: CommitId,
+    /// One printable line, of bounded length.
+    pub subject: String,
+}
+
+/// A repository, and all that may be used to reach it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Remote {
+    pub url: GitUrl,
+    pub username: Option<String>,
+    pub token: Option<Secret>,
+    /// Takes the place of the system's certificate authorities.
+    pub ca_file: Option<PathBuf>,
+    pub proxy: Option<String>,
+    pub ssh_key: Option<PathBuf>,
+    pub known_hosts: Option<PathBuf>,
+    /// The deadline of one whole fetch.
+    pub timeout: Duration,
+}
