@@ -120,7 +120,7 @@ fn explain(complaints: &str) -> Option<GitError> {
             None => "no key is pinned for this host and port".into(),
         }))
     } else if said.contains("Permission denied") {
-        Some(GitError::Denied(said))
+        Some(GitError::Denied(said.trim_end_matches('.').into()))
     } else {
         (!said.trim().is_empty()).then_some(GitError::Unreachable(said))
     }
