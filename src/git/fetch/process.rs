@@ -20,6 +20,7 @@ const THIS_PROGRAM: &str = "/proc/self/exe";
 /// Enough to find ssh and the system's certificates. The rest of the environment may hold secrets.
 const INHERITED_VARIABLES: [&str; 3] = ["PATH", "SSL_CERT_FILE", "SSL_CERT_DIR"];
 
+/// gix's own allocation limit is not enough: it buffers each compressed object before it checks the size.
 const MAX_MEMORY_BYTES: u64 = 512 << 20;
 const MAX_ANSWER_BYTES: u64 = 4 << 20;
 const MAX_COMPLAINT_BYTES: u64 = 16 << 10;

@@ -115,8 +115,7 @@ impl Session {
 
 fn store(pack: &mut dyn BufRead, clone: &BareClone) -> GixResult<()> {
     let repository = clone.objects.repository();
-    // With delta bases to look up, gix holds each compressed object in memory; a first download has none.
-    let delta_bases = (!clone.tips.is_empty()).then_some(&repository.objects);
+    let delta_bases = Some(&repository.objects);
     let options = pack::bundle::write::Options {
         // Each thread would hold objects of its own.
         thread_limit: Some(1),

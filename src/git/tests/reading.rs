@@ -2,6 +2,8 @@ use std::os::unix::fs::symlink;
 
 use super::*;
 
+type Fault = fn(String) -> GitError;
+
 #[tokio::test]
 async fn reads_inside_the_commit_and_nowhere_else() {
     let origin = Origin::new();
@@ -28,7 +30,7 @@ async fn reads_inside_the_commit_and_nowhere_else() {
         for (path, content) in [("./apps//../file", "root"), ("shop/manifest", "shop"), ("shop/../up", "root")] {
             assert_eq!(read(path).as_deref(), Ok(content), "{path}");
         }
-        let faults: [(fn(String) -> GitError, &[&str]); 5] = [
+        let faults: [(Fault, &[&str]); 5] = [
             (GitError::Escapes, &["../origin/file", "/file", "apps/out", "absolute"]),
             (GitError::MissingFile, &["nothing", "file/below", "FILE"]),
             (GitError::NotAFile, &["", "apps", "shop"]),
