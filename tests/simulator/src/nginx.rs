@@ -1,0 +1,38 @@
+//! What a visitor gets from the web server.
+
+use crate::{
+    resources::applications::{Application, DomainKind, Kind, Site},
+    server::Server,
+};
+
+/// A name that no site claims reaches nginx's own page, with status 200.
+const DEFAULT_PAGE: &str = "<h1>Welcome to nginx!</h1>\n";
+
+pub fn visit(server: &Server, domain: &str) -> (u16, String) {
+    let mut served = server.applications.values().filter(|application| application.site == Site::Linked);
+    let answer = served.find_map(|application| match application.aliases.get(domain) {
+        Some(alias) if !alias.enabled => None,
+        Some(alias) if alias.kind == DomainKind::Redirect => Some((301, "<h1>301 Moved Permanently</h1>\n".into())),
+        Some(_) => Some(answer(application)),
+        None => (application.domain == domain).then(|| answer(application)),
+    });
+    answer.unwrap_or_else(|| (200, DEFAULT_PAGE.into()))
+}
+
+fn answer(application: &Application) -> (u16, String) {
+    match application.kind {
+        Kind::Static => (200, "<h1>site</h1>\n".into()),
+        Kind::Python if application.running => {
+            (200, application.live.variables.get("GREETING").map(|value| as_received(value)).unwrap_or_default())
+        }
+        Kind::Python => (502, "<h1>502 Bad Gateway</h1>\n".into()),
+    }
+}
+
+/// Noust and systemd disagree about a value wrapped in double quotes: `"a"` reaches the process as `a""`.
+fn as_received(value: &str) -> String {
+    match value.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+        Some(inner) => format!("{inner}\"\""),
+        None => value.to_owned(),
+    }
+}

@@ -1,0 +1,73 @@
+//! The git repositories that applications are deployed from.
+
+use std::{collections::BTreeMap, iter};
+
+use crate::{resources::applications::Kind, wire::Refusal};
+
+pub const DEFAULT_BRANCH: &str = "main";
+const HOST: &str = "git://127.0.0.1/";
+
+#[derive(Clone)]
+pub struct Commit {
+    pub id: String,
+    pub branch: String,
+    pub kind: Kind,
+}
+
+impl Commit {
+    fn new(kind: Kind, branch: &str) -> Self {
+        Self { id: iter::repeat_with(|| fastrand::digit(16)).take(40).collect(), branch: branch.to_owned(), kind }
+    }
+
+    pub fn short_id(&self) -> &str {
+        &self.id[..7]
+    }
+
+    pub fn exits_at_start(&self) -> bool {
+        self.kind == Kind::Python && self.branch == "broken"
+    }
+}
+
+/// The commits of each repository, oldest first.
+pub struct Repositories(BTreeMap<&'static str, Vec<Commit>>);
+
+impl Default for Repositories {
+    fn default() -> Self {
+        let site = ["main", "next"].map(|branch| Commit::new(Kind::Static, branch));
+        let hello = ["main", "next", "broken"].map(|branch| Commit::new(Kind::Python, branch));
+        Self(BTreeMap::from([("site", site.into()), ("hello", hello.into())]))
+    }
+}
+
+impl Repositories {
+    pub fn head(&self, source: &str, branch: Option<&str>) -> Result<Commit, Refusal> {
+        let branch = branch.unwrap_or(DEFAULT_BRANCH);
+        let head = self.commits(source)?.iter().rfind(|commit| commit.branch == branch);
+        head.cloned().ok_or_else(|| unreadable(format!("{source} has no branch {branch}")))
+    }
+
+    pub fn commit(&self, source: &str, prefix: &str) -> Result<Commit, Refusal> {
+        let commit = self.commits(source)?.iter().find(|commit| commit.id.starts_with(prefix));
+        commit.cloned().ok_or_else(|| unreadable(format!("{source} has no commit {prefix}")))
+    }
+
+    pub fn push(&mut self, repository: &str, branch: &str) -> Option<String> {
+        let commits = self.0.get_mut(name_of(repository))?;
+        let commit = Commit::new(commits.first()?.kind, branch);
+        commits.push(commit.clone());
+        Some(commit.id)
+    }
+
+    fn commits(&self, source: &str) -> Result<&Vec<Commit>, Refusal> {
+        let commits = self.0.get(name_of(source)).filter(|_| source.starts_with(HOST));
+        commits.ok_or_else(|| unreadable(format!("{source} cannot be cloned")))
+    }
+}
+
+fn name_of(source: &str) -> &str {
+    source.trim_start_matches(HOST).trim_end_matches('/').trim_end_matches(".git")
+}
+
+fn unreadable(detail: String) -> Refusal {
+    Refusal::new(400, "sourceerror", detail)
+}

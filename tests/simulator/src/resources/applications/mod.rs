@@ -1,0 +1,183 @@
+//! Applications: the record, and a module for each part of it.
+
+mod creation;
+mod deployments;
+mod diagnosis;
+mod domains;
+mod health;
+mod limits;
+mod links;
+mod pending;
+mod process;
+mod removal;
+mod source;
+mod variables;
+
+use std::collections::BTreeMap;
+
+pub use creation::Creation;
+pub use deployments::{Deployment, Update, finish as finish_deployment};
+pub use domains::DomainKind;
+pub use links::LinkChange;
+pub use removal::Removal;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::teams::Place;
+use crate::{
+    rules::names,
+    server::Server,
+    wire::{Call, Outcome, Refusal, Reply, Route},
+};
+
+pub const TABLES: &[&[Route]] = &[
+    ROUTES,
+    creation::ROUTES,
+    deployments::ROUTES,
+    diagnosis::ROUTES,
+    domains::ROUTES,
+    health::ROUTES,
+    limits::ROUTES,
+    links::ROUTES,
+    pending::ROUTES,
+    process::ROUTES,
+    removal::ROUTES,
+    source::ROUTES,
+    variables::ROUTES,
+];
+
+const ROUTES: &[Route] = &[
+    Route::new("GET /apps", "apps.read", list),
+    Route::new("GET /apps/{domain}", "apps.read", show),
+    Route::new("POST /apps/{domain}/move", "apps.manage", relocate).sudo(),
+];
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Static,
+    Python,
+}
+
+/// An application's site in nginx.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Site {
+    /// No deployment has got far enough to write the site and the unit.
+    Absent,
+    Linked,
+    Unlinked,
+}
+
+pub struct Application {
+    pub domain: String,
+    pub kind: Kind,
+    pub source: String,
+    /// None follows the repository's default branch.
+    pub branch: Option<String>,
+    pub place: Place,
+    pub port: Option<u16>,
+    pub limits: limits::Limits,
+    pub health: health::Health,
+    pub variables: BTreeMap<String, variables::Variable>,
+    pub aliases: BTreeMap<String, domains::Alias>,
+    pub links: Vec<links::Link>,
+
+    /// Oldest first; the last is the active one.
+    pub releases: Vec<deployments::Release>,
+    pub live: pending::Live,
+    pub running: bool,
+    pub site: Site,
+    last_look: Option<deployments::Look>,
+}
+
+impl Application {
+    pub fn status(&self) -> &'static str {
+        match self.kind {
+            Kind::Static => "static",
+            Kind::Python if self.running => "running",
+            Kind::Python => "stopped",
+        }
+    }
+
+    pub fn directory(&self) -> String {
+        format!("/var/www/apps/{}", names::unit(&self.domain))
+    }
+
+    pub fn user(&self) -> Option<String> {
+        (self.kind != Kind::Static).then(|| format!("noust-app-{}", names::unit(&self.domain)))
+    }
+
+    /// Blue/green deployment takes the next port too.
+    fn holds_port(&self, port: u16) -> bool {
+        self.port.is_some_and(|base| matches!(port.checked_sub(base), Some(0 | 1)))
+    }
+
+    fn require_process(&self) -> Result<(), Refusal> {
+        match self.kind {
+            Kind::Python => Ok(()),
+            Kind::Static => {
+                Err(Refusal::new(500, "deploymenterror", format!("{} is static: it has no process", self.domain)))
+            }
+        }
+    }
+
+    fn describe(&self, server: &Server) -> Value {
+        json!({
+            "name": self.domain,
+            "domain": self.domain,
+            "status": self.status(),
+            "active": self.running,
+            "port": self.port,
+            "app_type": self.kind,
+            "path": self.directory(),
+            "source": self.source,
+            "branch": self.branch,
+            "follow_tags": null,
+            "layout": "releases",
+            "memory_max_mb": self.limits.memory_max_mb,
+            "cpu_quota_percent": self.limits.cpu_quota_percent,
+            "tasks_max": self.limits.tasks_max,
+            "health_path": self.health.path,
+            "health_expect": self.health.expect,
+            "health_timeout": self.health.timeout,
+            "run_as": self.user(),
+            "last_deployment": deployments::last(server, &self.domain).map(Deployment::summary),
+            "zero_downtime": self.kind != Kind::Static,
+            "preview_parent": null,
+            "team": self.place.team,
+            "project": self.place.project,
+            "environment": self.place.environment,
+            "tags": [],
+        })
+    }
+}
+
+/// Sends the application, if there is one, to those who follow `/events`.
+pub fn announce(server: &Server, domain: &str) {
+    if let Some(application) = server.applications.get(domain) {
+        server.events.emit("app", Some(&application.place.team), application.describe(server));
+    }
+}
+
+fn visible<'a>(server: &'a Server, call: &Call) -> impl Iterator<Item = &'a Application> {
+    server.applications.values().filter(|application| call.caller.sees(Some(&application.place.team)))
+}
+
+fn list(server: &mut Server, call: &Call) -> Outcome {
+    let apps: Vec<_> = visible(server, call).map(|application| application.describe(server)).collect();
+    Reply::ok(json!({ "apps": apps, "total": apps.len() }))
+}
+
+fn show(server: &mut Server, call: &Call) -> Outcome {
+    Reply::ok(server.application(call.parameter("domain"))?.describe(server))
+}
+
+fn relocate(server: &mut Server, call: &Call) -> Outcome {
+    let domain = call.parameter("domain");
+    let origin = server.application(domain)?.place.clone();
+    let place = server.teams.resolve(call, origin, call.read()?)?;
+    server.application_mut(domain)?.place = place.clone();
+    Reply::ok(
+        json!({ "domain": domain, "team": place.team, "project": place.project, "environment": place.environment }),
+    )
+}

@@ -1,0 +1,73 @@
+//! The difference between what is saved and what is live.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+
+use super::{Application, Kind, health::Health, limits::Limits};
+use crate::{
+    server::Server,
+    wire::{Call, Outcome, Reply, Route},
+};
+
+pub const ROUTES: &[Route] = &[Route::new("GET /apps/{domain}/pending", "apps.read", show)];
+
+/// The settings that the application was last started or deployed with.
+#[derive(Default)]
+pub struct Live {
+    pub variables: BTreeMap<String, String>,
+    limits: Limits,
+    health: Health,
+}
+
+impl Application {
+    /// Starts the process anew, even one that was stopped on purpose. A static application has none.
+    pub(super) fn restart(&mut self) {
+        if self.kind != Kind::Static {
+            self.running = true;
+            self.live.variables = self.values();
+            self.live.limits = self.limits.clone();
+        }
+    }
+
+    /// What a deployment does.
+    pub(super) fn make_everything_live(&mut self) {
+        self.running = self.kind != Kind::Static;
+        self.live = Live { variables: self.values(), limits: self.limits.clone(), health: self.health.clone() };
+    }
+
+    fn values(&self) -> BTreeMap<String, String> {
+        self.variables.iter().map(|(name, variable)| (name.clone(), variable.value.clone())).collect()
+    }
+}
+
+/// A changed branch or source is not among the items.
+fn show(server: &mut Server, call: &Call) -> Outcome {
+    let application = server.application(call.parameter("domain"))?;
+    let live = &application.live;
+    let variables_need = if application.kind == Kind::Static { "rebuild" } else { "restart" };
+    let items = [
+        differences("environment", variables_need, &json!(live.variables), &json!(application.values())),
+        differences("limits", "restart", &json!(live.limits), &json!(application.limits)),
+        differences("health", "next_deploy", &json!(live.health), &json!(application.health)),
+    ]
+    .concat();
+    let needs = items.first().map(|item| &item["needs"]);
+    Reply::ok(json!({ "domain": application.domain, "pending": !items.is_empty(), "needs": needs, "items": items }))
+}
+
+fn differences(area: &str, needs: &str, live: &Value, saved: &Value) -> Vec<Value> {
+    let keys: BTreeSet<_> = [live, saved].into_iter().filter_map(Value::as_object).flat_map(|map| map.keys()).collect();
+    let item = |key: &String| {
+        let (before, after) = (&live[key], &saved[key]);
+        let change = match (before, after) {
+            _ if before == after => return None,
+            (Value::Null, _) => "added",
+            (_, Value::Null) => "removed",
+            _ => "changed",
+        };
+        let [before, after] = [before, after].map(|value| (area != "environment").then_some(value));
+        Some(json!({ "area": area, "key": key, "change": change, "needs": needs, "before": before, "after": after }))
+    };
+    keys.into_iter().filter_map(item).collect()
+}

@@ -1,0 +1,38 @@
+//! Deleting an application.
+
+use crate::{
+    resources::jobs::{self, Failure, Task},
+    server::Server,
+    wire::{Call, Outcome, Route},
+};
+
+pub const ROUTES: &[Route] = &[Route::new("DELETE /apps/{domain}", "apps.manage", delete).sudo()];
+
+#[derive(Clone)]
+pub struct Removal {
+    files: bool,
+    databases: bool,
+}
+
+impl Removal {
+    pub fn make(&self, server: &mut Server, domain: &str) -> Result<(), Failure> {
+        let application = server.applications.remove(domain).ok_or_else(|| Failure(format!("{domain} is gone")))?;
+        server.deployments.retain(|deployment| deployment.domain != domain);
+        if !self.files {
+            server.abandoned_directories.insert(application.domain);
+        }
+        if self.databases {
+            for link in application.links {
+                server.databases.destroy(link.engine.name(), &link.database);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn delete(server: &mut Server, call: &Call) -> Outcome {
+    let domain = call.parameter("domain");
+    server.application(domain)?;
+    let removal = Removal { files: call.flag("remove_files")?, databases: call.flag("remove_databases")? };
+    jobs::enqueue(server, call, domain, Task::Delete(removal)).receipt()
+}

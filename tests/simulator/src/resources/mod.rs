@@ -1,0 +1,43 @@
+//! The API, a module for each resource: its state, its routes and its handlers.
+
+pub mod applications;
+pub mod approvals;
+pub mod audit;
+pub mod backups;
+pub mod cron;
+pub mod databases;
+pub mod fleet;
+pub mod freezes;
+pub mod jobs;
+pub mod machine;
+pub mod placements;
+pub mod session;
+pub mod shared_variables;
+pub mod teams;
+
+use axum::http::Method;
+
+use crate::wire::{Parameters, Refusal, Route};
+
+const TABLES: &[&[Route]] = &[
+    approvals::ROUTES,
+    audit::ROUTES,
+    backups::ROUTES,
+    cron::ROUTES,
+    databases::ROUTES,
+    fleet::ROUTES,
+    freezes::ROUTES,
+    jobs::ROUTES,
+    machine::ROUTES,
+    placements::ROUTES,
+    session::ROUTES,
+    shared_variables::ROUTES,
+    teams::ROUTES,
+];
+
+/// The first route that fits, so a table lists a fixed path ahead of a pattern that would also match it.
+pub fn find_route(method: &Method, path: &str) -> Result<(&'static Route, Parameters), Refusal> {
+    let routes = TABLES.iter().chain(applications::TABLES).copied().flatten();
+    let mut candidates = routes.filter(|route| route.method() == method.as_str());
+    candidates.find_map(|route| Some((route, route.capture(path)?))).ok_or_else(|| Refusal::missing("route", path))
+}

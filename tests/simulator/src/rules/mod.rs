@@ -1,0 +1,6 @@
+//! How Noust reads text. Nothing here touches the server's state.
+
+pub mod calendar;
+pub mod names;
+pub mod references;
+pub mod secrecy;

@@ -1,0 +1,89 @@
+//! Everything that one server knows.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use crate::{
+    Request,
+    access::{Throttle, Tokens},
+    events::Events,
+    faults::Faults,
+    repositories::Repositories,
+    resources::{
+        applications::{Application, Deployment},
+        approvals::Approvals,
+        audit::Audit,
+        backups::Schedule,
+        cron::CronJob,
+        databases::Databases,
+        fleet::Fleet,
+        freezes::Freeze,
+        jobs::Jobs,
+        placements::Placement,
+        shared_variables::SharedVariables,
+        teams::Teams,
+    },
+    wire::Refusal,
+};
+
+#[derive(Default)]
+pub struct Server {
+    pub tokens: Tokens,
+    pub throttle: Throttle,
+    pub approvals: Approvals,
+    pub audit: Audit,
+    pub events: Events,
+    pub jobs: Jobs,
+
+    pub teams: Teams,
+    pub shared_variables: SharedVariables,
+    pub applications: BTreeMap<String, Application>,
+    /// Domains whose application was deleted without its files, which blocks creating it again.
+    pub abandoned_directories: BTreeSet<String>,
+    pub deployments: Vec<Deployment>,
+    pub databases: Databases,
+    pub backups: BTreeMap<String, Schedule>,
+    pub cron: BTreeMap<String, CronJob>,
+    pub freezes: Vec<Freeze>,
+    pub fleet: Fleet,
+    pub placements: BTreeMap<String, Placement>,
+
+    pub repositories: Repositories,
+    pub faults: Faults,
+    pub requests: Vec<Request>,
+}
+
+impl Server {
+    pub fn application(&self, domain: &str) -> Result<&Application, Refusal> {
+        self.applications.get(domain).ok_or_else(|| Refusal::missing("application", domain))
+    }
+
+    pub fn application_mut(&mut self, domain: &str) -> Result<&mut Application, Refusal> {
+        self.applications.get_mut(domain).ok_or_else(|| Refusal::missing("application", domain))
+    }
+
+    /// The application, for a change that cannot be made while it is being deployed.
+    pub fn idle_application(&mut self, domain: &str) -> Result<&mut Application, Refusal> {
+        if self.jobs.is_deploying(domain) {
+            return Err(Refusal::new(409, "app_busy", format!("A deployment of {domain} is under way")));
+        }
+        self.application_mut(domain)
+    }
+
+    /// The team that owns `domain`, if it is an application's.
+    pub fn team_of(&self, domain: &str) -> Option<&str> {
+        self.applications.get(domain).map(|application| application.place.team.as_str())
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct SharedServer(Arc<Mutex<Server>>);
+
+impl SharedServer {
+    /// Ignores poisoning, so that a failed test reports its own panic and not a second one.
+    pub fn lock(&self) -> MutexGuard<'_, Server> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

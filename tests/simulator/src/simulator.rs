@@ -1,0 +1,152 @@
+//! The handle through which a test plays the operator, the network and the visitor.
+
+use serde_json::Value;
+
+use crate::{
+    Fault, NodeLink, Request, TokenKind,
+    clock::Instant,
+    nginx,
+    resources::{applications::Site, jobs},
+    server::SharedServer,
+    snapshot,
+    transport::Transport,
+};
+
+/// One simulated Noust server on a free port of loopback. It stops when dropped.
+///
+/// Every method is synchronous and may be called from async code. A method that is told to act on something that
+/// does not exist panics: that is a mistake in the test.
+pub struct Simulator {
+    server: SharedServer,
+    transport: Transport,
+}
+
+impl Simulator {
+    /// Starts a server that holds only the team `default`.
+    pub fn start() -> Self {
+        let server = SharedServer::default();
+        let transport = Transport::start(server.clone()).expect("loopback has a free port");
+        Self { server, transport }
+    }
+
+    /// The server's address, without `/api` or a trailing slash.
+    pub fn url(&self) -> String {
+        format!("http://{}", self.transport.address())
+    }
+
+    /// Issues a new token.
+    pub fn token(&self, kind: TokenKind) -> String {
+        let mut server = self.server.lock();
+        if let Some(team) = kind.team() {
+            server.teams.ensure(team);
+        }
+        server.tokens.issue(kind)
+    }
+
+    /// Revokes a token.
+    pub fn revoke(&self, token: &str) {
+        self.server.lock().tokens.find_mut(token).expect("the token was issued here").revoked_at = Some(Instant::now());
+    }
+
+    /// Sets the moment from which a token is refused.
+    pub fn expire_at(&self, token: &str, epoch_secs: u64) {
+        let moment = Instant::from_epoch_secs(epoch_secs);
+        self.server.lock().tokens.find_mut(token).expect("the token was issued here").expires_at = Some(moment);
+    }
+
+    /// Allows each token this many requests a minute. Noust allows 1200; the simulator has no limit until this is
+    /// called, because its jobs are so fast that a client would spend in seconds what really takes minutes.
+    pub fn limit_rate(&self, per_minute: usize) {
+        self.server.lock().throttle.per_minute = Some(per_minute);
+    }
+
+    /// Makes this server a central that serves `node` at `/api/nodes/NAME/api/…`.
+    ///
+    /// Both servers log a forwarded request, but only the central's faults apply to it.
+    pub fn join(&self, name: &str, node: &Simulator) {
+        assert!(!std::ptr::eq(self, node), "a server cannot be its own node");
+        self.server.lock().fleet.join(name, node.server.clone());
+    }
+
+    /// Changes how a node answers this central.
+    pub fn set_node(&self, name: &str, link: NodeLink) {
+        self.server.lock().fleet.nodes.get_mut(name).expect("the node has joined").link = link;
+    }
+
+    /// Whether a central may write this node's cron jobs and backup schedules. It may at first.
+    pub fn set_host_access(&self, allowed: bool) {
+        self.server.lock().fleet.denies_host_access = !allowed;
+    }
+
+    /// The status and body with which the web server answers a visitor of `domain`.
+    pub fn visit(&self, domain: &str) -> (u16, String) {
+        nginx::visit(&self.server.lock(), domain)
+    }
+
+    /// Drops a database behind Noust's back.
+    pub fn drop_database(&self, engine: &str, name: &str) {
+        assert!(self.server.lock().databases.destroy(engine, name), "there is no {engine} database {name}");
+    }
+
+    /// Removes an application's link from nginx's enabled sites behind Noust's back.
+    pub fn remove_site_link(&self, domain: &str) {
+        self.server.lock().applications.get_mut(domain).expect("the application exists").site = Site::Unlinked;
+    }
+
+    /// Adds a commit to a branch of `site` or `hello`, named so or by URL, and returns the commit's id.
+    pub fn push_commit(&self, repository: &str, branch: &str) -> String {
+        self.server.lock().repositories.push(repository, branch).expect("the repository exists")
+    }
+
+    /// Holds every later write of a cron job or a backup schedule for a second person's approval.
+    pub fn enable_approvals(&self) {
+        self.server.lock().approvals.enabled = true;
+    }
+
+    /// Decides an approval request as the second person.
+    pub fn decide_approval(&self, id: u64, approved: bool) {
+        assert!(self.server.lock().approvals.decide(id, approved), "no approval request {id} is waiting");
+    }
+
+    /// Keeps jobs running, half done, until called with `false`.
+    pub fn hold_jobs(&self, held: bool) {
+        self.server.lock().jobs.hold_running(held);
+    }
+
+    /// Keeps jobs queued until called with `false`: the moment in which a creation is accepted but not yet listed.
+    pub fn hold_queue(&self, held: bool) {
+        self.server.lock().jobs.hold_queued(held);
+    }
+
+    /// Acts as a restart of the panel: jobs fail, a first deployment is left half-created, and a lock-out ends.
+    pub fn interrupt_jobs(&self) {
+        let mut server = self.server.lock();
+        jobs::interrupt(&mut server);
+        server.throttle.forgive();
+    }
+
+    /// Arms a fault. Where several match a request, the first that is due strikes.
+    pub fn inject(&self, fault: Fault) {
+        self.server.lock().faults.arm(fault);
+    }
+
+    /// Disarms every fault. A request that already hangs goes on hanging.
+    pub fn clear_faults(&self) {
+        self.server.lock().faults.clear();
+    }
+
+    /// The requests received so far, oldest first.
+    pub fn requests(&self) -> Vec<Request> {
+        self.server.lock().requests.clone()
+    }
+
+    /// The requests received so far, which are then forgotten.
+    pub fn take_requests(&self) -> Vec<Request> {
+        std::mem::take(&mut self.server.lock().requests)
+    }
+
+    /// All that is configured, keyed by name and free of ids and times, so that two snapshots can be compared.
+    pub fn snapshot(&self) -> Value {
+        snapshot::take(&self.server.lock())
+    }
+}
