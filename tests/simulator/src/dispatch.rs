@@ -60,10 +60,7 @@ pub fn serve_authenticated(server: &mut Server, mut call: Call) -> Outcome {
 fn route(server: &mut Server, call: &mut Call) -> Outcome {
     let (route, parameters) = resources::find_route(&call.method, call.api_path().unwrap_or_default())?;
     call.parameters = parameters;
-    authorise(server, route, &call.caller)?;
-    if route.needs_approval {
-        server.approvals.admit(call)?;
-    }
+
     // What belongs to another team looks exactly like what does not exist.
     let domain = route.is_about_an_application().then(|| call.parameter("domain"));
     if let Some(domain) = domain.filter(|domain| !call.caller.sees(server.team_of(domain))) {
@@ -71,6 +68,10 @@ fn route(server: &mut Server, call: &mut Call) -> Outcome {
     }
     if let Some(team) = call.optional_parameter("team").filter(|team| !call.caller.sees(Some(team))) {
         return Err(Refusal::missing("team", team));
+    }
+    authorise(server, route, &call.caller)?;
+    if route.needs_approval {
+        server.approvals.admit(call)?;
     }
     let reply = (route.handler)(server, call)?;
     // Noust announces by method and path, so a dry run is announced like a change.
@@ -85,8 +86,8 @@ fn authorise(server: &Server, route: &Route, caller: &Caller) -> Result<(), Refu
     if caller.is_central && route.permission == "root_equivalent" && server.fleet.denies_host_access {
         return Err(Refusal::new(403, "permission_denied", "This node gives its central no access to the host"));
     }
-    if route.needs_whole_server && caller.team.is_some() {
-        return Err(Refusal::new(403, "instance_scope_required", "A token bound to a team cannot do this"));
+    if route.needs_whole_server {
+        caller.require_whole_server()?;
     }
     if route.needs_sudo {
         caller.require_sudo()?;

@@ -23,7 +23,7 @@ fn answer(application: &Application) -> (u16, String) {
     match application.kind {
         Kind::Static => (200, "<h1>site</h1>\n".into()),
         Kind::Python if application.running => {
-            (200, application.live.variables.get("GREETING").map(|value| as_received(value)).unwrap_or_default())
+            (200, application.environment.get("GREETING").map(|value| as_received(value)).unwrap_or_default())
         }
         Kind::Python => (502, "<h1>502 Bad Gateway</h1>\n".into()),
     }

@@ -4,7 +4,9 @@ use std::{collections::BTreeMap, iter};
 
 use crate::{resources::applications::Kind, wire::Refusal};
 
-pub const DEFAULT_BRANCH: &str = "main";
+const DEFAULT_BRANCH: &str = "main";
+/// Where Noust unpacks a recipe. That is a directory and no repository, so its one commit has an empty id.
+pub const RECIPE_SOURCES: &str = "/var/lib/noust/recipe-sources/";
 const HOST: &str = "git://127.0.0.1/";
 
 #[derive(Clone)]
@@ -19,8 +21,8 @@ impl Commit {
         Self { id: iter::repeat_with(|| fastrand::digit(16)).take(40).collect(), branch: branch.to_owned(), kind }
     }
 
-    pub fn short_id(&self) -> &str {
-        &self.id[..7]
+    pub fn short_id(&self) -> Option<&str> {
+        self.id.get(..7)
     }
 
     pub fn exits_at_start(&self) -> bool {
@@ -42,6 +44,9 @@ impl Default for Repositories {
 impl Repositories {
     pub fn head(&self, source: &str, branch: Option<&str>) -> Result<Commit, Refusal> {
         let branch = branch.unwrap_or(DEFAULT_BRANCH);
+        if source.starts_with(RECIPE_SOURCES) {
+            return Ok(Commit { id: String::new(), ..Commit::new(Kind::Static, branch) });
+        }
         let head = self.commits(source)?.iter().rfind(|commit| commit.branch == branch);
         head.cloned().ok_or_else(|| unreadable(format!("{source} has no branch {branch}")))
     }

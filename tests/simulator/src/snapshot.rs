@@ -7,12 +7,14 @@ use serde_json::{Value, json};
 use crate::{resources::applications::Application, server::Server};
 
 pub fn take(server: &Server) -> Value {
+    let projects = server.teams.projects().map(|(team, slug, project)| (format!("{team}/{slug}"), project));
+    let databases = server.databases.existing().map(|(engine, name)| format!("{}/{name}", engine.name()));
     json!({
         "teams": each(&server.teams.0, |team| json!({ "name": team.name })),
-        "projects": server.teams.projects().map(|(team, slug, project)| (format!("{team}/{slug}"), project)).collect::<BTreeMap<_, _>>(),
+        "projects": projects.collect::<BTreeMap<_, _>>(),
         "shared_variables": server.shared_variables,
         "applications": each(&server.applications, application),
-        "databases": server.databases.existing().map(|(engine, name)| format!("{}/{name}", engine.name())).collect::<Vec<_>>(),
+        "databases": databases.collect::<Vec<_>>(),
         "backups": server.backups,
         "cron": server.cron,
         "nodes": each(&server.fleet.nodes, |node| json!({ "team": node.team, "labels": node.labels })),
@@ -29,7 +31,7 @@ fn application(application: &Application) -> Value {
         "type": application.kind,
         "source": application.source,
         "branch": application.branch,
-        "deployed_branch": application.releases.last().map(|release| &release.commit.branch),
+        "deployed_branch": application.active_release().map(|release| &release.commit.branch),
         "status": application.status(),
         "port": application.port,
         "team": application.place.team,

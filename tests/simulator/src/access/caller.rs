@@ -39,6 +39,15 @@ impl Caller {
         if self.has_sudo { Ok(()) } else { Err(Refusal::new(403, "elevation_required", "The token lacks sudo mode")) }
     }
 
+    pub fn require_whole_server(&self) -> Result<(), Refusal> {
+        match self.team {
+            None => Ok(()),
+            Some(team) => {
+                Err(Refusal::new(403, "instance_scope_required", format!("The token is bound to the team {team}")))
+            }
+        }
+    }
+
     pub fn require_admin_scope(&self) -> Result<(), Refusal> {
         if self.scope == "admin" {
             Ok(())

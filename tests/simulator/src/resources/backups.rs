@@ -56,6 +56,9 @@ impl Schedule {
         {
             return Err(Refusal::unprocessable("The retention is out of range"));
         }
+        if self.timezone.as_deref().is_some_and(|zone| !calendar::is_zone(zone)) {
+            return Err(Refusal::invalid("There is no such time zone").blaming("timezone"));
+        }
         if self.remote_only && self.destinations.is_empty() {
             return Err(Refusal::invalid("The backups would be kept nowhere").blaming("remote_only"));
         }

@@ -65,6 +65,26 @@ struct Write {
     service: Option<String>,
 }
 
+impl Write {
+    fn check(&self) -> Result<(), Refusal> {
+        let is_given = |text: &Option<String>| text.as_ref().is_some_and(|text| !text.is_empty());
+        let problem = if !names::is_cron_job(&self.name) {
+            "That cannot name a cron job"
+        } else if self.command.trim().is_empty() || !quotes_are_closed(&self.command) {
+            "The command cannot be split into words"
+        } else if self.working_directory.as_ref().is_some_and(|path| !path.is_empty() && !path.starts_with('/')) {
+            "The working directory must be absolute"
+        } else if self.timeout.is_some_and(|seconds| !(1..=86_400).contains(&seconds)) {
+            "A timeout is 1 to 86400 seconds"
+        } else if is_given(&self.service) && !is_given(&self.app_domain) {
+            "A service belongs to an application: name it"
+        } else {
+            return Ok(());
+        };
+        Err(failure(problem))
+    }
+}
+
 /// Noust reports bad input to these routes as its own failure.
 fn failure(detail: impl Into<String>) -> Refusal {
     Refusal::new(500, "serviceerror", detail)
@@ -79,12 +99,7 @@ fn list(server: &mut Server, _: &Call) -> Outcome {
 fn replace(server: &mut Server, call: &Call) -> Outcome {
     let write: Write = call.read()?;
     let on_calendar = calendar::normalise(calendar::expand(&write.timing.schedule)?);
-    if !names::is_cron_job(&write.name) {
-        return Err(Refusal::invalid("That cannot name a cron job"));
-    }
-    if write.command.trim().is_empty() || !quotes_are_closed(&write.command) {
-        return Err(failure("The command cannot be split into words"));
-    }
+    write.check()?;
     let given = |text: Option<String>| text.filter(|text| !text.is_empty());
     let app_domain = given(write.app_domain);
     let application = app_domain.as_ref().map(|domain| server.application(domain).map_err(|gone| failure(gone.detail)));

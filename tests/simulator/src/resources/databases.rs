@@ -96,7 +96,7 @@ impl Databases {
 fn engines(_: &mut Server, _: &Call) -> Outcome {
     let engines = [("mongodb", 27017), ("mysql", 3306), ("postgresql", 5432), ("redis", 6379)].map(|(name, port)| {
         let installed = Engine::parse(name).is_ok();
-        json!({ "name": name, "engine_type": name, "installed": installed, "running": installed, "port": port, "kind": "host" })
+        json!({ "name": name, "engine_type": name, "installed": installed, "running": installed, "port": port })
     });
     Reply::ok(json!({ "engines": engines }))
 }
@@ -117,6 +117,10 @@ fn list(server: &mut Server, call: &Call) -> Outcome {
 fn reveal_password(server: &mut Server, call: &Call) -> Outcome {
     Engine::parse(call.parameter("engine"))?;
     let user = call.parameter("user");
-    let password = server.databases.passwords.get(user).ok_or_else(|| Refusal::missing("password for", user))?;
+    let password = server
+        .databases
+        .passwords
+        .get(user)
+        .ok_or_else(|| Refusal::new(500, "databaseusererror", format!("No password is kept for {user}")))?;
     Reply::ok(json!({ "username": user, "password": password }))
 }

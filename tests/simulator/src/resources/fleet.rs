@@ -75,6 +75,9 @@ pub fn forward(central: &mut Server, call: &Call, name: &str, path: String) -> O
 
     let mut is_approved = false;
     if let Ok((route, _)) = find_route(&call.method, forwarded.api_path().unwrap_or_default()) {
+        if route.needs_whole_server {
+            call.caller.require_whole_server()?;
+        }
         call.caller.require(route.permission)?;
         if route.needs_sudo {
             call.caller.require_sudo()?;

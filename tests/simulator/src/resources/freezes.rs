@@ -45,7 +45,7 @@ impl Freeze {
         };
         json!({
             "id": self.id,
-            "scope": if self.domain.is_some() { "app" } else { "server" },
+            "scope": self.domain.as_deref().unwrap_or("server"),
             "domain": self.domain,
             "reason": self.reason,
             "starts_at": self.starts_at,

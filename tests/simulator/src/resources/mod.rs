@@ -39,5 +39,8 @@ const TABLES: &[&[Route]] = &[
 pub fn find_route(method: &Method, path: &str) -> Result<(&'static Route, Parameters), Refusal> {
     let routes = TABLES.iter().chain(applications::TABLES).copied().flatten();
     let mut candidates = routes.filter(|route| route.method() == method.as_str());
-    candidates.find_map(|route| Some((route, route.capture(path)?))).ok_or_else(|| Refusal::missing("route", path))
+    candidates.find_map(|route| Some((route, route.capture(path)?))).ok_or_else(|| match *method {
+        Method::GET => Refusal::missing("route", path),
+        _ => Refusal::new(405, "validation_error", format!("There is no route {method} {path}")),
+    })
 }

@@ -16,7 +16,7 @@ pub const ROUTES: &[Route] = &[
 
 /// A bad token gets 200 here, and counts towards the lock-out all the same.
 pub fn anonymous() -> Outcome {
-    Reply::ok(json!({ "authenticated": false, "scope": null, "expires_at": null, "version": null, "permissions": [] }))
+    Reply::ok(json!({ "authenticated": false, "scope": null, "expires_at": null, "version": "", "permissions": [] }))
 }
 
 /// It tells neither the token's expiry nor whether it has sudo mode.
@@ -38,7 +38,7 @@ fn verify(_: &mut Server, call: &Call) -> Outcome {
 
 fn tokens(server: &mut Server, call: &Call) -> Outcome {
     if !call.caller.is_owned {
-        call.caller.require("accounts.read")?;
+        call.caller.require_admin_scope()?;
     }
     Reply::ok(json!({ "tokens": server.tokens.visible_to(&call.caller) }))
 }

@@ -55,7 +55,8 @@ impl SharedVariables {
             json!({ "name": name, "value": secrecy.show(&variable.value, unmasked), "secrecy": secrecy })
         });
         let variables: Vec<_> = variables.collect();
-        json!({ "scope": owner.level(), "label": owner.0.join("/"), "variables": variables, "unmasked": unmasked })
+        let label = if owner.0.is_empty() { owner.key() } else { owner.0.join("/") };
+        json!({ "scope": owner.level(), "label": label, "variables": variables, "unmasked": unmasked })
     }
 }
 

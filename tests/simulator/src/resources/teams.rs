@@ -1,6 +1,6 @@
 //! Teams, their projects, and the projects' environments.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -39,7 +39,7 @@ impl Place {
 }
 
 /// The parts of a place that a request names.
-#[derive(Clone, Deserialize)]
+#[derive(Default, PartialEq, Deserialize)]
 pub struct Destination {
     team: Option<String>,
     project: Option<String>,
@@ -64,12 +64,12 @@ impl Team {
 #[derive(Serialize)]
 pub struct Project {
     name: String,
-    environments: BTreeSet<String>,
+    environments: Vec<String>,
 }
 
 impl Project {
     fn new(name: &str) -> Self {
-        Self { name: name.into(), environments: BTreeSet::from([PRODUCTION.into()]) }
+        Self { name: name.into(), environments: vec![PRODUCTION.into()] }
     }
 
     fn describe(&self, team: &str, slug: &str) -> Value {
@@ -97,10 +97,11 @@ impl Teams {
         })
     }
 
-    /// The place that `destination` means from `origin`. Naming one part resets the omitted parts below it.
+    /// The place that `destination` means from `origin`. Changing one part resets the omitted parts below it.
     pub fn resolve(&mut self, call: &Call, origin: Place, destination: Destination) -> Result<Place, Refusal> {
-        let mut place = destination.team.map_or(origin, |team| Place::default_of(Some(&team)));
-        if let Some(project) = destination.project {
+        let other_team = destination.team.filter(|team| *team != origin.team);
+        let mut place = other_team.map_or(origin, |team| Place::default_of(Some(&team)));
+        if let Some(project) = destination.project.filter(|project| *project != place.project) {
             place = Place { project, environment: PRODUCTION.into(), ..place };
         }
         place.environment = destination.environment.unwrap_or(place.environment);
@@ -115,7 +116,7 @@ impl Teams {
     pub fn check(&mut self, team: &str, project: Option<&str>, environment: Option<&str>) -> Result<(), Refusal> {
         let Some(project) = project else { return self.team(team).map(drop) };
         let environments = &self.project(team, project)?.environments;
-        match environment.filter(|slug| !environments.contains(*slug)) {
+        match environment.filter(|slug| !environments.iter().any(|known| known == slug)) {
             Some(slug) => Err(Refusal::missing("environment", slug).blaming("environment")),
             None => Ok(()),
         }
@@ -188,8 +189,10 @@ fn rename_project(server: &mut Server, call: &Call) -> Outcome {
 fn create_environment(server: &mut Server, call: &Call) -> Outcome {
     let (team, project) = (call.parameter("team"), call.parameter("project"));
     let (name, slug) = name_and_slug(call)?;
-    if !server.teams.project(team, project)?.environments.insert(slug.clone()) {
+    let environments = &mut server.teams.project(team, project)?.environments;
+    if environments.contains(&slug) {
         return Err(taken(&slug));
     }
+    environments.push(slug.clone());
     Reply::created(json!({ "team": team, "project": project, "slug": slug, "name": name }))
 }

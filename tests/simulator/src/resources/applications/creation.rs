@@ -12,7 +12,7 @@ use super::{
     variables,
 };
 use crate::{
-    repositories::Commit,
+    repositories::{Commit, RECIPE_SOURCES},
     resources::{
         jobs::{self, Failure, Job, Task},
         machine::{OFFLINE_RECIPE, RECIPES},
@@ -76,7 +76,7 @@ fn create(server: &mut Server, call: &Call) -> Outcome {
 fn choose_port(server: &Server, wanted: Option<u16>) -> Result<u16, Refusal> {
     let is_free = |port: &u16| !server.applications.values().any(|application| application.holds_port(*port));
     let free = wanted.map_or(FIRST_PORT..=u16::MAX, |port| port..=port).find(is_free);
-    free.ok_or_else(|| Refusal::new(409, "portconflicterror", "Another application has the port"))
+    free.ok_or_else(|| Refusal::new(400, "portconflicterror", "Another application has the port"))
 }
 
 impl Order {
@@ -87,8 +87,9 @@ impl Order {
                 Err(Refusal::new(400, "recipenotfounderror", format!("There is no recipe {recipe}")))
             }
             (None, Some(_)) if self.database.is_some() => Err(Refusal::invalid("A recipe chooses its own database")),
-            (None, Some(_)) => Ok(format!("/var/lib/noust/recipe-sources/{}", names::unit(domain))),
-            _ => Err(Refusal::invalid("Give either a source or a recipe")),
+            (None, Some(_)) => Ok(format!("{RECIPE_SOURCES}{}", names::unit(domain))),
+            (Some(_), Some(_)) => Err(Refusal::new(400, "recipeerror", "A recipe brings its own source")),
+            (None, None) => Err(Refusal::invalid("Give a source or a recipe")),
         }
     }
 
@@ -131,8 +132,7 @@ impl Creation {
 
     fn fetch(&self, server: &Server) -> Result<Commit, Failure> {
         match self.order.recipe.as_deref() {
-            None => Ok(server.repositories.head(&self.source, self.order.branch.as_deref())?),
-            Some(OFFLINE_RECIPE) => Ok(server.repositories.head("git://127.0.0.1/site.git", None)?),
+            None | Some(OFFLINE_RECIPE) => Ok(server.repositories.head(&self.source, self.order.branch.as_deref())?),
             Some(recipe) => Err(Failure(format!("The download of {recipe} failed"))),
         }
     }
@@ -158,7 +158,8 @@ impl Creation {
             aliases: BTreeMap::new(),
             links: Vec::new(),
             releases: Vec::new(),
-            live: Default::default(),
+            environment: BTreeMap::new(),
+            baseline: Default::default(),
             running: false,
             site: Site::Absent,
             last_look: None,

@@ -1,11 +1,11 @@
-//! Deployments, which are attempts, and releases, which are the attempts that went live.
+//! Deployments, which are attempts, and the releases that they build.
 
 use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Kind, Site, variables};
+use super::{Application, Kind, Site, variables};
 use crate::{
     clock::Instant,
     repositories::Commit,
@@ -26,6 +26,7 @@ const LOOK_IS_TRUSTED_FOR: Duration = Duration::from_secs(10);
 pub struct Release {
     pub id: String,
     pub commit: Commit,
+    pub went_live: bool,
 }
 
 /// The head that was last seen at the source. It is trusted even after the branch has changed.
@@ -66,7 +67,8 @@ impl Deployment {
         description["error"] = json!(self.error());
         description["job_id"] = json!(self.job_id);
         // No certificate can be issued, and the deployment succeeds all the same.
-        description["certificate_state"] = json!(self.wants_certificate.then_some("failed"));
+        description["certificate_state"] =
+            json!((self.wants_certificate && description["status"] == "success").then_some("failed"));
         description
     }
 }
@@ -105,20 +107,32 @@ fn of_job<'a>(server: &'a mut Server, job: &Job) -> Option<&'a mut Deployment> {
 
 fn activate(server: &mut Server, domain: &str, commit: Commit) -> Result<(), Failure> {
     let application = server.application_mut(domain)?;
-    if commit.exits_at_start() {
-        return Err(Failure(format!("{domain} did not start\n  Journal:\n  Main process exited, status=1/FAILURE")));
-    }
-    if application.kind == Kind::Python && !application.health.passes() {
-        return Err(Failure(format!("{domain} did not pass its health check\n  The status was not an expected one")));
-    }
-    application.releases.push(Release { id: format!("{}-{}", Instant::now().compact(), commit.short_id()), commit });
+    let trial = try_out(application, &commit);
+    let id = format!("{}-{}", Instant::now().compact(), commit.short_id().unwrap_or("local"));
+    application.releases.push(Release { id, commit, went_live: trial.is_ok() });
+    application.assume_restarted();
+    trial?;
     application.last_look = None;
     if application.site == Site::Absent {
         application.site = Site::Linked;
     }
-    variables::expand_again(server, domain, |_| true);
+    variables::expand_again(server, domain, |_, _| true);
     server.application_mut(domain)?.make_everything_live();
     Ok(())
+}
+
+fn try_out(application: &Application, commit: &Commit) -> Result<(), Failure> {
+    let problem = if commit.exits_at_start() {
+        "Main process exited, status=1/FAILURE"
+    } else if application.kind == Kind::Python && !application.health.passes() {
+        "The status of the answer was not an expected one"
+    } else {
+        return Ok(());
+    };
+    Err(Failure(format!(
+        "The new release of {} did not pass its health check\n  Journal:\n  {problem}",
+        application.domain
+    )))
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -147,11 +161,11 @@ impl Update {
 fn request<'a>(server: &'a mut Server, call: &Call, domain: &str) -> Result<Option<&'a Job>, Refusal> {
     let update: Update = call.read()?;
     server.application(domain)?;
-    if server.freezes.iter().any(|freeze| freeze.stops(domain)) {
-        return Err(Refusal::new(409, "deploys_frozen", format!("Deployments of {domain} are frozen")));
-    }
     if !update.force && update.commit.is_none() && seems_up_to_date(server, domain) {
         return Ok(None);
+    }
+    if server.freezes.iter().any(|freeze| freeze.stops(domain)) {
+        return Err(Refusal::new(409, "deploys_frozen", format!("Deployments of {domain} are frozen")));
     }
     Ok(Some(jobs::enqueue(server, call, domain, Task::Update(update))))
 }
@@ -161,9 +175,10 @@ fn seems_up_to_date(server: &mut Server, domain: &str) -> bool {
     if application.last_look.as_ref().is_none_or(|look| look.stale_at.has_passed()) {
         let head = server.repositories.head(&application.source, application.branch.as_deref()).ok();
         let stale_at = Instant::now().plus(LOOK_IS_TRUSTED_FOR);
-        application.last_look = head.map(|commit| Look { head: commit.id, stale_at });
+        application.last_look =
+            head.filter(|commit| commit.short_id().is_some()).map(|commit| Look { head: commit.id, stale_at });
     }
-    let seen_and_live = application.last_look.as_ref().zip(application.releases.last());
+    let seen_and_live = application.last_look.as_ref().zip(application.active_release());
     seen_and_live.is_some_and(|(look, release)| look.head == release.commit.id)
 }
 
@@ -191,9 +206,14 @@ fn update(server: &mut Server, call: &Call) -> Outcome {
 
 fn releases(server: &mut Server, call: &Call) -> Outcome {
     let application = server.application(call.parameter("domain"))?;
-    let items = application.releases.iter().rev().enumerate().map(|(age, release)| {
-        let status = if age == 0 { "active" } else { "superseded" };
-        json!({ "id": release.id, "commit": release.commit.short_id(), "status": status, "active": age == 0 })
+    let items = application.releases.iter().rev().map(|release| {
+        let active = application.active_release().is_some_and(|active| std::ptr::eq(active, release));
+        let status = match (active, release.went_live) {
+            (true, _) => "active",
+            (false, true) => "superseded",
+            (false, false) => "failed",
+        };
+        json!({ "id": release.id, "commit": release.commit.short_id(), "status": status, "active": active })
     });
     Reply::ok(json!({ "domain": application.domain, "total": items.len(), "items": items.collect::<Value>() }))
 }

@@ -35,15 +35,15 @@ fn diagnose(server: &mut Server, call: &Call) -> Outcome {
     Reply::ok(json!({
         "domain": application.domain,
         "verdict": if is_down { "down" } else { "healthy" },
-        "probable_cause": is_down.then_some("A check failed"),
-        "checks": checks.map(|(name, status)| json!({ "name": name, "status": status, "summary": format!("{name}: {status}") })),
+        "probable_cause": (process == "fail").then_some("The application is stopped"),
+        "checks": checks.map(|(name, status)| json!({ "name": name, "status": status, "summary": name })),
     }))
 }
 
 /// The first release listens one above the application's `port`, and each later one takes the other of the two.
 fn zero_downtime(server: &mut Server, call: &Call) -> Outcome {
     let application = server.application(call.parameter("domain"))?;
-    let is_green = application.releases.len() % 2 == 1;
+    let is_green = application.releases.iter().filter(|release| release.went_live).count() % 2 == 1;
     Reply::ok(json!({
         "domain": application.domain,
         "enabled": application.port.is_some(),

@@ -69,7 +69,7 @@ fn list(server: &mut Server, call: &Call) -> Outcome {
     Reply::ok(describe(server.application(call.parameter("domain"))?))
 }
 
-/// Adding a name again succeeds, and leaves it disabled if it was.
+/// Adding a name again succeeds, unless it is disabled.
 fn add(server: &mut Server, call: &Call) -> Outcome {
     #[derive(Deserialize)]
     struct Body {
@@ -79,7 +79,11 @@ fn add(server: &mut Server, call: &Call) -> Outcome {
     }
     let (domain, Body { domain: name, kind }) = (call.parameter("domain"), call.read()?);
     let name = names::domain(&name)?;
-    let is_repeat = server.idle_application(domain)?.aliases.get(&name).is_some_and(|alias| alias.kind == kind);
+    let known = server.idle_application(domain)?.aliases.get(&name);
+    if known.is_some_and(|alias| !alias.enabled) {
+        return Err(Refusal::new(400, "domainerror", format!("{name} is disabled: enable it instead")));
+    }
+    let is_repeat = known.is_some_and(|alias| alias.kind == kind);
     if let Some(owner) = owner_of(server, &name).filter(|_| !is_repeat) {
         return Err(Refusal::new(409, "domainconflicterror", format!("{name} is in use by {}", owner.domain)));
     }

@@ -52,9 +52,12 @@ impl Health {
         if self.timeout.is_some_and(|seconds| !(5..=600).contains(&seconds)) {
             return Err(Refusal::invalid("A timeout is 5 to 600 seconds").blaming("timeout"));
         }
+        if self.interval.is_some_and(|seconds| !(1..=60).contains(&seconds)) {
+            return Err(Refusal::invalid("An interval is 1 to 60 seconds").blaming("interval"));
+        }
         let malformed = || Refusal::invalid("Expected statuses are codes and ranges, 100 to 599").blaming("expect");
         let expect = self.expect.as_deref().map(|text| normalise(text).ok_or_else(malformed)).transpose()?;
-        Ok(Self { expect, ..self })
+        Ok(Self { expect, method: self.method.map(|method| method.to_uppercase()), ..self })
     }
 
     /// Whether `hello` passes: it answers GET with 200 and any other method with 501.

@@ -148,8 +148,7 @@ pub fn attach(server: &mut Server, domain: &str, wish: &Wish) -> Result<(), Fail
     if links.iter().any(is_this) {
         detach(server, domain, link.engine, &link.database)?;
     }
-    // Noust writes back the values that it read, in which an escaped reference has lost its backslash.
-    variables::expand_again(server, domain, Variable::is_escaped);
+    variables::expand_again(server, domain, |_, variable| variable.is_escaped());
     let variables = link.variables(server.databases.password(&link.username));
     let application = server.application_mut(domain)?;
     application.variables.extend(variables);

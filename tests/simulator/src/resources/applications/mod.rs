@@ -23,7 +23,7 @@ pub use removal::Removal;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::teams::Place;
+use super::teams::{Destination, Place};
 use crate::{
     rules::names,
     server::Server,
@@ -82,9 +82,11 @@ pub struct Application {
     pub aliases: BTreeMap<String, domains::Alias>,
     pub links: Vec<links::Link>,
 
-    /// Oldest first; the last is the active one.
+    /// Oldest first, failed ones included.
     pub releases: Vec<deployments::Release>,
-    pub live: pending::Live,
+    /// The variables that the process was started with.
+    pub environment: BTreeMap<String, String>,
+    baseline: pending::Baseline,
     pub running: bool,
     pub site: Site,
     last_look: Option<deployments::Look>,
@@ -97,6 +99,10 @@ impl Application {
             Kind::Python if self.running => "running",
             Kind::Python => "stopped",
         }
+    }
+
+    pub fn active_release(&self) -> Option<&deployments::Release> {
+        self.releases.iter().rfind(|release| release.went_live)
     }
 
     pub fn directory(&self) -> String {
@@ -175,7 +181,11 @@ fn show(server: &mut Server, call: &Call) -> Outcome {
 fn relocate(server: &mut Server, call: &Call) -> Outcome {
     let domain = call.parameter("domain");
     let origin = server.application(domain)?.place.clone();
-    let place = server.teams.resolve(call, origin, call.read()?)?;
+    let destination: Destination = call.read()?;
+    if destination == Destination::default() {
+        return Err(Refusal::invalid("Name a team, a project or an environment").blaming("project"));
+    }
+    let place = server.teams.resolve(call, origin, destination)?;
     server.application_mut(domain)?.place = place.clone();
     Reply::ok(
         json!({ "domain": domain, "team": place.team, "project": place.project, "environment": place.environment }),

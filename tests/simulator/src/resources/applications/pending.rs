@@ -12,10 +12,10 @@ use crate::{
 
 pub const ROUTES: &[Route] = &[Route::new("GET /apps/{domain}/pending", "apps.read", show)];
 
-/// The settings that the application was last started or deployed with.
+/// The settings that Noust believes to be live.
 #[derive(Default)]
-pub struct Live {
-    pub variables: BTreeMap<String, String>,
+pub struct Baseline {
+    variables: BTreeMap<String, String>,
     limits: Limits,
     health: Health,
 }
@@ -25,15 +25,21 @@ impl Application {
     pub(super) fn restart(&mut self) {
         if self.kind != Kind::Static {
             self.running = true;
-            self.live.variables = self.values();
-            self.live.limits = self.limits.clone();
+            self.environment = self.values();
+            self.assume_restarted();
         }
+    }
+
+    /// Noust does this even for a release that fails to start, and so forgets a restart that is still needed.
+    pub(super) fn assume_restarted(&mut self) {
+        self.baseline.variables = self.values();
+        self.baseline.limits = self.limits.clone();
     }
 
     /// What a deployment does.
     pub(super) fn make_everything_live(&mut self) {
-        self.running = self.kind != Kind::Static;
-        self.live = Live { variables: self.values(), limits: self.limits.clone(), health: self.health.clone() };
+        self.restart();
+        self.baseline = Baseline { variables: self.values(), limits: self.limits.clone(), health: self.health.clone() };
     }
 
     fn values(&self) -> BTreeMap<String, String> {
@@ -44,7 +50,7 @@ impl Application {
 /// A changed branch or source is not among the items.
 fn show(server: &mut Server, call: &Call) -> Outcome {
     let application = server.application(call.parameter("domain"))?;
-    let live = &application.live;
+    let live = &application.baseline;
     let variables_need = if application.kind == Kind::Static { "rebuild" } else { "restart" };
     let items = [
         differences("environment", variables_need, &json!(live.variables), &json!(application.values())),

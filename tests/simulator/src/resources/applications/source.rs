@@ -68,14 +68,14 @@ fn plan(server: &Server, call: &Call) -> Result<Value, Refusal> {
     }))
 }
 
-/// Without `branch`, an application that is pinned to one moves to the default branch of the new source.
+/// Without `branch`, the application is pinned to the default branch of the new source, whichever it followed.
 fn set_source(server: &mut Server, call: &Call) -> Outcome {
     let mut description = plan(server, call)?;
     let origin: Origin = call.read()?;
     let head = origin.head(server)?;
     let application = server.idle_application(call.parameter("domain"))?;
     application.source = origin.source;
-    application.branch = origin.branch.or_else(|| application.branch.as_ref().map(|_| head.branch));
+    application.branch = Some(head.branch);
     description["applied"] = true.into();
     Reply::ok(description)
 }

@@ -63,11 +63,12 @@ pub fn store(server: &mut Server, domain: &str, texts: &BTreeMap<String, String>
     Ok(())
 }
 
-/// Brings references up to date. An escaped one loses its escape, and one that no longer resolves keeps its value.
-pub fn expand_again(server: &mut Server, domain: &str, wanted: fn(&Variable) -> bool) {
+/// Brings references up to date; one that no longer resolves keeps its value. Noust writes back the values that it
+/// read, so an escaped reference loses its backslash at the next write of any variable, and is expanded after all.
+pub fn expand_again(server: &mut Server, domain: &str, wanted: impl Fn(&str, &Variable) -> bool) {
     let variables = server.applications.get(domain).into_iter().flat_map(|application| &application.variables);
     let texts: Vec<_> = variables
-        .filter(|(_, variable)| wanted(variable))
+        .filter(|(name, variable)| wanted(name, variable))
         .map(|(name, variable)| {
             (name.clone(), if variable.is_escaped() { &variable.value } else { &variable.written }.clone())
         })
@@ -87,19 +88,19 @@ fn expand(server: &Server, application: &Application, text: &str) -> Result<Stri
         Reference::Shared { level, name } => (server.shared_variables.get(&application.place, level, name))
             .map(str::to_owned)
             .ok_or_else(|| unresolved(format!("{level} variable {name}"))),
-        Reference::Secret => Err(unresolved("such provider of secrets".into())),
+        Reference::Secret => Err(Refusal::new(502, "secretprovidererror", "This server has no provider of secrets")),
     })
 }
 
 fn property(application: &Application, name: &str) -> Result<String, Refusal> {
-    let release = application.releases.last().filter(|_| application.kind != Kind::Static);
+    let release = application.active_release().filter(|_| application.kind != Kind::Static);
     let value = match name {
         "URL" => Some(format!("http://{}", application.domain)),
         "DOMAIN" => Some(application.domain.clone()),
         "HOST" => Some("127.0.0.1".to_owned()),
         "PORT" => application.port.map(|port| port.to_string()),
         "BRANCH" => release.map(|release| release.commit.branch.clone()),
-        "COMMIT" => release.map(|release| release.commit.short_id().to_owned()),
+        "COMMIT" => release.and_then(|release| release.commit.short_id()).map(str::to_owned),
         "RELEASE" => release.map(|release| release.id.clone()),
         _ => return Err(Refusal::invalid(format!("An application has no property {name}"))),
     };
@@ -154,6 +155,7 @@ fn merge(server: &mut Server, call: &Call) -> Outcome {
     if writes {
         store(server, domain, &set)?;
         server.application_mut(domain)?.variables.retain(|name, _| !unset.contains(name));
+        expand_again(server, domain, |name, variable| variable.is_escaped() && !set.contains_key(name));
         server.audit.record_change(call, "apps.env.update", &call.path);
     }
     Reply::ok(json!({ "domain": domain, "changed": changed, "restart_required": writes, "dry_run": dry_run }))
