@@ -45,6 +45,13 @@ impl fmt::Display for CommitId {
     }
 }
 
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Commit {
+    pub id: CommitId,
+    /// One printable line, of bounded length.
+    pub subject: String,
+}
+
 /// Says which kind of name is meant, so that a tag can never stand in for a branch.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Reference {

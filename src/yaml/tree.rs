@@ -1,0 +1,257 @@
+//! The parser's events as a tree with positions, aliases shared and merge keys resolved.
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use saphyr_parser::{Event, Marker, Parser, ScalarStyle, StrInput, Tag};
+
+use super::Reader;
+use super::encoding::UNDECODED;
+
+/// The deepest valid document has six levels; the rest is room for merges.
+const MAX_DEPTH: usize = 32;
+/// Fits 200 applications of 200 variables each, all of them references.
+const MAX_NODES: usize = 200_000;
+const MAX_EXPANDED_BYTES: usize = 8 * 1024 * 1024;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Position {
+    pub line: u32,
+    pub column: u32,
+}
+
+impl Position {
+    pub const START: Self = Self { line: 1, column: 1 };
+
+    pub fn new(line: usize, column: usize) -> Self {
+        Self { line: line.try_into().unwrap_or(u32::MAX), column: column.try_into().unwrap_or(u32::MAX) }
+    }
+
+    fn of(marker: &Marker) -> Self {
+        Self::new(marker.line(), marker.col() + 1)
+    }
+}
+
+#[derive(Clone)]
+pub struct Node {
+    pub position: Position,
+    pub content: Content,
+}
+
+#[derive(Clone)]
+pub enum Content {
+    Null,
+    Scalar(Rc<str>),
+    List(Rc<[Node]>),
+    Map(Rc<[Entry]>),
+}
+
+#[derive(Clone)]
+pub struct Entry {
+    pub key: Rc<str>,
+    pub position: Position,
+    pub value: Node,
+}
+
+impl Node {
+    pub fn is_empty_section(&self) -> bool {
+        match &self.content {
+            Content::Null => true,
+            Content::Scalar(text) => text.is_empty(),
+            Content::List(items) => items.is_empty(),
+            Content::Map(entries) => entries.is_empty(),
+        }
+    }
+}
+
+/// What a node costs once its aliases are expanded.
+#[derive(Clone, Copy, Default)]
+struct Weight {
+    nodes: usize,
+    bytes: usize,
+}
+
+struct Builder<'a> {
+    parser: Parser<'a, StrInput<'a>>,
+    text: &'a str,
+    reader: &'a mut Reader,
+    anchors: HashMap<usize, (Node, Weight)>,
+    spent: Weight,
+}
+
+pub fn parse(text: &str, reader: &mut Reader) -> Option<Node> {
+    let parser = Parser::new_from_str(text);
+    Builder { parser, text, reader, anchors: HashMap::new(), spent: Weight::default() }.stream()
+}
+
+impl<'a> Builder<'a> {
+    fn stream(&mut self) -> Option<Node> {
+        let mut root = None;
+        loop {
+            match self.next()? {
+                (Event::StreamEnd, _) => break,
+                (Event::StreamStart | Event::DocumentStart(_) | Event::DocumentEnd | Event::Nothing, _) => {}
+                (event, position) => match self.node(event, position, 0)? {
+                    // A stray `---` at either end opens a document with nothing in it.
+                    Node { content: Content::Null, .. } => {}
+                    _ if root.is_some() => {
+                        return self.stop(position, "starts a second document: join the two into one");
+                    }
+                    node => root = Some(node),
+                },
+            }
+        }
+        root.or_else(|| self.stop(Position::START, "is empty: it must at least say `version: 1`"))
+    }
+
+    fn next(&mut self) -> Option<(Event<'a>, Position)> {
+        match self.parser.next_event() {
+            Some(Ok((event, span))) => Some((event, Position::of(&span.start))),
+            Some(Err(error)) => {
+                let position = Position::of(error.marker());
+                let line = self.text.lines().nth(error.marker().line().saturating_sub(1)).unwrap_or_default();
+                self.stop(position, format!("is not valid YAML: {}{}", error.info(), likely_cause(line)))
+            }
+            None => Some((Event::StreamEnd, Position::START)),
+        }
+    }
+
+    fn stop<T>(&mut self, position: Position, message: impl Into<String>) -> Option<T> {
+        self.reader.fault_at(position, message);
+        None
+    }
+
+    fn spend(&mut self, weight: Weight, position: Position) -> Option<()> {
+        self.spent.nodes += weight.nodes;
+        self.spent.bytes += weight.bytes;
+        if self.spent.nodes > MAX_NODES || self.spent.bytes > MAX_EXPANDED_BYTES {
+            return self.stop(position, "is past the limit of 200,000 values or 8 MiB, with its aliases expanded");
+        }
+        Some(())
+    }
+
+    fn node(&mut self, event: Event<'a>, position: Position, depth: usize) -> Option<Node> {
+        if depth > MAX_DEPTH {
+            return self.stop(position, format!("is nested deeper than the limit of {MAX_DEPTH} levels"));
+        }
+        let before = self.spent;
+        self.spend(Weight { nodes: 1, bytes: 0 }, position)?;
+        let (content, anchor, tag) = match event {
+            Event::Alias(anchor) => {
+                let Some((node, weight)) = self.anchors.get(&anchor).cloned() else {
+                    return self.stop(position, "has an alias inside the value that it names");
+                };
+                self.spend(weight, position)?;
+                return Some(node);
+            }
+            Event::Scalar(text, style, anchor, tag) => {
+                (self.scalar(&text, style, tag.as_deref(), position)?, anchor, tag)
+            }
+            Event::SequenceStart(anchor, tag) => (self.list(depth)?, anchor, tag),
+            Event::MappingStart(anchor, tag) => (self.map(depth)?, anchor, tag),
+            _ => return self.stop(position, "is not valid YAML: a value is missing"),
+        };
+        if tag.is_some_and(|tag| !is_understood(&tag)) {
+            self.reader.fault_at(
+                position,
+                "has a tag that means nothing here: if the `!` is part of the value, quote the value",
+            );
+        }
+        let node = Node { position, content };
+        if anchor != 0 {
+            let weight = Weight { nodes: self.spent.nodes - before.nodes, bytes: self.spent.bytes - before.bytes };
+            self.anchors.insert(anchor, (node.clone(), weight));
+        }
+        Some(node)
+    }
+
+    fn scalar(&mut self, text: &str, style: ScalarStyle, tag: Option<&Tag>, position: Position) -> Option<Content> {
+        self.spend(Weight { nodes: 0, bytes: text.len() }, position)?;
+        if text.contains(UNDECODED) {
+            self.reader.fault_at(
+                position,
+                "has bytes that are not UTF-8, which mean other letters in each code page: save the file as UTF-8",
+            );
+        }
+        let null = match tag {
+            Some(tag) => tag.suffix == "null",
+            None => style == ScalarStyle::Plain && matches!(text, "" | "~" | "null" | "Null" | "NULL"),
+        };
+        Some(if null { Content::Null } else { Content::Scalar(text.into()) })
+    }
+
+    fn list(&mut self, depth: usize) -> Option<Content> {
+        let mut items = Vec::new();
+        loop {
+            match self.next()? {
+                (Event::SequenceEnd, _) => return Some(Content::List(items.into())),
+                (event, position) => items.push(self.node(event, position, depth + 1)?),
+            }
+        }
+    }
+
+    fn map(&mut self, depth: usize) -> Option<Content> {
+        let (mut entries, mut merged) = (Vec::new(), Vec::new());
+        let mut lines = HashMap::new();
+        loop {
+            let (event, position) = self.next()?;
+            if event == Event::MappingEnd {
+                break;
+            }
+            // A key is always text: a variable may be called NULL.
+            let spelled = if let Event::Scalar(text, ..) = &event { Some(Rc::from(&**text)) } else { None };
+            let key = self.node(event, position, depth + 1)?;
+            let (event, start) = self.next()?;
+            let mut value = self.node(event, start, depth + 1)?;
+            if matches!(value.content, Content::Null) {
+                // The parser places a missing value at whatever follows it.
+                value.position = position;
+            }
+            match (spelled, key.content) {
+                (Some(key), _) if &*key == "<<" => self.merge(&value, &mut merged),
+                (Some(key), _) | (None, Content::Scalar(key)) => match lines.insert(key.clone(), position.line) {
+                    Some(line) => {
+                        self.reader.fault_at(position, format!("repeats the key of line {line}: keep one of the two"))
+                    }
+                    None => entries.push(Entry { key, position, value }),
+                },
+                _ => self
+                    .reader
+                    .fault_at(position, "has a key that is not text: quote a value that starts with `{` or `[`"),
+            }
+        }
+        // A map's own keys win over merged ones, and an earlier merge over a later one.
+        let mut taken: HashSet<_> = lines.into_keys().collect();
+        entries.extend(merged.into_iter().filter(|entry| taken.insert(entry.key.clone())));
+        Some(Content::Map(entries.into()))
+    }
+
+    fn merge(&mut self, value: &Node, merged: &mut Vec<Entry>) {
+        let sources = if let Content::List(items) = &value.content { items } else { std::slice::from_ref(value) };
+        for source in sources {
+            match &source.content {
+                Content::Map(entries) => merged.extend(entries.iter().cloned()),
+                _ => self.reader.fault_at(source.position, "`<<` merges a mapping, or a list of mappings"),
+            }
+        }
+    }
+}
+
+fn is_understood(tag: &Tag) -> bool {
+    const CORE: [&str; 8] = ["str", "int", "float", "bool", "null", "map", "seq", "timestamp"];
+    tag.is_yaml_core_schema() && CORE.contains(&tag.suffix.as_str())
+}
+
+/// Names what an eye cannot see on the line, without quoting it.
+fn likely_cause(line: &str) -> &'static str {
+    let indent = &line[..line.len() - line.trim_start().len()];
+    if indent.contains('\t') {
+        " (the line is indented with a tab: use spaces)"
+    } else if line.contains('\u{a0}') {
+        " (the line has a no-break space, as text copied from a page does: use plain spaces)"
+    } else if ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|marker| line.starts_with(marker)) {
+        " (the line is the marker of a merge conflict: resolve it)"
+    } else {
+        ""
+    }
+}
