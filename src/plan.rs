@@ -1,0 +1,148 @@
+//! From a manifest and an observation to the changes that would make them equal.
+//!
+//! The planner also decides what is read: where the observation lacks a fact, it asks for it instead of guessing.
+
+mod activation;
+mod application;
+mod backups;
+mod calendar;
+mod change;
+mod cron;
+mod databases;
+mod domains;
+pub mod facts;
+mod fleet;
+mod ignore;
+mod liveness;
+mod note;
+mod observation;
+mod places;
+mod planner;
+mod rights;
+mod settings;
+mod stale;
+mod variables;
+mod view;
+mod wish;
+mod write;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::diagnostic::Diagnostic;
+use crate::manifest::{Manifest, Values};
+use crate::names::{Resource, Site};
+use crate::secret::HashKey;
+use crate::yaml::Located;
+
+pub use activation::{Activation, Debt, Debts, Way};
+pub use change::{Change, Kind, Step};
+pub use ignore::IgnoreRule;
+pub use note::{Note, NoteKind};
+pub use observation::{Fact, Lookup, Observation, Query, Reading, Topic, Unread};
+pub use stale::Stale;
+pub use view::{ChangeView, PlanView};
+pub use wish::Wishes;
+pub use write::{NewApplication, NewDatabase, Write};
+
+use planner::Planner;
+
+/// A valid manifest with its secrets resolved.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Desired {
+    pub manifest: Manifest,
+    pub values: Values,
+    pub warnings: Vec<Diagnostic>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Options<'a> {
+    /// Makes the fingerprints in [`Wishes`].
+    pub key: &'a HashKey,
+    /// Also asks each application whether what is saved is live.
+    pub live: bool,
+    /// Plans the secrets that cannot be compared, instead of only noting them.
+    pub plan_unverified: bool,
+    pub restart: bool,
+    pub deploy: bool,
+    pub ignore: &'a [Located<IgnoreRule>],
+    /// What the server was once seen to fulfil.
+    pub settled: &'a Wishes,
+    /// Whether a settled wish is fulfilled again after the server moved away from it.
+    pub heal: bool,
+    pub debts: &'a Debts,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Plan {
+    /// In the order in which they run.
+    pub changes: Vec<Change>,
+    pub notes: Vec<Note>,
+    /// Restarts and deployments that are due for earlier writes.
+    pub activations: Vec<Activation>,
+    /// Resources whose debts need nothing more.
+    pub paid: Vec<Resource>,
+    /// What is settled now, for the next plan.
+    pub settled: Wishes,
+}
+
+pub struct Draft {
+    /// The plan, or what must be read before there can be one.
+    pub outcome: Result<Plan, BTreeSet<Query>>,
+    /// Every fact that the planner looked for.
+    pub consulted: BTreeSet<Query>,
+}
+
+pub fn draft(desired: &Desired, observation: &Observation, options: Options) -> Draft {
+    let mut planner = Planner::new(desired, observation, options);
+    let manifest = &desired.manifest;
+    manifest.servers.iter().for_each(|server| planner.server(server));
+    manifest.projects.iter().for_each(|project| planner.project(project));
+    manifest.applications.iter().for_each(|application| planner.application(application));
+    manifest.cron.iter().for_each(|job| planner.cron_job(job));
+    manifest.placements.iter().for_each(|placement| planner.placement(placement));
+    planner.unmanaged_applications();
+    planner.unmanaged_cron_jobs();
+    planner.activations();
+    if options.live {
+        // Its expiry is part of how things stand.
+        planner.facts.token(&Site::HERE);
+    }
+    planner.finish()
+}
+
+impl Plan {
+    pub fn notes_of(&self, kind: NoteKind) -> impl Iterator<Item = &Note> {
+        self.notes.iter().filter(move |note| note.kind == kind)
+    }
+
+    pub fn has(&self, kind: NoteKind) -> bool {
+        self.notes_of(kind).next().is_some()
+    }
+
+    /// For the end of an apply, when the changes have had their turn.
+    pub fn activations_alone(&self) -> Self {
+        Self { activations: self.activations.clone(), ..Self::default() }
+    }
+
+    /// Turns the named steps into blocked notes with the given reasons, and drops what depends on them.
+    pub fn block(&mut self, steps: &BTreeMap<String, String>) {
+        for change in std::mem::take(&mut self.changes) {
+            if let Some(reason) = steps.get(&change.step().to_string()) {
+                self.notes.push(Note {
+                    kind: NoteKind::Blocked,
+                    target: change.resource.to_string(),
+                    message: reason.clone(),
+                });
+            } else if !change.after.iter().any(|step| steps.contains_key(&step.to_string())) {
+                self.changes.push(change);
+            }
+        }
+    }
+
+    /// Covers all that would be written and all that it would replace, hidden values too.
+    pub fn digest(&self, key: &HashKey) -> String {
+        let mut hash = key.start();
+        self.changes.iter().for_each(|change| change.add_to(&mut hash));
+        hash.hex()
+    }
+}

@@ -1,0 +1,174 @@
+//! Making our own writes live: once, at the end, and never by starting what was stopped.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::application::Subject;
+use super::facts::{Application, AttemptOutcome, Freeze};
+use super::planner::Planner;
+use super::{Change, NoteKind, Write};
+use crate::names::Resource;
+
+/// By resource, as [`Resource`] displays it.
+pub type Debts = BTreeMap<String, Debt>;
+
+/// What we wrote and have not yet made live. It is recorded before the write.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Debt {
+    pub settings: bool,
+    pub branch: bool,
+    /// A cron job that was off. Writing it switches it on, and the next call switches it off again.
+    pub switch_off: bool,
+    /// Set before the restart or deployment is asked for: the number of the application's last deployment then.
+    pub asked_after: Option<u64>,
+}
+
+impl Debt {
+    /// With what the change adds, if it adds anything.
+    pub fn after(debt: Option<&Self>, change: &Change) -> Option<Self> {
+        let owed = debt.cloned().unwrap_or_default();
+        match &change.write {
+            Write::Branch(_) => Some(Self { branch: true, asked_after: None, ..owed }),
+            Write::Cron(job) if !job.enabled => Some(Self { switch_off: true, ..owed }),
+            write if write.kind().needs_restart() => Some(Self { settings: true, asked_after: None, ..owed }),
+            _ => None,
+        }
+    }
+
+    /// How the deployment ended that followed our asking, if there was one.
+    fn deployment_since(&self, found: &Application) -> Option<AttemptOutcome> {
+        found
+            .last_deployment
+            .filter(|last| self.asked_after.is_some_and(|before| last.id > before))
+            .map(|last| last.outcome)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Activation {
+    pub resource: Resource,
+    pub way: Way,
+    pub last_deployment: u64,
+    /// It was asked for, and the deployment failed. Asking again is a person's decision.
+    pub failed_before: bool,
+    pub freeze: Option<Freeze>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Way {
+    Restart,
+    /// Of the commit that is live, so that no other code ships.
+    Rebuild(String),
+    Deploy,
+}
+
+impl fmt::Display for Activation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.way.kind(), self.resource)
+    }
+}
+
+impl Way {
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Restart => "app.restart",
+            Self::Rebuild(_) => "app.rebuild",
+            Self::Deploy => "app.deploy",
+        }
+    }
+}
+
+enum Due {
+    Now(Way),
+    Later,
+    Nothing,
+}
+
+impl Planner<'_> {
+    pub fn activations(&mut self) {
+        let manifest = &self.desired.manifest;
+        for wanted in manifest.applications.iter() {
+            let (site, resource) = (wanted.site(), wanted.resource());
+            let Some(debt) = self.options.debts.get(&resource.to_string()) else { continue };
+            // What is still to be written would need another restart.
+            let unwritten =
+                self.plan.changes.iter().any(|change| {
+                    change.resource == resource && !change.unverified && Debt::after(None, change).is_some()
+                });
+            if unwritten || !self.reach(&site) {
+                continue;
+            }
+            let Some(jobs) = self.facts.active_jobs(&site).known() else { continue };
+            let Some(applications) = self.facts.applications(&site).known() else { continue };
+            if jobs.iter().any(|job| job.domain.as_deref() == Some(&wanted.domain)) {
+                continue;
+            }
+            let subject = Subject { wanted, found: applications.get(&*wanted.domain), site, resource };
+            match subject.found.map_or(Due::Nothing, |found| self.due(&subject, found, debt)) {
+                Due::Now(way) => {
+                    let last = subject.found.and_then(|found| found.last_deployment);
+                    let failed_before = subject.found.and_then(|found| debt.deployment_since(found)).is_some();
+                    let (last_deployment, freeze) = (last.map_or(0, |last| last.id), self.freeze_on(&subject.resource));
+                    self.plan.activations.push(Activation {
+                        resource: subject.resource,
+                        way,
+                        last_deployment,
+                        failed_before,
+                        freeze,
+                    });
+                }
+                Due::Later => {}
+                Due::Nothing => self.plan.paid.push(subject.resource),
+            }
+        }
+    }
+
+    pub fn may_rebuild(&self) -> bool {
+        self.options.restart || self.options.deploy
+    }
+
+    fn due(&mut self, subject: &Subject, found: &Application, debt: &Debt) -> Due {
+        let deployed = debt.deployment_since(found);
+        if deployed == Some(AttemptOutcome::Succeeded) {
+            return Due::Nothing;
+        }
+        if debt.branch && self.options.deploy {
+            let Some(release) = self.release(subject) else { return Due::Later };
+            if found.branch.is_some() && release.branch != found.branch {
+                return if found.is_stopped() { Due::Later } else { Due::Now(Way::Deploy) };
+            }
+        }
+        // Its next start reads what is saved.
+        if !debt.settings || found.is_stopped() {
+            return Due::Nothing;
+        }
+        let Some(pending) = self.need(&subject.resource, |facts| facts.pending(&subject.site, &subject.wanted.domain))
+        else {
+            return Due::Later;
+        };
+        // "Nothing pending" counts only after our own restart: the server misses one made behind its back, and a
+        // failed deployment clears the list too.
+        if debt.asked_after.is_some() && deployed.is_none() && pending.restart.is_empty() && pending.rebuild.is_empty()
+        {
+            return Due::Nothing;
+        }
+        let needs_rebuild = found.is_static() || !pending.rebuild.is_empty();
+        if !needs_rebuild || !self.may_rebuild() {
+            return if self.options.restart && !needs_rebuild { Due::Now(Way::Restart) } else { Due::Nothing };
+        }
+        match self.release(subject).map(|release| &release.commit) {
+            Some(Some(commit)) => Due::Now(Way::Rebuild(commit.clone())),
+            Some(None) => {
+                self.note(
+                    NoteKind::NotLive,
+                    &subject.resource,
+                    "its live commit is not known, and a rebuild could ship other code: deploy it in Noust",
+                );
+                Due::Nothing
+            }
+            None => Due::Later,
+        }
+    }
+}

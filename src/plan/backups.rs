@@ -1,0 +1,64 @@
+//! The backup schedule. A write replaces all of it, destinations included.
+
+use super::Write;
+use super::application::Subject;
+use super::calendar::names_a_zone;
+use super::change::Value;
+use super::facts::{BackupSchedule, Kept};
+use super::planner::Planner;
+use crate::yaml::Int;
+
+impl Planner<'_> {
+    pub fn backups(&mut self, subject: &Subject) {
+        let Subject { site, resource, .. } = subject;
+        let Some(wanted) = &subject.wanted.backups else { return };
+        let schedules = self.need(site, |facts| facts.backups(site));
+        let (Some(normal), Some(schedules)) = (self.normal_calendar(resource, &wanted.schedule), schedules) else {
+            return;
+        };
+        let found = schedules.get(&*subject.wanted.domain);
+        let mut schedule = found.cloned().unwrap_or_else(|| BackupSchedule {
+            calendar: String::new(),
+            timezone: None,
+            retention_count: Some(7),
+            retention_days: Some(30),
+            include_databases: true,
+            kept: Kept::default(),
+        });
+
+        let mut comparison = subject.compare();
+        let zoned = schedule.timezone.as_ref().map(|zone| format!("{} {zone}", schedule.calendar));
+        let fulfilled = schedule.calendar == normal || zoned.as_deref() == Some(normal);
+        let old = Value::of(found.map(|found| &found.calendar));
+        if self.wish(&mut comparison, "backups.schedule", old, Value::shown(&wanted.schedule), fulfilled) {
+            schedule.calendar = wanted.schedule.to_string();
+            schedule.timezone.take_if(|_| names_a_zone(normal));
+        } else if found.is_none() {
+            self.skipped_wishes = true;
+            return;
+        }
+        comparison.is_new |= found.is_none();
+        self.overlay(
+            &mut comparison,
+            "backups.retention_count",
+            &mut schedule.retention_count,
+            wanted.retention_count.wanted(Int::get),
+        );
+        self.overlay(
+            &mut comparison,
+            "backups.retention_days",
+            &mut schedule.retention_days,
+            wanted.retention_days.wanted(Int::get),
+        );
+        self.replace(
+            &mut comparison,
+            "backups.include_databases",
+            &mut schedule.include_databases,
+            wanted.include_databases,
+        );
+        if found.is_none() {
+            comparison.forget_defaults();
+        }
+        self.change(comparison, Write::Backups(schedule), subject.after_creation());
+    }
+}

@@ -1,0 +1,143 @@
+use std::fmt;
+
+use super::Write;
+use super::facts::Freeze;
+use crate::names::Resource;
+use crate::secret::{KeyedHash, Secret};
+use crate::yaml::keywords;
+
+keywords! {
+    /// In the order in which they run.
+    pub enum Kind {
+        ServerTeam = "server.team",
+        ServerLabels = "server.labels",
+        ProjectCreate = "project.create",
+        EnvironmentCreate = "environment.create",
+        AppCreate = "app.create",
+        AppMove = "app.move",
+        AppBranch = "app.branch",
+        AppLimits = "app.limits",
+        AppHealth = "app.health",
+        AppDomain = "app.domain",
+        AppDatabase = "app.database",
+        AppEnv = "app.env",
+        AppBackups = "app.backups",
+        CronSet = "cron.set",
+        CronState = "cron.state",
+        PlacementSet = "placement.set",
+    }
+}
+
+impl Kind {
+    pub fn needs_sudo(self) -> bool {
+        use Kind::*;
+        matches!(self, ServerTeam | AppMove | AppBranch | AppLimits | AppHealth | AppEnv | AppBackups | CronSet)
+    }
+
+    /// Whether the running application only gets it by a restart or a rebuild.
+    pub fn needs_restart(self) -> bool {
+        matches!(self, Self::AppLimits | Self::AppDatabase | Self::AppEnv)
+    }
+}
+
+/// Names a change from one plan to the next.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Step {
+    pub kind: Kind,
+    pub resource: Resource,
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind, self.resource.site().qualify(self.resource.name()))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Change {
+    pub resource: Resource,
+    /// The application that it concerns: for a cron job, the one that has it now, if the job exists.
+    pub application: Option<String>,
+    pub write: Write,
+    pub differences: Vec<Difference>,
+    /// The changes that it cannot do without, where the plan has them.
+    pub after: Vec<Step>,
+    /// Planned because a secret could not be compared.
+    pub unverified: bool,
+    /// What the token would need for it, and does not have.
+    pub lacks: Vec<String>,
+    pub freeze: Option<Freeze>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Difference {
+    pub field: String,
+    pub old: Value,
+    pub new: Value,
+    /// The server once had the new value, so it is the server that moved.
+    pub drifted: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Value {
+    Unset,
+    Shown(String),
+    /// `None` where the server does not tell it.
+    Hidden(Option<Secret>),
+}
+
+impl Value {
+    pub fn of(value: Option<impl ToString>) -> Self {
+        value.map_or(Self::Unset, |value| Self::Shown(value.to_string()))
+    }
+
+    pub fn shown(value: impl ToString) -> Self {
+        Self::Shown(value.to_string())
+    }
+
+    /// Only for hashing.
+    pub(super) fn identity(&self) -> String {
+        match self {
+            Self::Unset => String::new(),
+            Self::Shown(text) => format!("={text}"),
+            Self::Hidden(Some(secret)) => format!("={}", secret.expose()),
+            Self::Hidden(None) => "?".into(),
+        }
+    }
+}
+
+impl Change {
+    pub fn kind(&self) -> Kind {
+        self.write.kind()
+    }
+
+    pub fn step(&self) -> Step {
+        Step { kind: self.kind(), resource: self.resource.clone() }
+    }
+
+    /// Whether both are about some same field.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.resource == other.resource
+            && self.differences.iter().any(|ours| other.differences.iter().any(|theirs| ours.field == theirs.field))
+    }
+
+    /// Whether it only undoes what was done on the server.
+    pub fn is_drift(&self) -> bool {
+        self.differences.iter().all(|difference| difference.drifted)
+    }
+
+    /// Whether it has the server run code or a command of the manifest's choosing.
+    pub fn runs_commands(&self) -> bool {
+        matches!(self.write, Write::Create(_) | Write::Branch(_) | Write::Cron(_) | Write::CronEnabled(true))
+    }
+
+    pub(super) fn add_to(&self, hash: &mut KeyedHash) {
+        hash.add(&self.resource.to_string()).add(&serde_json::json!(self.write).to_string());
+        for (name, value) in self.write.hidden() {
+            hash.add(name).add(value.expose());
+        }
+        for difference in &self.differences {
+            hash.add(&difference.field).add(&difference.old.identity());
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! Cron jobs. A write replaces all of a job and switches it on.
+
+use std::collections::BTreeSet;
+
+use super::change::Value;
+use super::planner::{Comparison, Planner};
+use super::{Kind, NoteKind, Step, Write, facts};
+use crate::manifest::{CronJob, same_command};
+use crate::names::{Calendar, Resource, Site};
+
+impl Planner<'_> {
+    pub fn cron_job(&mut self, wanted: &CronJob) {
+        let (site, resource) = (&wanted.site(), &wanted.resource());
+        let Some(jobs) = self.reach(site).then(|| self.need(site, |facts| facts.cron_jobs(site))).flatten() else {
+            return;
+        };
+        let found = jobs.get(&*wanted.name);
+        let Some((comparison, mut job)) = self.overlay_job(resource, wanted, found) else { return };
+
+        let mut state = Comparison::of(resource, found.is_none());
+        let left_on = self.options.debts.contains_key(&resource.to_string());
+        if left_on && (!job.enabled || wanted.enabled == Some(true)) {
+            self.plan.paid.push(resource.clone());
+        }
+        state.is_new |= left_on;
+        self.replace(&mut state, "enabled", &mut job.enabled, wanted.enabled.or(left_on.then_some(false)));
+        if found.is_none() {
+            state.forget_defaults();
+        }
+        let (enabled, owner, planned) = (job.enabled, found.unwrap_or(&job).app.clone(), self.plan.changes.len());
+        if !comparison.differences.is_empty() {
+            let Some(after) = self.application_of(wanted, resource) else { return };
+            self.change(comparison, Write::Cron(job), after);
+        }
+        self.change(state, Write::CronEnabled(enabled), vec![Step { kind: Kind::CronSet, resource: resource.clone() }]);
+        self.plan.changes[planned..].iter_mut().for_each(|change| change.application = owner.clone());
+    }
+
+    fn overlay_job<'r>(
+        &mut self,
+        resource: &'r Resource,
+        wanted: &CronJob,
+        found: Option<&facts::CronJob>,
+    ) -> Option<(Comparison<'r>, facts::CronJob)> {
+        let command = &wanted.command.0;
+        let mut job = found.cloned().unwrap_or_else(|| facts::CronJob {
+            command: command.clone(),
+            calendar: Calendar::daily().to_string(),
+            user: None,
+            working_directory: None,
+            app: None,
+            timeout: None,
+            service: None,
+            enabled: true,
+        });
+        let mut comparison = Comparison::of(resource, false);
+        if self.wish(&mut comparison, "name", Value::Unset, Value::shown(&wanted.name), found.is_some()) {
+            comparison.is_new = true;
+        } else if found.is_none() {
+            self.skipped_wishes = true;
+            return None;
+        }
+
+        let fulfilled = found.is_some_and(|found| same_command(&found.command, command));
+        if self.wish(
+            &mut comparison,
+            "command",
+            Value::Hidden(Some(job.command.clone())),
+            Value::Hidden(Some(command.clone())),
+            fulfilled,
+        ) {
+            job.command = command.clone();
+        }
+        if let Some(schedule) = &wanted.schedule {
+            let fulfilled = self.normal_calendar(resource, schedule)? == job.calendar;
+            if self.wish(&mut comparison, "schedule", Value::shown(&job.calendar), Value::shown(schedule), fulfilled) {
+                job.calendar = schedule.to_string();
+            }
+        }
+        let set = |text: Option<&str>| text.map(|text| Some(text.to_owned()));
+        self.overlay(&mut comparison, "user", &mut job.user, set(wanted.user.as_deref()));
+        self.overlay(
+            &mut comparison,
+            "working_directory",
+            &mut job.working_directory,
+            set(wanted.working_directory.as_ref().map(|path| &*path.value)),
+        );
+        self.overlay(&mut comparison, "app", &mut job.app, set(wanted.app.as_deref()));
+        self.overlay(&mut comparison, "timeout", &mut job.timeout, wanted.timeout.map(|seconds| Some(seconds.get())));
+        self.overlay(&mut comparison, "service", &mut job.service, set(wanted.service.as_deref()));
+        if found.is_none() {
+            comparison.forget_defaults();
+        }
+        Some((comparison, job))
+    }
+
+    /// The steps that bring about the job's application, unless it cannot be had.
+    fn application_of(&mut self, wanted: &CronJob, job: &Resource) -> Option<Vec<Step>> {
+        let Some(domain) = &wanted.app else { return Some(Vec::new()) };
+        let site = job.site();
+        let resource = Resource::Application(site.clone(), domain.clone());
+        let jobs = self.need(site, |facts| facts.active_jobs(site))?;
+        let exists = self.need(site, |facts| facts.applications(site))?.contains_key(&**domain);
+        if self.is_planned(Kind::AppCreate, &resource) {
+            return Some(vec![Step { kind: Kind::AppCreate, resource }]);
+        }
+        if jobs.iter().any(|active| active.creates && (!exists || active.domain.as_deref() == Some(domain))) {
+            self.note(NoteKind::Busy, job, format_args!("waits for {domain} to be created"));
+            return None;
+        }
+        if !exists {
+            self.block(
+                job,
+                format_args!("its application {domain} does not exist: add it to the manifest, or correct `app`"),
+            );
+        }
+        exists.then(Vec::new)
+    }
+
+    pub fn unmanaged_cron_jobs(&mut self) {
+        let named: BTreeSet<_> = self.desired.manifest.cron.iter().map(|job| (job.site(), &*job.name)).collect();
+        let sites: BTreeSet<_> = named.iter().map(|(site, _)| site.clone()).chain([Site::HERE]).collect();
+        for site in sites {
+            let listed = self.reach(&site).then(|| self.consult(&site, |facts| facts.cron_jobs(&site))).flatten();
+            for name in listed.into_iter().flat_map(|jobs| jobs.keys()) {
+                if !named.contains(&(site.clone(), name)) {
+                    self.note(NoteKind::Unmanaged, format_args!("cron:{}", site.qualify(name)), "");
+                }
+            }
+        }
+    }
+}

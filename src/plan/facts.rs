@@ -1,0 +1,209 @@
+//! What a server holds, in the terms that the planner compares.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+
+use crate::manifest::Serial;
+use crate::names::Place;
+use crate::secret::Secret;
+
+pub type ByName<T> = BTreeMap<String, T>;
+pub type Names = BTreeSet<String>;
+
+#[derive(Debug, Clone, Default)]
+pub struct Token {
+    /// `None` where the server does not tell this token about itself.
+    pub sudo: Option<bool>,
+    pub expires_at: Option<DateTime<Utc>>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Application {
+    pub r#type: String,
+    pub source: Option<Secret>,
+    pub branch: Option<String>,
+    pub port: Option<u32>,
+    pub place: Place,
+    pub limits: Limits,
+    pub gate: HealthGate,
+    /// In the server's words: running, stopped, static, failed and others.
+    pub status: String,
+    pub last_deployment: Option<Attempt>,
+    pub is_preview: bool,
+}
+
+impl Application {
+    pub fn is_static(&self) -> bool {
+        self.r#type == "static"
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.status == "stopped"
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Attempt {
+    pub id: u64,
+    pub outcome: AttemptOutcome,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum AttemptOutcome {
+    Unfinished,
+    Succeeded,
+    Failed,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Limits {
+    pub memory_max_mb: Option<u32>,
+    pub cpu_quota_percent: Option<u32>,
+    pub tasks_max: Option<u32>,
+}
+
+/// The part of a health check that a manifest can express.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct HealthGate {
+    pub path: Option<String>,
+    pub expect: Option<String>,
+    pub timeout: Option<u32>,
+}
+
+/// Fields that a manifest cannot express and a write would reset. They go back as they came.
+#[derive(Clone, Default, PartialEq, Serialize)]
+pub struct Kept(pub serde_json::Map<String, serde_json::Value>);
+
+/// A health check's command is among them.
+impl fmt::Debug for Kept {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Kept(..)")
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct BackupSchedule {
+    pub calendar: String,
+    pub timezone: Option<String>,
+    pub retention_count: Option<u32>,
+    pub retention_days: Option<u32>,
+    pub include_databases: bool,
+    pub kept: Kept,
+}
+
+#[derive(Debug, Clone)]
+pub struct Variable {
+    /// `None` for a secret.
+    pub value: Option<Secret>,
+    /// What was written, where the server expanded it into the value.
+    pub expression: Option<Secret>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum DomainRole {
+    Primary,
+    Alias,
+    DisabledAlias,
+    Redirect,
+}
+
+#[derive(Debug, Clone)]
+pub struct DatabaseLink {
+    pub engine: String,
+    pub name: String,
+    /// `None` when linking failed.
+    pub variable: Option<String>,
+    pub extra_variables: bool,
+    pub exists: bool,
+}
+
+impl DatabaseLink {
+    /// Whether the link, not a person, writes this variable.
+    pub fn owns(&self, name: &str) -> bool {
+        const EXTRA: [&str; 5] = ["DB_HOST", "DB_PORT", "DB_NAME", "DB_USER", "DB_PASSWORD"];
+        self.variable.as_deref() == Some(name) || (self.extra_variables && EXTRA.contains(&name))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct CronJob {
+    #[serde(skip)]
+    pub command: Secret,
+    pub calendar: String,
+    pub user: Option<String>,
+    pub working_directory: Option<String>,
+    pub app: Option<String>,
+    pub timeout: Option<u32>,
+    pub service: Option<String>,
+    pub enabled: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct ActiveJob {
+    pub id: String,
+    pub domain: Option<String>,
+    /// A first deployment, which has chosen a port and not yet reserved it.
+    pub creates: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Freeze {
+    /// `None` for the whole server.
+    pub domain: Option<String>,
+    pub reason: String,
+    pub ends_at: Option<DateTime<Utc>>,
+}
+
+/// An application as its web server has it.
+#[derive(Debug, Clone)]
+pub struct WebSite {
+    pub enabled: bool,
+    pub tls: bool,
+    pub edited_outside: bool,
+    pub names: Names,
+}
+
+/// What is saved and not yet live.
+#[derive(Debug, Clone, Default)]
+pub struct Pending {
+    pub restart: Names,
+    pub rebuild: Names,
+    pub next_deploy: Names,
+}
+
+/// The code that is being served.
+#[derive(Debug, Clone, Default)]
+pub struct Release {
+    /// Whether any deployment ever succeeded.
+    pub exists: bool,
+    pub commit: Option<String>,
+    pub branch: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Node {
+    pub team: Option<String>,
+    pub labels: ByName<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Placement {
+    pub nodes: Vec<String>,
+    pub labels: ByName<String>,
+    pub serial: Option<Serial>,
+    pub max_failures: Option<u32>,
+    pub canary: Option<String>,
+    pub rollback_on_failure: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Project {
+    pub name: String,
+    pub environments: Names,
+}
+
+/// The server's answer to "would this work?": what it makes of it, or its reason to refuse.
+pub type Judgement = Result<String, String>;

@@ -1,0 +1,191 @@
+//! What is known of a server, as facts that are learnt and forgotten one at a time.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Stale;
+use super::facts::*;
+use crate::names::{Calendar, Domain, Site, Slug, VariableName};
+use crate::secret::Secret;
+
+/// Declares each thing that can be asked, the type of its answer, and the way to look it up.
+macro_rules! topics {
+    ($($(#[$doc:meta])* $lookup:ident: $topic:ident $(($($argument:ident: $input:ty),+))? -> $answer:ty,)+) => {
+        /// Ordered slowest first, which is the order in which they are best read.
+        #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum Topic {
+            $($(#[$doc])* $topic $(($($input),+))?,)+
+        }
+
+        #[derive(Debug, Clone)]
+        pub enum Fact {
+            $($topic($answer),)+
+        }
+
+        impl<'a> Lookup<'a> {
+            $(pub fn $lookup(&mut self, site: &Site $($(, $argument: &$input)+)?) -> Reading<'a, $answer> {
+                let topic = Topic::$topic $(($($argument.clone()),+))?;
+                match self.find(Query { site: site.clone(), topic }) {
+                    Some(Ok(Fact::$topic(answer))) => Reading::Known(answer),
+                    Some(Err(unread)) => Reading::Unread(unread),
+                    _ => Reading::NotYet,
+                }
+            })+
+        }
+    };
+}
+
+topics! {
+    backups: Backups -> ByName<BackupSchedule>,
+    cron_jobs: CronJobs -> ByName<CronJob>,
+    cores: Cores -> u32,
+    /// Engine and name of each database on the server.
+    all_databases: AllDatabases -> BTreeSet<(String, String)>,
+    /// Whether each engine is installed.
+    engines: Engines -> ByName<bool>,
+    permissions: Permissions -> Names,
+    token: Token -> Token,
+    /// Whether a call that needs sudo mode gets through.
+    sudo: Sudo -> bool,
+    /// Whether lists hold all teams' things, so that what they lack does not exist.
+    sees_all: SeesAll -> bool,
+    host_access: HostAccess -> bool,
+    active_jobs: ActiveJobs -> Vec<ActiveJob>,
+    applications: Applications -> ByName<Application>,
+    web_sites: WebSites -> ByName<WebSite>,
+    freezes: Freezes -> Vec<Freeze>,
+    teams: Teams -> Names,
+    projects: Projects -> BTreeMap<(Slug, Slug), Project>,
+    nodes: Nodes -> ByName<Node>,
+    placements: Placements -> ByName<Placement>,
+    types: Types -> Names,
+    /// Each recipe's type of application, or why it is not available.
+    recipes: Recipes -> ByName<Judgement>,
+    /// The recipe that each domain was installed from.
+    installed_recipes: InstalledRecipes -> ByName<String>,
+    /// Of the server, a team, a project or an environment, by the length of the path.
+    shared_variables: SharedVariables(scope: Vec<Slug>) -> Names,
+    /// Its normal form.
+    calendar: Calendar(calendar: Calendar) -> Judgement,
+    /// The type of application that a source holds.
+    source: Source(source: Secret, branch: Option<String>) -> Judgement,
+    /// Whether an application's source has the branch.
+    branch: Branch(domain: Domain, source: Secret, branch: String) -> Judgement,
+    databases: Databases(domain: Domain) -> Vec<DatabaseLink>,
+    variables: Variables(domain: Domain) -> ByName<Variable>,
+    /// Which of these secrets differ from the application's. The server audits each asking.
+    differing_secrets: DifferingSecrets(domain: Domain, values: BTreeMap<VariableName, Secret>) -> Names,
+    domains: Domains(domain: Domain) -> ByName<DomainRole>,
+    health: Health(domain: Domain) -> Kept,
+    pending: Pending(domain: Domain) -> Pending,
+    release: Release(domain: Domain) -> Release,
+}
+
+impl Topic {
+    /// The one application that it is about.
+    pub fn application(&self) -> Option<&Domain> {
+        match self {
+            Self::Branch(domain, ..)
+            | Self::Databases(domain)
+            | Self::Variables(domain)
+            | Self::DifferingSecrets(domain, _)
+            | Self::Domains(domain)
+            | Self::Health(domain)
+            | Self::Pending(domain)
+            | Self::Release(domain) => Some(domain),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Query {
+    pub topic: Topic,
+    pub site: Site,
+}
+
+/// Why a fact could not be had.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Unread {
+    pub reason: String,
+    /// The token may not read it, so asking again is of no use.
+    pub forbidden: bool,
+}
+
+pub enum Reading<'a, T> {
+    Known(&'a T),
+    Unread(&'a Unread),
+    NotYet,
+}
+
+impl<'a, T> Reading<'a, T> {
+    pub fn known(self) -> Option<&'a T> {
+        if let Self::Known(fact) = self { Some(fact) } else { None }
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Observation {
+    facts: BTreeMap<Query, Learnt>,
+    generation: u64,
+}
+
+#[derive(Debug, Clone)]
+struct Learnt {
+    answer: Result<Fact, Unread>,
+    generation: u64,
+}
+
+impl Observation {
+    pub fn learn(&mut self, query: Query, answer: Result<Fact, Unread>) {
+        self.facts.insert(query, Learnt { answer, generation: self.generation });
+    }
+
+    pub fn forget(&mut self, stale: impl Fn(&Query) -> bool) {
+        self.facts.retain(|query, _| !stale(query));
+    }
+
+    /// Forgets the failures that may have passed.
+    pub fn forget_failures(&mut self) {
+        self.facts.retain(|_, learnt| learnt.answer.as_ref().err().is_none_or(|unread| unread.forbidden));
+    }
+
+    /// From now on, all that is known so far is too old to write from.
+    pub fn age(&mut self) {
+        self.generation += 1;
+    }
+
+    /// Forgets those of the stale facts that have aged, and says whether there were any.
+    pub fn forget_aged(&mut self, stale: &[Stale]) -> bool {
+        let before = self.facts.len();
+        self.facts.retain(|query, learnt| {
+            learnt.generation == self.generation || !stale.iter().any(|stale| stale.covers(query))
+        });
+        self.facts.len() < before
+    }
+
+    pub fn queries(&self) -> impl DoubleEndedIterator<Item = &Query> {
+        self.facts.keys()
+    }
+
+    pub fn lookup(&self) -> Lookup<'_> {
+        Lookup { observation: self, consulted: BTreeSet::new(), missing: BTreeSet::new() }
+    }
+}
+
+/// Looks facts up, and remembers which were wanted.
+pub struct Lookup<'a> {
+    observation: &'a Observation,
+    pub consulted: BTreeSet<Query>,
+    pub missing: BTreeSet<Query>,
+}
+
+impl<'a> Lookup<'a> {
+    fn find(&mut self, query: Query) -> Option<&'a Result<Fact, Unread>> {
+        let answer = self.observation.facts.get(&query).map(|learnt| &learnt.answer);
+        if answer.is_none() {
+            self.missing.insert(query.clone());
+        }
+        self.consulted.insert(query);
+        answer
+    }
+}

@@ -1,0 +1,207 @@
+//! What the files for each kind of resource share: looking facts up, comparing fields, and taking notes.
+
+use std::fmt::Display;
+
+use super::change::{Difference, Value};
+use super::observation::{Lookup, Reading};
+use super::wish::Wish;
+use super::{Change, Desired, Draft, Kind, Note, NoteKind, Observation, Options, Plan, Step, Write};
+use crate::names::{Resource, Site};
+use crate::secret::Scrubber;
+
+pub struct Planner<'a> {
+    pub desired: &'a Desired,
+    pub options: Options<'a>,
+    pub facts: Lookup<'a>,
+    pub plan: Plan,
+    /// Some of the manifest's fields were not looked at, so what was settled of them must not be forgotten.
+    pub skipped_wishes: bool,
+}
+
+/// Compares the fields of one change. A field that is to stay keeps the server's value.
+pub struct Comparison<'a> {
+    pub resource: &'a Resource,
+    /// What is about to be created has no drift to leave alone and no other owner.
+    pub is_new: bool,
+    pub differences: Vec<Difference>,
+}
+
+impl<'a> Comparison<'a> {
+    pub fn of(resource: &'a Resource, is_new: bool) -> Self {
+        Self { resource, is_new, differences: Vec::new() }
+    }
+
+    /// The defaults that a new thing starts from are nothing that it ever had.
+    pub fn forget_defaults(&mut self) {
+        self.differences.iter_mut().for_each(|difference| difference.old = Value::Unset);
+    }
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(desired: &'a Desired, observation: &'a Observation, options: Options<'a>) -> Self {
+        let mut planner =
+            Self { desired, options, facts: observation.lookup(), plan: Plan::default(), skipped_wishes: false };
+        for warning in &desired.warnings {
+            let origin = &warning.origin;
+            planner.note(
+                NoteKind::Warning,
+                format!("{}:{}: {}", origin.file, origin.line, origin.path),
+                &warning.message,
+            );
+        }
+        planner
+    }
+
+    pub fn finish(mut self) -> Draft {
+        let mut changes = std::mem::take(&mut self.plan.changes);
+        changes.sort_by_key(Change::kind);
+        changes.iter_mut().for_each(|change| self.assess(change));
+        let Self { mut plan, facts, options, skipped_wishes, .. } = self;
+        plan.changes = changes;
+        plan.notes.sort();
+        plan.notes.dedup();
+        if skipped_wishes
+            || [NoteKind::Unread, NoteKind::Busy, NoteKind::Blocked, NoteKind::Unverified]
+                .into_iter()
+                .any(|kind| plan.has(kind))
+        {
+            plan.settled.fill_from(options.settled);
+        }
+        Draft {
+            outcome: if facts.missing.is_empty() { Ok(plan) } else { Err(facts.missing) },
+            consulted: facts.consulted,
+        }
+    }
+
+    pub fn note(&mut self, kind: NoteKind, target: impl Display, message: impl Display) {
+        self.plan.notes.push(Note { kind, target: plain(target), message: plain(message) });
+    }
+
+    pub fn block(&mut self, resource: &Resource, message: impl Display) {
+        self.note(NoteKind::Blocked, resource, message);
+    }
+
+    /// A fact without which `about` cannot be planned.
+    pub fn need<T>(
+        &mut self,
+        about: impl Display,
+        look: impl FnOnce(&mut Lookup<'a>) -> Reading<'a, T>,
+    ) -> Option<&'a T> {
+        let reading = look(&mut self.facts);
+        if let Reading::Unread(unread) = reading {
+            self.note(NoteKind::Unread, about, &unread.reason);
+        }
+        reading.known()
+    }
+
+    /// A fact that only foresees a refusal. Without the right to read it, the plan is still true.
+    pub fn consult<T>(
+        &mut self,
+        about: impl Display,
+        look: impl FnOnce(&mut Lookup<'a>) -> Reading<'a, T>,
+    ) -> Option<&'a T> {
+        match look(&mut self.facts) {
+            Reading::Unread(unread) if unread.forbidden => None,
+            reading => self.need(about, |_| reading),
+        }
+    }
+
+    /// Whether the site can be planned at all.
+    pub fn reach(&mut self, site: &Site) -> bool {
+        site.node().is_none_or(|node| self.managed_node(node).is_some())
+            && self.need(site, |facts| facts.permissions(site)).is_some()
+    }
+
+    /// Whether what a list lacks is known not to exist. A token that is bound to a team sees only a part.
+    pub fn absence_is_certain(&mut self, site: &Site, about: impl Display, otherwise: impl Display) -> bool {
+        let sees_all = self.need(site, |facts| facts.sees_all(site));
+        if sees_all == Some(&false) {
+            self.note(NoteKind::Unread, about, otherwise);
+        }
+        sees_all == Some(&true)
+    }
+
+    pub fn is_ignored(&self, resource: &Resource, field: &str) -> bool {
+        self.options.ignore.iter().any(|rule| rule.covers(resource, field))
+    }
+
+    pub fn was_settled(&self, resource: &Resource, field: &str, value: &Value) -> bool {
+        self.options.settled.contains(Wish::new(self.options.key, resource, field, &value.identity()))
+    }
+
+    /// Records the wish that `field` be `new`, and says whether the field is to be changed.
+    pub fn wish(&mut self, comparison: &mut Comparison, field: &str, old: Value, new: Value, fulfilled: bool) -> bool {
+        let wish = Wish::new(self.options.key, comparison.resource, field, &new.identity());
+        let drifted = self.options.settled.contains(wish);
+        if fulfilled || drifted {
+            self.plan.settled.insert(wish);
+        }
+        let left_alone = self.is_ignored(comparison.resource, field) || (drifted && !self.options.heal);
+        if fulfilled || (left_alone && !comparison.is_new) {
+            return false;
+        }
+        comparison.differences.push(Difference { field: field.into(), old, new, drifted });
+        true
+    }
+
+    /// Lays `wanted` over `value`, unless it is omitted or to be left alone.
+    pub fn overlay<T: PartialEq + Display>(
+        &mut self,
+        comparison: &mut Comparison,
+        field: &str,
+        value: &mut Option<T>,
+        wanted: Option<Option<T>>,
+    ) {
+        if let Some(wanted) = wanted
+            && self.wish(comparison, field, Value::of(value.as_ref()), Value::of(wanted.as_ref()), *value == wanted)
+        {
+            *value = wanted;
+        }
+    }
+
+    /// As [`Self::overlay`], for a field that always has a value.
+    pub fn replace<T: PartialEq + Display>(
+        &mut self,
+        comparison: &mut Comparison,
+        field: &str,
+        value: &mut T,
+        wanted: Option<T>,
+    ) {
+        if let Some(wanted) = wanted
+            && self.wish(comparison, field, Value::shown(&*value), Value::shown(&wanted), *value == wanted)
+        {
+            *value = wanted;
+        }
+    }
+
+    /// Plans the write, if the comparison found a difference.
+    pub fn change(&mut self, comparison: Comparison, write: Write, after: Vec<Step>) -> Option<&mut Change> {
+        if comparison.differences.is_empty() {
+            return None;
+        }
+        let Comparison { resource, differences, .. } = comparison;
+        let application =
+            matches!(resource, Resource::Application(..) | Resource::Placement(_)).then(|| resource.name());
+        let change = Change {
+            resource: resource.clone(),
+            application,
+            write,
+            differences,
+            after,
+            unverified: false,
+            lacks: Vec::new(),
+            freeze: None,
+        };
+        self.plan.changes.push(change);
+        self.plan.changes.last_mut()
+    }
+
+    pub fn is_planned(&self, kind: Kind, resource: &Resource) -> bool {
+        self.plan.changes.iter().any(|change| change.kind() == kind && change.resource == *resource)
+    }
+}
+
+/// Text that may come from the server, on one line and safe to print.
+pub fn plain(text: impl Display) -> String {
+    Scrubber::default().scrub(&text.to_string()).trim_end().replace('\n', " ")
+}

@@ -1,0 +1,96 @@
+//! Whether the token may make a change, and whether the server has frozen it: known before the first write.
+
+use super::facts::Freeze;
+use super::observation::Reading;
+use super::planner::Planner;
+use super::{Change, Kind};
+use crate::names::{Resource, Site};
+
+impl Planner<'_> {
+    pub fn assess(&mut self, change: &mut Change) {
+        let (kind, site) = (change.kind(), change.resource.site());
+        let needed = [Some(permission_for(kind)), self.permission_to_activate(change)];
+        let mut lacks: Vec<_> = needed
+            .into_iter()
+            .flatten()
+            .filter(|name| !self.permits(site, name))
+            .map(|name| format!("the permission {name}"))
+            .collect();
+        if kind.needs_sudo() && lacks.is_empty() && self.has_sudo() == Some(false) {
+            lacks.push("sudo mode".into());
+        }
+        if matches!(kind, Kind::CronSet | Kind::AppBackups)
+            && site.node().is_some()
+            && self.consult(site, |facts| facts.host_access(site)) == Some(&false)
+        {
+            lacks.push("host access (on the node: `noust fleet access --level admin --host-access on`)".into());
+        }
+        change.lacks = lacks;
+        change.freeze = self.freeze_on(&change.resource);
+    }
+
+    pub fn permits(&mut self, site: &Site, permission: &str) -> bool {
+        self.facts.permissions(site).known().is_some_and(|held| held.contains(permission))
+    }
+
+    /// `None` until it is read. Where the server will not tell, the write itself has to.
+    pub fn has_sudo(&mut self) -> Option<bool> {
+        match self.facts.token(&Site::HERE) {
+            Reading::NotYet => return None,
+            Reading::Known(token) if token.sudo == Some(false) => return Some(false),
+            _ => {}
+        }
+        // A setting of the server can deny sudo mode to a token that was issued with it.
+        match self.facts.sudo(&Site::HERE) {
+            Reading::NotYet => None,
+            reading => Some(reading.known() != Some(&false)),
+        }
+    }
+
+    /// The server lets most writes through a freeze, so it is for us to honour it.
+    pub fn freeze_on(&mut self, resource: &Resource) -> Option<Freeze> {
+        let site = resource.site();
+        let covers = |freeze: &&Freeze| match (&freeze.domain, resource) {
+            (None, _) => true,
+            (Some(frozen), Resource::Application(_, domain) | Resource::Placement(domain)) => **frozen == **domain,
+            (Some(_), _) => false,
+        };
+        match self.need(site, |facts| facts.freezes(site)) {
+            Some(freezes) => freezes.iter().find(covers).cloned(),
+            None => {
+                Some(Freeze { domain: None, reason: "the server's freezes could not be read".into(), ends_at: None })
+            }
+        }
+    }
+
+    fn permission_to_activate(&mut self, change: &Change) -> Option<&'static str> {
+        let site = change.resource.site();
+        if change.kind() == Kind::AppBranch {
+            return self.options.deploy.then_some("apps.deploy");
+        }
+        if !change.kind().needs_restart() {
+            return None;
+        }
+        let found = self.facts.applications(site).known()?.get(&change.resource.name());
+        let named = || self.desired.manifest.applications.iter().find(|wanted| wanted.resource() == change.resource);
+        match found.map_or_else(
+            || named().is_some_and(|wanted| wanted.fixed_type() == Some("static")),
+            |found| found.is_static(),
+        ) {
+            true => self.may_rebuild().then_some("apps.deploy"),
+            false => self.options.restart.then_some("apps.operate"),
+        }
+    }
+}
+
+fn permission_for(kind: Kind) -> &'static str {
+    use Kind::*;
+    match kind {
+        ServerTeam | ServerLabels | PlacementSet => "fleet.manage",
+        ProjectCreate | EnvironmentCreate => "teams.manage",
+        AppCreate | AppMove | AppBranch | AppLimits | AppHealth | AppDomain | AppEnv => "apps.manage",
+        AppDatabase => "databases.write",
+        AppBackups | CronSet => "root_equivalent",
+        CronState => "apps.operate",
+    }
+}

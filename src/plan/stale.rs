@@ -1,0 +1,67 @@
+//! Which facts a write, or word of someone else's, makes doubtful.
+
+use std::collections::BTreeSet;
+
+use super::{Kind, Query, Step, Topic};
+use crate::names::{Domain, Resource, Site};
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stale {
+    /// All that is configured on every site.
+    Configuration,
+    /// What costs a request for each application, or a record in the audit log.
+    Costly,
+    /// One application with its entries in the lists, but for its backup schedule, whose list is slow.
+    Application(Site, Domain),
+    One(Site, Topic),
+    /// Jobs, freezes and the state of applications, which change by themselves.
+    Activity,
+}
+
+impl Stale {
+    /// What the steps read before they write, and change when they have.
+    pub fn around_all(steps: impl Iterator<Item = Step>) -> Vec<Self> {
+        steps.flat_map(|step| Self::around(&step)).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    fn around(step: &Step) -> Vec<Self> {
+        let site = step.resource.site();
+        let topics: &[Topic] = match step.kind {
+            Kind::ServerTeam | Kind::ServerLabels => &[Topic::Nodes, Topic::Teams],
+            Kind::ProjectCreate | Kind::EnvironmentCreate | Kind::AppMove => &[Topic::Projects, Topic::Teams],
+            Kind::AppCreate | Kind::AppDatabase => &[Topic::AllDatabases],
+            Kind::AppBackups => &[Topic::Backups],
+            Kind::CronSet | Kind::CronState => &[Topic::CronJobs],
+            Kind::PlacementSet => &[Topic::Placements],
+            Kind::AppBranch | Kind::AppLimits | Kind::AppHealth | Kind::AppDomain | Kind::AppEnv => &[],
+        };
+        let lists = topics.iter().chain([&Topic::Freezes]).map(|topic| Self::One(site.clone(), topic.clone()));
+        lists.chain(Self::application(&step.resource)).collect()
+    }
+
+    pub fn application(resource: &Resource) -> Option<Self> {
+        match resource {
+            Resource::Application(site, domain) => Some(Self::Application(site.clone(), domain.clone())),
+            _ => None,
+        }
+    }
+
+    pub fn covers(&self, Query { site, topic }: &Query) -> bool {
+        let is_costly =
+            matches!(topic, Topic::DifferingSecrets(..) | Topic::Pending(_) | Topic::Release(_) | Topic::Sudo);
+        match self {
+            // What a calendar means never changes.
+            Self::Configuration => !is_costly && !matches!(topic, Topic::Calendar(_)),
+            Self::Costly => is_costly,
+            Self::Application(at, domain) => {
+                let lists = matches!(
+                    topic,
+                    Topic::Applications | Topic::ActiveJobs | Topic::WebSites | Topic::InstalledRecipes
+                );
+                at == site && (lists || topic.application() == Some(domain))
+            }
+            Self::One(at, stale) => at == site && stale == topic,
+            Self::Activity => matches!(topic, Topic::Applications | Topic::ActiveJobs | Topic::Freezes),
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! Variables. Plain ones are compared by reading them; only the server can compare a secret.
+
+use std::collections::BTreeMap;
+
+use super::application::Subject;
+use super::change::Value;
+use super::facts::{Names, Variable};
+use super::observation::Reading;
+use super::planner::{Comparison, Planner};
+use super::{Kind, NoteKind, Step, Write};
+use crate::manifest::{ServerReference, is_reserved, server_references};
+use crate::names::{Place, Resource, VariableName};
+use crate::secret::Secret;
+
+type Variables = BTreeMap<VariableName, Secret>;
+
+impl<'a> Planner<'a> {
+    pub fn variables_of_existing(&mut self, subject: &Subject<'a>, place: &Place) {
+        let Subject { site, resource, .. } = subject;
+        let wanted = self.wanted_variables(subject);
+        if wanted.is_empty() {
+            return;
+        }
+        let Some(found) = self.need(resource, |facts| facts.variables(site, &subject.wanted.domain)) else { return };
+        let is_masked = |name: &str| found.get(name).is_some_and(|variable| readable(variable).is_none());
+        let mut masked = wanted.clone();
+        masked.retain(|name, _| is_masked(name) && !self.is_ignored(resource, &field(name)));
+        let differing = match self.compare_secrets(subject, &masked) {
+            Reading::Known(names) => Some(names),
+            Reading::Unread(unread) if unread.forbidden => None,
+            Reading::Unread(unread) => return self.note(NoteKind::Unread, resource, &unread.reason),
+            Reading::NotYet => return,
+        };
+        if differing.is_none() {
+            let names: Vec<_> = masked.keys().map(|name| &**name).collect();
+            self.note(
+                NoteKind::Unverified,
+                resource,
+                format_args!("the token may not compare the secret {}", names.join(", ")),
+            );
+        }
+
+        let (mut comparison, mut set, mut unverified) = (subject.compare(), Variables::new(), false);
+        for (name, value) in &wanted {
+            let current = found.get(&**name).map(readable);
+            let fulfilled = match (current, differing) {
+                (None, _) => false,
+                (Some(Some(current)), _) => current == value,
+                (Some(None), _) if !masked.contains_key(name) => continue,
+                (Some(None), Some(differing)) => !differing.contains(&**name),
+                (Some(None), None) if self.options.plan_unverified => {
+                    unverified = true;
+                    false
+                }
+                (Some(None), None) => continue,
+            };
+            let old = current.map_or(Value::Unset, |current| Value::Hidden(current.cloned()));
+            if self.wish(&mut comparison, &field(name), old, Value::Hidden(Some(value.clone())), fulfilled) {
+                set.insert(name.clone(), value.clone());
+            }
+        }
+        if let Some(after) = self.references_resolve(subject, place, &set)
+            && let Some(change) = self.change(comparison, Write::Variables(set), after)
+        {
+            change.unverified = unverified;
+        }
+
+        let links = (!subject.wanted.databases.is_empty())
+            .then(|| self.facts.databases(site, &subject.wanted.domain).known())
+            .flatten();
+        let is_linked = |name: &str| links.into_iter().flatten().any(|link| link.owns(name));
+        self.note_unmanaged_parts(
+            subject,
+            "variables",
+            found.keys().filter(|name| !wanted.contains_key(name.as_str()) && !is_linked(name)),
+        );
+    }
+
+    /// Gives the variables that come with the creation. Those that it would drop or choke on follow it.
+    pub fn variables_of_new(
+        &mut self,
+        subject: &Subject<'a>,
+        creation: &mut Comparison,
+        place: &Place,
+        r#type: Option<&str>,
+    ) -> Variables {
+        let wanted = self.wanted_variables(subject);
+        let Some(after) = self.references_resolve(subject, place, &wanted) else { return Variables::new() };
+        let (mut follower, mut carried, mut later) = (subject.compare(), Variables::new(), Variables::new());
+        for (name, value) in wanted {
+            let is_linked = subject.wanted.databases.iter().any(|database| database.variable() == name);
+            let waits_for_peer =
+                server_references(value.expose()).any(|found| self.peer_to_create(subject, &found).is_some());
+            let carries = r#type != Some("static") && !value.expose().contains('\n') && !is_linked && !waits_for_peer;
+            let new = Value::Hidden(Some(value.clone()));
+            if carries {
+                self.wish(creation, &field(&name), Value::Unset, new.clone(), false);
+                carried.insert(name.clone(), value.clone());
+            }
+            // A type that is not known may turn out to be static.
+            if !carries || r#type.is_none() {
+                self.wish(&mut follower, &field(&name), Value::Unset, new, false);
+                later.insert(name, value);
+            }
+        }
+        self.change(follower, Write::Variables(later), after);
+        carried
+    }
+
+    /// Without `NODE_ENV: production`, which the server sets itself.
+    fn wanted_variables(&self, subject: &Subject<'a>) -> Variables {
+        let inputs = subject.wanted.env.iter().filter(|(name, _)| !is_reserved(name));
+        inputs.filter_map(|(name, input)| Some((name.clone(), self.desired.values.of(input)?.clone()))).collect()
+    }
+
+    /// A refusal would be audited too, so the server is asked only if it would answer.
+    fn compare_secrets(&mut self, subject: &Subject, secrets: &Variables) -> Reading<'a, Names> {
+        static NONE: Names = Names::new();
+        static REFUSED: super::Unread = super::Unread { reason: String::new(), forbidden: true };
+        if secrets.is_empty() {
+            return Reading::Known(&NONE);
+        }
+        match self.permits(&subject.site, "apps.manage").then(|| self.has_sudo()) {
+            Some(Some(true)) => self.facts.differing_secrets(&subject.site, &subject.wanted.domain, secrets),
+            Some(None) => Reading::NotYet,
+            _ => Reading::Unread(&REFUSED),
+        }
+    }
+
+    /// Blocks a reference that the server could not expand. Else gives the steps that must come first.
+    fn references_resolve(&mut self, subject: &Subject, place: &Place, variables: &Variables) -> Option<Vec<Step>> {
+        let mut after = subject.after_creation();
+        let mut resolves = true;
+        for (name, value) in variables {
+            for reference in server_references(value.expose()).filter(|reference| !reference.escaped) {
+                after.push(subject.step(Kind::AppMove));
+                if let Some(resource) = self.peer_to_create(subject, &reference) {
+                    after.push(Step { kind: Kind::AppCreate, resource });
+                } else if let Some(lacking) = self.unresolved(subject, place, &reference) {
+                    self.block(&subject.resource, format_args!("{name} refers to {lacking} that does not exist: create it in Noust, or correct the reference"));
+                    resolves = false;
+                }
+            }
+        }
+        resolves.then_some(after)
+    }
+
+    fn peer_to_create(&mut self, subject: &Subject, reference: &ServerReference) -> Option<Resource> {
+        let domain = peer_of(reference).filter(|domain| {
+            !self.facts.applications(&subject.site).known().is_some_and(|found| found.contains_key(domain))
+        })?;
+        let mut named = self.desired.manifest.applications.iter();
+        named
+            .find(|other| other.server == subject.wanted.server && *other.domain == domain)
+            .map(|other| other.resource())
+    }
+
+    /// The kind of thing that is missing. Its name is part of a value, so it is not given.
+    fn unresolved(&mut self, subject: &Subject, place: &Place, reference: &ServerReference) -> Option<String> {
+        let site = &subject.site;
+        if let Some(domain) = peer_of(reference) {
+            return (!self.facts.applications(site).known()?.contains_key(&domain)).then(|| "an application".into());
+        }
+        let depth = ["server", "team", "project", "environment"].iter().position(|scope| *scope == reference.scope)?;
+        let scope = [&place.team, &place.project, &place.environment].into_iter().take(depth).cloned().collect();
+        let shared = self.consult(site, |facts| facts.shared_variables(site, &scope))?;
+        (!shared.contains(reference.key)).then(|| format!("a shared variable of its {}", reference.scope))
+    }
+}
+
+fn peer_of(reference: &ServerReference) -> Option<String> {
+    (reference.scope == "peer").then(|| reference.key.split('/').next().unwrap_or_default().to_ascii_lowercase())
+}
+
+/// The variable as it was written, unless the server hides it.
+fn readable(variable: &Variable) -> Option<&Secret> {
+    variable.expression.as_ref().or(variable.value.as_ref())
+}
+
+fn field(name: &str) -> String {
+    format!("env.{name}")
+}

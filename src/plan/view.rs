@@ -1,0 +1,149 @@
+//! A plan as people and programs see it. Nothing hidden gets past this file.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::change::{Difference, Value};
+use super::planner::plain;
+use super::{Change, Kind, Note, NoteKind, Plan};
+use crate::names::NodeName;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct PlanView {
+    /// No change is planned. Only `in_sync` says that the server matches.
+    pub empty: bool,
+    /// Everything was read and compared, and nothing differs.
+    pub in_sync: bool,
+    pub digest: String,
+    pub actions: Vec<ChangeView>,
+    /// The notes that Noust's own client gives as warnings, as text.
+    pub warnings: Vec<String>,
+    pub unmanaged: Vec<String>,
+    pub counts: BTreeMap<Kind, usize>,
+    pub notes: Vec<Note>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ChangeView {
+    pub kind: Kind,
+    pub target: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub server: Option<NodeName>,
+    pub summary: String,
+    /// Needs sudo mode.
+    pub elevated: bool,
+    pub unverified: bool,
+    /// Only undoes what was done on the server.
+    pub drift: bool,
+    pub fields: Vec<FieldView>,
+    pub token_lacks: Vec<String>,
+    /// The reason of the freeze that holds it.
+    pub frozen: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct FieldView {
+    pub field: String,
+    pub old: Option<String>,
+    pub new: Option<String>,
+    /// The values exist and are not shown.
+    pub hidden: bool,
+}
+
+impl Plan {
+    pub fn view(&self, digest: String) -> PlanView {
+        let mut counts = BTreeMap::new();
+        self.changes.iter().for_each(|change| *counts.entry(change.kind()).or_default() += 1);
+        let doubts = [NoteKind::Unread, NoteKind::Blocked, NoteKind::Busy];
+        let warnings = self.notes.iter().filter(|note| note.kind == NoteKind::Warning || doubts.contains(&note.kind));
+        PlanView {
+            empty: self.changes.is_empty(),
+            in_sync: self.changes.is_empty()
+                && !doubts.into_iter().chain([NoteKind::Unverified]).any(|kind| self.has(kind)),
+            digest,
+            actions: self.changes.iter().map(Change::view).collect(),
+            warnings: warnings.map(Note::to_string).collect(),
+            unmanaged: self
+                .notes_of(NoteKind::Unmanaged)
+                .filter(|note| note.message.is_empty())
+                .map(|note| note.target.clone())
+                .collect(),
+            counts,
+            notes: self.notes.clone(),
+        }
+    }
+}
+
+impl PlanView {
+    pub fn count(&self, kind: NoteKind) -> usize {
+        self.notes.iter().filter(|note| note.kind == kind).count()
+    }
+}
+
+impl Change {
+    pub fn view(&self) -> ChangeView {
+        let fields: Vec<_> = self.differences.iter().map(FieldView::of).collect();
+        ChangeView {
+            kind: self.kind(),
+            target: self.resource.name(),
+            server: self.resource.site().node().cloned(),
+            summary: lines(&fields).join("; "),
+            elevated: self.kind().needs_sudo(),
+            unverified: self.unverified,
+            drift: self.is_drift(),
+            fields,
+            token_lacks: self.lacks.clone(),
+            frozen: self.freeze.as_ref().map(|freeze| plain(&freeze.reason)),
+        }
+    }
+}
+
+impl ChangeView {
+    /// `node:name` on a node.
+    pub fn qualified_target(&self) -> String {
+        crate::names::Site(self.server.clone()).qualify(&self.target)
+    }
+
+    /// The summary, a part to a line.
+    pub fn lines(&self) -> Vec<String> {
+        lines(&self.fields)
+    }
+}
+
+impl FieldView {
+    fn of(difference: &Difference) -> Self {
+        let text = |value: &Value| match value {
+            Value::Unset => None,
+            Value::Shown(text) => Some(plain(text)),
+            Value::Hidden(_) => Some("***".into()),
+        };
+        let hidden = matches!(difference.new, Value::Hidden(_));
+        Self { field: difference.field.clone(), old: text(&difference.old), new: text(&difference.new), hidden }
+    }
+}
+
+/// Variables share a line, since only their names are shown.
+fn lines(fields: &[FieldView]) -> Vec<String> {
+    let (variables, others): (Vec<_>, Vec<_>) = fields.iter().partition(|field| field.field.starts_with("env."));
+    let mut lines: Vec<_> = others
+        .into_iter()
+        .map(|FieldView { field, old, new, hidden }| match (old, new.as_deref().unwrap_or("unset")) {
+            (Some(_), _) if *hidden => format!("change {field}"),
+            (None, _) if *hidden => format!("set {field}"),
+            (Some(old), new) => format!("{field}: {old} → {new}"),
+            (None, new) => format!("{field}: {new}"),
+        })
+        .collect();
+    for (verb, existed) in [("set", false), ("change", true)] {
+        let names: Vec<_> = variables
+            .iter()
+            .filter(|field| field.old.is_some() == existed)
+            .map(|field| &field.field["env.".len()..])
+            .collect();
+        if !names.is_empty() {
+            lines.push(format!("{verb} {}", names.join(", ")));
+        }
+    }
+    lines
+}

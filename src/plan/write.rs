@@ -1,0 +1,93 @@
+//! A complete instruction for the server: whoever carries it out has nothing left to choose.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::Kind;
+use super::facts::{BackupSchedule, ByName, CronJob, HealthGate, Kept, Limits, Placement};
+use crate::names::{Domain, Engine, Place, Slug, VariableName};
+use crate::secret::Secret;
+
+/// Serialises without its hidden values, and only into the digest.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub enum Write {
+    NodeTeam(Slug),
+    NodeLabels(ByName<String>),
+    Project { team: Slug, project: Slug, name: String },
+    Environment(Place),
+    Create(Box<NewApplication>),
+    Move(Place),
+    Branch(String),
+    Limits(Limits),
+    Health(HealthGate, Kept),
+    AddAlias(Domain),
+    EnableAlias(Domain),
+    CreateDatabase(NewDatabase),
+    LinkDatabase { engine: String, name: String, variable: String, extra_variables: bool },
+    Variables(#[serde(skip)] BTreeMap<VariableName, Secret>),
+    Backups(BackupSchedule),
+    Cron(CronJob),
+    CronEnabled(bool),
+    Placement(Placement),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct NewApplication {
+    #[serde(skip)]
+    pub source: Option<Secret>,
+    pub recipe: Option<String>,
+    pub r#type: Option<String>,
+    pub branch: Option<String>,
+    pub port: Option<u32>,
+    pub ssl: bool,
+    pub place: Place,
+    #[serde(skip)]
+    pub variables: BTreeMap<VariableName, Secret>,
+    pub limits: Limits,
+    pub gate: HealthGate,
+    pub database: Option<NewDatabase>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct NewDatabase {
+    pub engine: Engine,
+    pub name: Option<String>,
+    pub variable: VariableName,
+}
+
+impl Write {
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::NodeTeam(_) => Kind::ServerTeam,
+            Self::NodeLabels(_) => Kind::ServerLabels,
+            Self::Project { .. } => Kind::ProjectCreate,
+            Self::Environment(_) => Kind::EnvironmentCreate,
+            Self::Create(_) => Kind::AppCreate,
+            Self::Move(_) => Kind::AppMove,
+            Self::Branch(_) => Kind::AppBranch,
+            Self::Limits(_) => Kind::AppLimits,
+            Self::Health(..) => Kind::AppHealth,
+            Self::AddAlias(_) | Self::EnableAlias(_) => Kind::AppDomain,
+            Self::CreateDatabase(_) | Self::LinkDatabase { .. } => Kind::AppDatabase,
+            Self::Variables(_) => Kind::AppEnv,
+            Self::Backups(_) => Kind::AppBackups,
+            Self::Cron(_) => Kind::CronSet,
+            Self::CronEnabled(_) => Kind::CronState,
+            Self::Placement(_) => Kind::PlacementSet,
+        }
+    }
+
+    /// What serialising leaves out.
+    pub(super) fn hidden(&self) -> Vec<(&str, &Secret)> {
+        fn named(variables: &BTreeMap<VariableName, Secret>) -> impl Iterator<Item = (&str, &Secret)> {
+            variables.iter().map(|(name, value)| (&**name, value))
+        }
+        match self {
+            Self::Create(new) => new.source.iter().map(|source| ("", source)).chain(named(&new.variables)).collect(),
+            Self::Variables(variables) => named(variables).collect(),
+            Self::Cron(job) => vec![("", &job.command)],
+            _ => Vec::new(),
+        }
+    }
+}
