@@ -4,6 +4,7 @@
 //! thread cannot. Nothing is ever checked out, and the git program is never run.
 
 mod cache;
+mod checkout;
 mod error;
 mod fetch;
 mod mirror;
@@ -17,22 +18,14 @@ mod tests;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
-use crate::names::{CommitId, GitUrl};
+use crate::names::{Commit, GitUrl};
 use crate::secret::Secret;
 
+pub use checkout::committed_as;
 pub use error::GitError;
 pub use fetch::{FETCH_COMMAND, fetch_child};
 pub use mirror::Mirror;
 pub use trust::TrustedKeys;
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Commit {
-    pub id: CommitId,
-    /// One printable line, of bounded length.
-    pub subject: String,
-}
 
 /// A repository, and all that may be used to reach it.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -1,0 +1,19 @@
+//! Noust's HTTP API. What it calls things on the wire stays in here.
+
+mod api;
+mod approvals;
+mod budget;
+mod client;
+mod contexts;
+mod error;
+mod jobs;
+mod read;
+mod wire;
+mod write;
+
+pub use api::Api;
+pub use client::{Client, Endpoint, RequestResult};
+pub use contexts::Context;
+pub use error::{ApiError, Cause};
+pub use jobs::JobState;
+pub use write::Sent;

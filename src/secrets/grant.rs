@@ -1,0 +1,129 @@
+//! The part of the host that one target's manifest may read.
+
+use std::fs::OpenOptions;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use rustix::fs::OFlags;
+use wildmatch::WildMatch;
+
+use crate::secret::Secret;
+
+const NOT_GRANTED: &str =
+    "is not granted to this target: add it to the target's `secrets` (or --allow-env, --allow-file)";
+const OUR_OWN: &str = "holds the agent's own credentials or state, which no manifest may read";
+
+/// What stays out of reach however wide a grant is.
+#[derive(Debug, Default)]
+pub struct OwnSecrets {
+    pub values: Vec<Secret>,
+    pub paths: Vec<PathBuf>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Grant {
+    pub variables: Vec<String>,
+    pub paths: Vec<PathBuf>,
+    pub own: Arc<OwnSecrets>,
+}
+
+impl Grant {
+    pub fn variable(&self, name: &str) -> Result<Secret, String> {
+        if !self.variables.iter().any(|pattern| WildMatch::new(pattern).matches(name)) {
+            return Err(NOT_GRANTED.into());
+        }
+        self.own.screen(super::from_env(name)?)
+    }
+
+    /// Says nothing of a file outside the grant, not even whether it exists.
+    pub fn file(&self, path: &Path) -> Result<Secret, String> {
+        let real = match path.canonicalize() {
+            Ok(real) if is_under(&real, &self.paths) => real,
+            Err(error) if self.names(path) => return Err(format!("cannot be read: {error}")),
+            _ => return Err(NOT_GRANTED.into()),
+        };
+        self.own.read(&real).and_then(|bytes| self.own.screen(super::from_bytes(&bytes)?))
+    }
+
+    /// Whether the path, as it is spelled, is inside the grant.
+    pub fn names(&self, path: &Path) -> bool {
+        self.paths.iter().any(|granted| path.starts_with(granted))
+            && !path.components().any(|part| part == Component::ParentDir)
+    }
+}
+
+impl OwnSecrets {
+    /// Reads a regular file by its real path, unless it is ours.
+    pub fn read(&self, real: &Path) -> Result<Vec<u8>, String> {
+        // A process's environment and memory are files there.
+        if real.starts_with("/proc") || is_under(real, &self.paths) {
+            return Err(OUR_OWN.into());
+        }
+        // Without waiting for a pipe's writer, and without following a link that appeared since the check.
+        let flags = (OFlags::NONBLOCK | OFlags::NOFOLLOW).bits().cast_signed();
+        let read = OpenOptions::new().read(true).custom_flags(flags).open(real).and_then(|file| {
+            match file.metadata()?.is_file() {
+                true => super::read_bounded(file, crate::yaml::MAX_BYTES),
+                false => Err(std::io::Error::other("it is not a regular file")),
+            }
+        });
+        read.map_err(|error| format!("cannot be read: {error}"))
+    }
+
+    /// Catches a copy of a token under another name.
+    fn screen(&self, value: Secret) -> Result<Secret, String> {
+        // A short secret of ours would turn up in other values by chance.
+        const DISTINCTIVE_FROM: usize = 16;
+        let is_in = |own: &Secret| {
+            value.expose().trim() == own.expose()
+                || (own.expose().len() >= DISTINCTIVE_FROM && value.expose().contains(own.expose()))
+        };
+        if self.values.iter().any(is_in) { Err(OUR_OWN.into()) } else { Ok(value) }
+    }
+}
+
+fn is_under(real: &Path, roots: &[PathBuf]) -> bool {
+    roots.iter().filter_map(|root| root.canonicalize().ok()).any(|root| real.starts_with(root))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn a_grant_ends_where_links_lead_and_never_covers_our_own() {
+        let host = tempfile::tempdir().unwrap();
+        let at = |name: &str| host.path().join(name);
+        fs::create_dir(at("granted")).unwrap();
+        for (name, text) in [
+            ("granted/key", "fine"),
+            ("granted/config", "ours"),
+            ("granted/copy", "T=our-own-long-token"),
+            ("granted-not", "x"),
+        ] {
+            fs::write(at(name), text).unwrap();
+        }
+        symlink(at("granted-not"), at("granted/out")).unwrap();
+        symlink(at("granted/key"), at("granted/in")).unwrap();
+        rustix::fs::mkfifoat(rustix::fs::CWD, at("granted/pipe"), rustix::fs::Mode::RWXU).unwrap();
+        let own =
+            Arc::new(OwnSecrets { values: vec![Secret::new("our-own-long-token")], paths: vec![at("granted/config")] });
+        let grant = Grant { variables: vec!["PAT*".into()], paths: vec![at("granted")], own };
+
+        assert_eq!(grant.file(&at("granted/in")).unwrap().expose(), "fine");
+        for name in ["granted-not", "granted/out", "granted/../granted-not", "granted/../missing", "missing"] {
+            assert_eq!(grant.file(&at(name)).unwrap_err(), NOT_GRANTED, "{name}");
+        }
+        for name in ["granted/config", "granted/copy"] {
+            assert_eq!(grant.file(&at(name)).unwrap_err(), OUR_OWN, "{name}");
+        }
+        assert!(grant.file(&at("granted/missing")).unwrap_err().contains("No such file"));
+        assert!(grant.file(&at("granted/pipe")).unwrap_err().contains("not a regular file"));
+        assert!(grant.variable("PATH").is_ok());
+        assert_eq!(grant.variable("HOME").unwrap_err(), NOT_GRANTED);
+    }
+}
