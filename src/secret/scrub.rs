@@ -100,7 +100,10 @@ mod tests {
 
     #[test]
     fn hides_a_value_however_it_is_quoted() {
-        assert_eq!(scrub(&["p@ss \"word\""], r#"a p@ss "word" b p@ss \"word\" c p%40ss%20%22word%22"#), "a *** b *** c ***");
+        assert_eq!(
+            scrub(&["p@ss \"word\""], r#"a p@ss "word" b p@ss \"word\" c p%40ss%20%22word%22"#),
+            "a *** b *** c ***"
+        );
         assert_eq!(scrub(&["first line\nsecond line"], "got: second line"), "got: ***");
         assert_eq!(scrub(&["hunter2", "hunter2-long"], "hunter2-long"), "***");
     }

@@ -1,0 +1,115 @@
+//! The command line: a file for each command.
+
+mod apply;
+mod console;
+mod control;
+mod error;
+mod export;
+mod logging;
+mod manifest_file;
+mod plan;
+mod render;
+mod run;
+mod schema;
+mod server;
+mod validate;
+
+use std::env;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::git;
+use error::{Error, Exit};
+
+#[derive(Parser)]
+#[command(
+    name = "noust-agent",
+    version,
+    about = "Keeps Noust servers equal to the manifests in a git repository",
+    after_help = "Exit codes: 0 done; 1 failed, bad usage, or a part of the server could not be read; 2 something is waiting or blocked."
+)]
+struct Cli {
+    #[command(flatten)]
+    global: Global,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Args)]
+struct Global {
+    /// Print one JSON value on standard output, for errors too
+    #[arg(long, global = true)]
+    json: bool,
+    /// Never print colour (also NO_COLOR)
+    #[arg(long, global = true)]
+    no_color: bool,
+    /// Why: kept with a suspension, a pin or an approval, and shown to whoever approves a write in Noust
+    #[arg(long, global = true, value_name = "TEXT")]
+    reason: Option<String>,
+    #[command(flatten)]
+    server: server::Flags,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    #[command(flatten)]
+    OnManifest(ManifestCommand),
+    /// As `noust manifest …`, so that a pipeline switches by changing the program's name alone
+    #[command(subcommand, hide = true)]
+    Manifest(ManifestCommand),
+    Schema(schema::Args),
+    Run(Box<run::Args>),
+    #[command(flatten)]
+    Control(control::Command),
+}
+
+#[derive(Subcommand)]
+enum ManifestCommand {
+    Validate(validate::Args),
+    Plan(plan::Args),
+    Apply(apply::Args),
+    Export(export::Args),
+}
+
+pub fn main() -> ExitCode {
+    if env::args_os().nth(1).is_some_and(|first| first == git::FETCH_COMMAND) {
+        return git::fetch_child();
+    }
+    let (json, result) = match Cli::try_parse() {
+        Ok(cli) => (cli.global.json, dispatch(cli)),
+        Err(help) if !help.use_stderr() => (false, help.print().map(|()| Exit::Done).or(Ok(Exit::Done))),
+        Err(usage) => (env::args_os().any(|argument| argument == "--json"), Err(usage.into())),
+    };
+    result.unwrap_or_else(|error: Error| error.report(json)).into()
+}
+
+fn dispatch(Cli { global, command }: Cli) -> Result<Exit, Error> {
+    if global.no_color {
+        anstream::ColorChoice::Never.write_global();
+    }
+    match command {
+        Command::OnManifest(command) | Command::Manifest(command) => match command {
+            ManifestCommand::Validate(args) => validate::run(&args, &global),
+            ManifestCommand::Plan(args) => block_on(plan::run(&args, &global)),
+            ManifestCommand::Apply(args) => block_on(apply::run(&args, &global)),
+            ManifestCommand::Export(args) => block_on(export::run(&args, &global)),
+        },
+        Command::Schema(args) => schema::run(&args),
+        Command::Run(args) => block_on(run::run(&args, &global)),
+        Command::Control(command) => control::run(command, &global),
+    }
+}
+
+/// One thread is enough: the program waits for servers, and what blocks has threads of its own.
+fn block_on(command: impl Future<Output = Result<Exit, Error>>) -> Result<Exit, Error> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .thread_keep_alive(std::time::Duration::from_secs(2))
+        .build();
+    let runtime = runtime.map_err(|error| Error::new("host", format!("cannot start: {error}")))?;
+    let result = runtime.block_on(command);
+    // A read that hangs on a dead file system must not keep the process from ending.
+    runtime.shutdown_background();
+    result
+}

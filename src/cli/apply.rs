@@ -1,0 +1,111 @@
+mod report;
+mod terminal;
+
+use std::io::{self, IsTerminal};
+
+use tokio_util::sync::CancellationToken;
+
+use super::console::{counted, say, say_json, tell};
+use super::manifest_file::{ManifestFile, by_hand};
+use super::{Error, Exit, Global, render};
+use crate::plan::{Plan, PlanView, Stale};
+use crate::reconcile::{Manner, Run, Session, Wants, blocking};
+use crate::yaml::Span;
+use crate::{daemon, gate};
+use report::Report;
+use terminal::Terminal;
+
+/// Make a server match a manifest
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  noust-agent apply noust-manifest.yaml --yes --restart --context prod")]
+pub struct Args {
+    #[command(flatten)]
+    file: ManifestFile,
+    /// Apply without asking
+    #[arg(long, short)]
+    yes: bool,
+    /// Apply only if the plan has this digest
+    #[arg(long, value_name = "DIGEST")]
+    expect: Option<String>,
+    /// Start jobs without following them; what needs them is left for the next apply
+    #[arg(long, overrides_with = "wait")]
+    no_wait: bool,
+    #[arg(long, hide = true)]
+    wait: bool,
+    /// How long each job is followed: seconds, or a duration such as 10m
+    #[arg(long, value_name = "T", default_value = "30m")]
+    timeout: Span,
+    /// Make the variables and limits that it writes live: one restart, or a rebuild of the live commit
+    #[arg(long)]
+    restart: bool,
+    /// Deploy the applications whose branch it changes, and rebuild those that need it
+    #[arg(long)]
+    deploy: bool,
+    /// After a failure, skip only what depends on it
+    #[arg(long)]
+    keep_going: bool,
+}
+
+pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
+    let mut session = args.file.session(global, Wants { restart: args.restart, deploy: args.deploy, ..by_hand() })?;
+    let (plan, view) = plan(&mut session, args.expect.as_deref()).await?;
+    if !global.json {
+        say(render::plan(&view))?;
+    }
+    let verdict = gate::by_hand(&plan).map_err(|insufficient| Error::new("token_lacks", insufficient))?;
+    let run = if verdict.admitted.is_empty() {
+        Run { outcomes: Vec::new(), after: Ok(plan.clone()) }
+    } else {
+        if !args.yes {
+            ask(args, global, &view, verdict.admitted.changes().len()).await?;
+            // A person takes minutes, and the server does not stand still.
+            session.forget(&[Stale::Configuration, Stale::Costly]);
+            if self::plan(&mut session, Some(&view.digest)).await?.0.changes != plan.changes {
+                return Err(plan_changed());
+            }
+        }
+        let stop = CancellationToken::new();
+        daemon::stop_on_signal(stop.clone()).map_err(|error| Error::new("host", error))?;
+        let manner = Manner { wait: (!args.no_wait).then_some(args.timeout.0), keep_going: args.keep_going, stop };
+        session.carry_out(&verdict.admitted, manner, &mut Terminal::new(global.json)).await
+    };
+    let report = Report::new(&plan, view.digest, &verdict, run, &session.digest_key());
+    if global.json { say_json(&report) } else { report.text().map_or(Ok(()), say) }?;
+    Ok(report.exit)
+}
+
+async fn plan(session: &mut Session, expected: Option<&str>) -> Result<(Plan, PlanView), Error> {
+    let plan = session.plan().await?;
+    let view = plan.view(plan.digest(&session.digest_key()));
+    if expected.is_some_and(|digest| !digest.trim().eq_ignore_ascii_case(&view.digest)) {
+        Err(plan_changed())
+    } else {
+        Ok((plan, view))
+    }
+}
+
+fn plan_changed() -> Error {
+    Error::new(
+        "plan_changed",
+        "the manifest, a secret or the server has changed since that plan, so nothing was applied: plan again",
+    )
+}
+
+async fn ask(args: &Args, global: &Global, view: &PlanView, changes: usize) -> Result<(), Error> {
+    if global.json
+        || args.file.is_standard_input()
+        || global.server.takes_standard_input()
+        || !io::stdin().is_terminal()
+    {
+        return Err(Error::new("not_confirmed", "nothing was applied: there is nobody to ask, so pass --yes"));
+    }
+    if !io::stdout().is_terminal() {
+        tell(render::plan(view));
+    }
+    anstream::eprint!("\nApply {}? [y/N] ", counted(changes, "change"));
+    let answer = blocking(|| io::stdin().lines().next()).await.and_then(Result::ok).unwrap_or_default();
+    match answer.trim().to_lowercase().as_str() {
+        "y" | "yes" => Ok(()),
+        _ => Err(Error::new("not_confirmed", "nothing was applied")),
+    }
+}

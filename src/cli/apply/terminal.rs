@@ -1,0 +1,66 @@
+//! Shows an apply as it goes.
+
+use crate::cli::console::{BUSY, FAINT, paint, say, tell};
+use crate::cli::render;
+use crate::gate::{self, Admitted};
+use crate::names::Site;
+use crate::plan::{Debts, Plan};
+use crate::reconcile::{Progress, Witness};
+use crate::status::{Outcome, Work};
+
+pub struct Terminal {
+    /// Standard output is kept for the one JSON value.
+    json: bool,
+    step: String,
+    has_begun: bool,
+}
+
+impl Terminal {
+    pub fn new(json: bool) -> Self {
+        Self { json, step: String::new(), has_begun: false }
+    }
+
+    fn line(&mut self, text: &str) {
+        let gap = if std::mem::replace(&mut self.has_begun, true) { "" } else { "\n" };
+        // An apply is not broken off for want of a reader.
+        if self.json || say(format_args!("{gap}{text}")).is_err() {
+            tell(text);
+        }
+    }
+}
+
+impl Witness for Terminal {
+    const READS_LOGS: bool = true;
+
+    fn about_to(&mut self, _: &Work, _: &Debts) -> Result<(), String> {
+        Ok(())
+    }
+
+    fn job_started(&mut self, work: &Work, _: &Site, id: &str) {
+        self.step.clear();
+        self.line(&format!(
+            "{} {work} {}",
+            paint(BUSY, format_args!("{:10}", "running")),
+            paint(FAINT, format_args!("(job {id})"))
+        ));
+    }
+
+    fn progress(&mut self, _: &Work, progress: Progress) {
+        match progress {
+            Progress::Step { percent, step } if !step.is_empty() && step != self.step => {
+                step.clone_into(&mut self.step);
+                tell(format_args!("{} {step}", paint(BUSY, format_args!("{percent:9}%"))));
+            }
+            Progress::Step { .. } => {}
+            Progress::Log(lines) => lines.iter().for_each(|line| tell(paint(FAINT, format_args!("{:9}│ {line}", "")))),
+        }
+    }
+
+    fn finished(&mut self, outcome: &Outcome) {
+        self.line(&render::outcome(outcome));
+    }
+
+    fn admit(&mut self, plan: &Plan) -> Admitted {
+        gate::by_hand(&plan.activations_alone()).map(|verdict| verdict.admitted).unwrap_or_default()
+    }
+}

@@ -1,0 +1,226 @@
+//! The commands for a running daemon.
+
+use std::env;
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::console::{say, say_json};
+use super::run::exit_for;
+use super::{Error, Exit, Global, render};
+use crate::control::{self, Reply, Request};
+use crate::daemon::{ConfigSource, SyncRequest};
+use crate::names::{Domain, NodeName};
+use crate::status::{OutcomeStatus, State};
+use crate::store::StateDir;
+use crate::yaml::Span;
+
+/// Where the unit that we ship keeps its state.
+const SYSTEM_STATE_DIR: &str = "/var/lib/noust-agent";
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Show how the targets stand
+    #[command(after_help = "Example:\n  noust-agent status production")]
+    Status(Scope),
+    /// Fetch and read the server now, and try again what has failed
+    #[command(after_help = "Example:\n  noust-agent sync production --wait --commit \"$GIT_COMMIT\"")]
+    Sync {
+        #[command(flatten)]
+        scope: Scope,
+        /// Wait until the commit is live, or cannot be
+        #[arg(long)]
+        wait: bool,
+        /// The commit to wait for; the newest by default
+        #[arg(long, requires = "wait", value_parser = commit_prefix)]
+        commit: Option<String>,
+        /// How long to wait
+        #[arg(long, value_name = "T", default_value = "30m", requires = "wait")]
+        timeout: Span,
+        /// Follow this head although it rewrote history
+        #[arg(long, value_name = "COMMIT", value_parser = commit_prefix)]
+        accept: Option<String>,
+        /// Try a refused token once more. Five refusals lock the host out for 15 minutes
+        #[arg(long)]
+        retry_token: bool,
+    },
+    /// Show passes, drift and commands, newest first
+    #[command(after_help = "Example:\n  noust-agent history production --limit 50")]
+    History {
+        #[command(flatten)]
+        scope: Scope,
+        /// How many entries
+        #[arg(long, short = 'n', default_value = "20")]
+        limit: u32,
+    },
+    /// Apply the plan that waits for approval, if it still has this digest
+    #[command(allow_missing_positional = true, after_help = "Example:\n  noust-agent approve production DIGEST")]
+    Approve {
+        #[command(flatten)]
+        scope: Scope,
+        /// As `status` shows it
+        digest: String,
+    },
+    /// Stop applying to a target or to one application. Drift is still reported
+    #[command(
+        after_help = "Example:\n  noust-agent suspend production --app shop.example.com --for 2h --reason \"hotfix by hand\""
+    )]
+    Suspend {
+        #[command(flatten)]
+        scope: Scope,
+        /// Only this application: its domain, or node:domain
+        #[arg(long, value_name = "DOMAIN", value_parser = application)]
+        app: Option<String>,
+        /// Resume by itself after this long
+        #[arg(long = "for", value_name = "T")]
+        span: Option<Span>,
+    },
+    /// End a suspension
+    #[command(after_help = "Example:\n  noust-agent resume production --app shop.example.com")]
+    Resume {
+        #[command(flatten)]
+        scope: Scope,
+        /// The application that was suspended
+        #[arg(long, value_name = "DOMAIN", value_parser = application)]
+        app: Option<String>,
+    },
+    /// Hold a target at an earlier commit. This deletes nothing that later commits added
+    #[command(
+        allow_missing_positional = true,
+        after_help = "Example:\n  noust-agent pin production 1a2b3c4 --reason \"bad limits\""
+    )]
+    Pin {
+        #[command(flatten)]
+        scope: Scope,
+        /// A commit in the history of the target's reference
+        #[arg(value_parser = commit_prefix)]
+        commit: String,
+    },
+    /// Follow the reference again
+    #[command(after_help = "Example:\n  noust-agent unpin production")]
+    Unpin(Scope),
+}
+
+#[derive(clap::Args)]
+pub struct Scope {
+    /// The target; all of them, or the only one, by default
+    target: Option<String>,
+    /// The daemon's configuration, to find its state folder
+    #[arg(long, value_name = "FILE", conflicts_with = "state_dir")]
+    config: Option<PathBuf>,
+    /// The daemon's state folder; this user's, or else /var/lib/noust-agent, by default
+    #[arg(long, value_name = "DIR")]
+    state_dir: Option<PathBuf>,
+}
+
+pub fn run(command: Command, global: &Global) -> Result<Exit, Error> {
+    let (scope, command) = match command {
+        Command::Status(scope) => (scope, control::Command::Status),
+        Command::History { scope, limit } => (scope, control::Command::History { limit }),
+        Command::Sync { scope, wait, commit, timeout, accept, retry_token } => (
+            scope,
+            control::Command::Sync(SyncRequest { wait: wait.then_some(timeout.0), commit, accept, retry_token }),
+        ),
+        Command::Approve { scope, digest } => {
+            (scope, control::Command::Approve { digest: digest.trim().to_lowercase() })
+        }
+        Command::Suspend { scope, app, span } => {
+            (scope, control::Command::Suspend { application: app, span: span.map(|span| span.0) })
+        }
+        Command::Resume { scope, app } => (scope, control::Command::Resume { application: app }),
+        Command::Pin { scope, commit } => (scope, control::Command::Pin { commit }),
+        Command::Unpin(scope) => (scope, control::Command::Unpin),
+    };
+    let by = ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(|name| env::var(name).ok());
+    let request = Request { target: scope.target.clone(), by, reason: global.reason.clone(), command };
+    let reply = control::send(&scope.state_dir()?, &request)?;
+    let exit = exit_of(&request.command, &reply);
+    match &request.command {
+        command if !global.json => say(text(command, &reply)),
+        control::Command::History { .. } => say_json(&json!({ "ok": true, "history": reply.history })),
+        control::Command::Approve { .. } => {
+            say_json(&json!({ "ok": exit == Exit::Done, "outcomes": reply.outcomes, "targets": reply.targets }))
+        }
+        _ => say_json(&json!({ "ok": exit == Exit::Done, "targets": reply.targets })),
+    }?;
+    Ok(exit)
+}
+
+fn exit_of(command: &control::Command, reply: &Reply) -> Exit {
+    let worst = reply.targets.iter().map(|target| exit_for(target.state)).max().unwrap_or(Exit::Done);
+    match command {
+        control::Command::Sync(sync) if sync.wait.is_some() && !reply.live => worst.max(Exit::Waiting),
+        control::Command::Approve { .. }
+            if reply.outcomes.iter().any(|outcome| outcome.status == OutcomeStatus::Failed) =>
+        {
+            Exit::Failed
+        }
+        // With `heal: false`, drift is left on purpose.
+        control::Command::Approve { .. } if reply.targets.iter().any(|target| target.state != State::Drifted) => worst,
+        _ => Exit::Done,
+    }
+}
+
+fn text(command: &control::Command, reply: &Reply) -> String {
+    use control::Command::*;
+    let names = reply.targets.iter().map(|target| &*target.identity.name).collect::<Vec<_>>().join(", ");
+    let status = render::status(&reply.targets);
+    let subject = |application: &Option<String>| {
+        application.as_ref().map_or_else(|| names.clone(), |application| format!("{application} of {names}"))
+    };
+    match command {
+        Status => status,
+        History { .. } => render::history(&reply.history),
+        Sync(sync) if sync.wait.is_none() => format!("Asked for a sync of {names}. `--wait` waits for it."),
+        Sync(_) if reply.live => format!("{status}\n\nThe commit is live."),
+        Sync(_) => format!("{status}\n\nThe commit is not live."),
+        Approve { .. } => {
+            reply.outcomes.iter().map(|outcome| render::outcome(outcome) + "\n").collect::<String>() + "\n" + &status
+        }
+        Suspend { application, .. } => format!(
+            "Suspended {}. Drift is still reported, and nothing is applied until it is resumed.",
+            subject(application)
+        ),
+        Resume { application } => {
+            let left =
+                reply.targets.iter().flat_map(|target| &target.suspensions).map(|left| subject(&left.application));
+            left.fold(format!("Resumed {}.", subject(application)), |text, left| {
+                format!("{text}\nStill suspended: {left}.")
+            })
+        }
+        Pin { commit } => format!(
+            "Pinned {names} to {commit}. This deletes nothing: applications, variables, domains and cron jobs that later commits added stay on the server."
+        ),
+        Unpin => format!("Unpinned {names}: it follows its reference again."),
+    }
+}
+
+impl Scope {
+    fn state_dir(&self) -> Result<StateDir, Error> {
+        if let Some(path) = &self.state_dir {
+            return Ok(StateDir(path.clone()));
+        }
+        if let Some(source) = self.config.clone().map(ConfigSource::File) {
+            let config = source.read()?;
+            if config.state_dir.is_some() {
+                return Ok(source.state_dir(&config)?);
+            }
+        }
+        let own = StateDir::of_this_user()
+            .ok()
+            .filter(|own| own.with_socket(|path| std::os::unix::net::UnixStream::connect(path)).is_ok());
+        Ok(own.unwrap_or_else(|| StateDir(SYSTEM_STATE_DIR.into())))
+    }
+}
+
+fn commit_prefix(text: &str) -> Result<String, &'static str> {
+    let is_prefix = (7..=40).contains(&text.len()) && text.chars().all(|c| c.is_ascii_hexdigit());
+    if is_prefix { Ok(text.to_lowercase()) } else { Err("name a commit by 7 to 40 of its hexadecimal digits") }
+}
+
+fn application(text: &str) -> Result<String, String> {
+    match text.split_once(':') {
+        Some((node, domain)) => Ok(format!("{}:{}", node.parse::<NodeName>()?, domain.parse::<Domain>()?)),
+        None => Ok(text.parse::<Domain>()?.to_string()),
+    }
+}

@@ -1,0 +1,62 @@
+use super::status::{commit, style_of};
+use super::{indented, labelled, outcome, time};
+use crate::cli::console::{BUSY, CAUTION, FAINT, STRONG, paint};
+use crate::status::{Action, Drift, Entry, Event, PassSummary};
+
+pub fn history(entries: &[Entry]) -> String {
+    if entries.is_empty() {
+        return "Nothing has happened yet.".into();
+    }
+    let entry = |entry: &Entry| {
+        let what = match &entry.event {
+            Event::Pass(summary) => pass(summary),
+            Event::Drift(found) => drift(found),
+            Event::Command(action) => command(action),
+        };
+        format!("{}  {}  {what}", paint(FAINT, time(entry.at)), paint(STRONG, &entry.target))
+    };
+    entries.iter().map(entry).collect::<Vec<_>>().join("\n")
+}
+
+fn pass(pass: &PassSummary) -> String {
+    let triggers: Vec<_> = pass.triggers.iter().map(|trigger| trigger.as_str()).collect();
+    let on = pass.commit.as_ref().map(|found| format!(" on {}", commit(found))).unwrap_or_default();
+    let head = format!(
+        "{}{on} {}",
+        paint(style_of(pass.state), pass.state.as_str().replace('_', " ")),
+        paint(FAINT, format_args!("({})", triggers.join(", ")))
+    );
+    let planned = pass.plan.iter().filter(|_| pass.outcomes.is_empty());
+    let planned = planned.map(|change| {
+        labelled(CAUTION, "planned", &format!("{} {}: {}", change.kind, change.qualified_target(), change.summary))
+    });
+    let reason = pass.reason.iter().map(|reason| labelled(FAINT, "because", reason));
+    [head]
+        .into_iter()
+        .chain(planned.chain(pass.outcomes.iter().map(outcome)).chain(reason).map(|line| indented(&line)))
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+fn drift(drift: &Drift) -> String {
+    let end = match drift.ended_at {
+        Some(at) if drift.healed => format!("healed {}", time(at)),
+        Some(at) => format!("ended {}", time(at)),
+        None => "still there".into(),
+    };
+    format!(
+        "{} {} {}: {} {}",
+        paint(CAUTION, "drift"),
+        drift.kind,
+        drift.resource,
+        drift.summary,
+        paint(FAINT, format_args!("({end})"))
+    )
+}
+
+fn command(action: &Action) -> String {
+    let subject = action.subject.as_ref().map(|subject| format!(" {subject}")).unwrap_or_default();
+    let until = action.until.map(|end| format!(" until {}", time(end))).unwrap_or_default();
+    let reason = action.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+    format!("{}{subject}{until} by {}{reason}", paint(BUSY, &action.command), action.by)
+}

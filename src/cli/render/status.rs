@@ -1,0 +1,87 @@
+use anstyle::Style;
+use chrono::{DateTime, Utc};
+
+use super::{changes, indented, labelled, notes, time};
+use crate::cli::console::{BAD, BUSY, CAUTION, FAINT, GOOD, STRONG, paint};
+use crate::names::Commit;
+use crate::status::{State, TargetView};
+
+pub fn status(targets: &[TargetView]) -> String {
+    targets.iter().map(target).collect::<Vec<_>>().join("\n\n")
+}
+
+pub(super) fn style_of(state: State) -> Style {
+    match state {
+        State::InSync => GOOD,
+        State::Applying | State::Waiting => BUSY,
+        State::Pending | State::Drifted | State::Unverified => CAUTION,
+        State::Unknown | State::Failed | State::Blocked => BAD,
+    }
+}
+
+pub(super) fn commit(commit: &Commit) -> String {
+    format!("{} {}", commit.id.short(), commit.subject)
+}
+
+fn target(view: &TargetView) -> String {
+    let (identity, name) = (&view.identity, &view.identity.name);
+    let heal = if identity.heal { "" } else { ", no healing" };
+    let mut lines = vec![labelled(
+        FAINT,
+        "follows",
+        &format!(
+            "{} of {}, on {} (apply: {}{heal})",
+            identity.reference, identity.repository, identity.server, identity.apply
+        ),
+    )];
+    let mut line = |style, label, text: Option<String>| lines.extend(text.map(|text| labelled(style, label, &text)));
+    let until = |end: Option<DateTime<Utc>>| end.map(|end| format!(" (until {})", time(end))).unwrap_or_default();
+
+    line(FAINT, "fetched", view.fetched.as_ref().map(commit));
+    line(FAINT, "applied", view.applied.as_ref().map(commit));
+    line(FAINT, "checked", view.checked_at.map(time));
+    line(CAUTION, "differs", view.out_of_sync_since.map(|since| format!("since {}", time(since))));
+    line(FAINT, "token", view.token_expires_at.map(|at| format!("expires {}", time(at))));
+    line(BUSY, "pinned", view.pin.as_ref().map(|pin| format!("to {}, {}", commit(&pin.commit), pin.signature)));
+    for suspended in &view.suspensions {
+        let what = suspended.application.as_ref().map(|application| format!("{application}, ")).unwrap_or_default();
+        line(
+            BUSY,
+            "suspended",
+            Some(format!("{what}{}{}", suspended.suspension.signature, until(suspended.suspension.until))),
+        );
+    }
+    line(BAD, "problem", view.reason.clone().filter(|_| view.problem.is_some() && view.state != State::Applying));
+    line(BUSY, "applying", view.reason.clone().filter(|_| view.state == State::Applying));
+    for failed in &view.failures {
+        let next = failed.failure.retry_at.map_or_else(
+            || format!("waits for a new commit, or `noust-agent sync {name}`"),
+            |at| format!("is tried again at {}", time(at)),
+        );
+        line(BAD, "failed", Some(format!("{}: {}\nIt {next}.", failed.step, failed.failure.message)));
+    }
+    for hold in &view.waiting {
+        line(BUSY, "waiting", Some(format!("{}{}", hold.message, until(hold.until))));
+    }
+
+    let mut sections = vec![lines.join("\n")];
+    if let Some(plan) = &view.plan {
+        sections.extend([changes(&plan.actions), notes(plan)]);
+    }
+    if let Some(approval) = &view.approval {
+        if view.plan.as_ref().is_none_or(|plan| plan.actions != approval.actions) {
+            sections.push(format!("Of that, approving applies:\n{}", changes(&approval.actions)));
+        }
+        sections.push(format!(
+            "To apply it: {}",
+            paint(STRONG, format_args!("noust-agent approve {name} {}", approval.digest))
+        ));
+    }
+    let body: Vec<_> = sections.into_iter().filter(|section| !section.is_empty()).collect();
+    format!(
+        "{}: {}\n{}",
+        paint(STRONG, name),
+        paint(style_of(view.state), view.state.as_str().replace('_', " ")),
+        indented(&body.join("\n\n"))
+    )
+}

@@ -1,0 +1,26 @@
+use super::console::say_json;
+use super::{Error, Exit};
+use crate::config::Config;
+use crate::manifest::Manifest;
+use crate::yaml;
+
+/// Print a JSON Schema, for editors
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  noust-agent schema manifest > manifest.schema.json")]
+pub struct Args {
+    of: Document,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Document {
+    Manifest,
+    Config,
+}
+
+pub fn run(args: &Args) -> Result<Exit, Error> {
+    say_json(&match args.of {
+        Document::Manifest => yaml::schema::<Manifest>("Noust manifest"),
+        Document::Config => yaml::schema::<Config>("noust-agent configuration"),
+    })?;
+    Ok(Exit::Done)
+}

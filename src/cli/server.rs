@@ -1,0 +1,117 @@
+//! Naming a server and its token, by the same flags, variables and order as `noust`.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{env, fs};
+
+use super::Error;
+use crate::manifest::Source;
+use crate::names::ServerUrl;
+use crate::noust::{Client, Context, Endpoint};
+use crate::secrets;
+
+const STANDARD_INPUT: &str = "/dev/stdin";
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Server")]
+pub struct Flags {
+    /// The Noust console (also NOUST_REMOTE)
+    #[arg(long, global = true, value_name = "URL")]
+    remote: Option<String>,
+    /// A server saved by `noust context` (also NOUST_CONTEXT)
+    #[arg(long, global = true, value_name = "NAME")]
+    context: Option<String>,
+    /// Where the token is; never the token itself (also NOUST_TOKEN)
+    #[arg(long, global = true, value_name = "env:NAME|@FILE|-", allow_hyphen_values = true)]
+    token: Option<String>,
+    /// A private file that holds the token (also NOUST_TOKEN_FILE)
+    #[arg(long, global = true, value_name = "FILE")]
+    token_file: Option<String>,
+    /// A variable that holds the token
+    #[arg(long, global = true, value_name = "NAME")]
+    token_env: Option<String>,
+    /// Certificates that replace the system's authorities
+    #[arg(long, global = true, value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+}
+
+pub struct Named {
+    pub url: ServerUrl,
+    pub token: Source,
+    pub ca_file: Option<PathBuf>,
+}
+
+impl Flags {
+    pub fn takes_standard_input(&self) -> bool {
+        self.token.as_deref() == Some("-")
+    }
+
+    pub fn any_is_given(&self) -> bool {
+        [&self.remote, &self.context, &self.token, &self.token_file, &self.token_env].iter().any(|flag| flag.is_some())
+            || self.ca_file.is_some()
+    }
+
+    pub fn resolve(&self) -> Result<Named, Error> {
+        let usage = |message: String| Error::new("usage", message);
+        // A context's token must never go to an address that came from elsewhere.
+        let (address, context) = match self.remote.clone().or_else(|| variable("NOUST_REMOTE")) {
+            Some(address) => (address, None),
+            None => {
+                let context = Context::find(self.context.clone().or_else(|| variable("NOUST_CONTEXT")).as_deref())
+                    .map_err(usage)?;
+                let context = context
+                    .ok_or_else(|| usage("name the server with --remote URL, NOUST_REMOTE or --context NAME".into()))?;
+                (context.url.clone(), Some(context))
+            }
+        };
+        let url = address.parse().map_err(|reason| usage(format!("the server's address: {reason}")))?;
+        let token = self.token(context.as_ref()).map_err(|message| usage(message.into()))?;
+        Ok(Named { url, token, ca_file: self.ca_file.clone().or(context.and_then(|context| context.ca_file)) })
+    }
+
+    fn token(&self, context: Option<&Context>) -> Result<Source, &'static str> {
+        if let Some(text) = &self.token {
+            return match (text.as_str(), text.strip_prefix('@'), text.strip_prefix("env:")) {
+                ("-", ..) => Ok(Source::File(STANDARD_INPUT.into())),
+                (_, Some(path), _) => Ok(Source::File(path.into())),
+                (.., Some(name)) => Ok(Source::Env(name.into())),
+                _ => Err(
+                    "--token takes env:NAME, @FILE or -, never the token itself, which other users could read in `ps`",
+                ),
+            };
+        }
+        let of_context = context.and_then(|context| {
+            let name =
+                context.token_env.clone().filter(|name| context.token_file.is_none() || variable(name).is_some());
+            name.map(Source::Env).or(context.token_file.clone().map(Source::File))
+        });
+        (self.token_file.clone().map(Source::File))
+            .or(self.token_env.clone().map(Source::Env))
+            .or(variable("NOUST_TOKEN_FILE").map(Source::File))
+            .or(variable("NOUST_TOKEN").map(|_| Source::Env("NOUST_TOKEN".into())))
+            .or(of_context)
+            .ok_or("give a token with --token env:NAME, --token @FILE or NOUST_TOKEN; `noust token create` makes one")
+    }
+
+    pub fn connect(&self) -> Result<Arc<Client>, Error> {
+        let Named { url, token, ca_file } = self.resolve()?;
+        let refuse = |message: String| Error::new("usage", message);
+        if let Source::File(path) = &token
+            && path != STANDARD_INPUT
+            && fs::metadata(secrets::with_home(path))
+                .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o077 != 0)
+        {
+            return Err(refuse(format!("other users can read the token in {path}: run `chmod 600` on it")));
+        }
+        let token =
+            secrets::credential(&token, Path::new("")).map_err(|reason| refuse(format!("the token: {reason}")))?;
+        let read = |path: PathBuf| secrets::read_file(&path).map_err(refuse);
+        let authorities = ca_file.map(read).transpose()?;
+        Client::new(Endpoint { url, token, authorities }, |_, _| ()).map(Arc::new).map_err(refuse)
+    }
+}
+
+fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
+}

@@ -1,0 +1,110 @@
+//! The agent's configuration. It belongs to the host: nothing in a repository can change it.
+
+mod check;
+mod repository;
+mod schedule;
+mod target;
+
+#[cfg(test)]
+mod tests;
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use crate::diagnostic::Faults;
+use crate::manifest::Source;
+use crate::names::{ConfigName, ServerUrl};
+use crate::yaml::{self, FromYaml, Int, Located, Map, Node, Reader, Text, record};
+
+pub use repository::Repository;
+pub use schedule::Schedule;
+pub use target::Target;
+
+record! {
+    pub struct Config {
+        /// The version of the format.
+        version: Int<1, 1>,
+        /// Address and port for metrics, health, status and webhooks: 127.0.0.1:9620 by default.
+        listen: Option<Address>,
+        /// Moves the webhooks to a listener of their own, so that they can be exposed alone.
+        hooks_listen: Option<Address>,
+        /// The store, the git cache and the control socket: systemd's state folder by default, else the user's.
+        state_dir: Option<HostPath>,
+        /// Where manifests are.
+        repositories: Map<ConfigName, Located<Repository>, 1000>,
+        /// Noust servers.
+        servers: Map<ConfigName, Located<Server>, 1000>,
+        /// Each is one manifest, at one reference, on one server.
+        targets: Map<ConfigName, Located<Target>, 1000>,
+    }
+}
+
+record! {
+    pub struct Server {
+        /// The console's address. Plain http is for loopback only.
+        url: ServerUrl,
+        /// An API token.
+        token: Located<Source>,
+        /// Certificates that replace the system's authorities.
+        ca_file: Option<Located<HostPath>>,
+    }
+}
+
+impl Config {
+    /// `file` is only for messages.
+    pub fn parse(file: &str, bytes: &[u8]) -> Result<Self, Faults> {
+        yaml::read(file, bytes, check::across_fields).map(|(config, _)| config)
+    }
+
+    pub fn listen(&self) -> SocketAddr {
+        self.listen.map_or(SocketAddr::from(([127, 0, 0, 1], 9620)), |address| address.0)
+    }
+
+    /// The agent's own secrets, which no manifest may read.
+    pub fn credentials(&self) -> impl Iterator<Item = &Located<Source>> {
+        let of_repositories =
+            self.repositories.values().flat_map(|repository| [&repository.token, &repository.webhook_secret]);
+        of_repositories.flatten().chain(self.servers.values().map(|server| &server.token))
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Address(pub SocketAddr);
+
+impl FromYaml for Address {
+    fn read(node: &Node, reader: &mut Reader) -> Option<Self> {
+        let parse = |text: &str| text.trim().replacen("localhost:", "127.0.0.1:", 1).parse().map(Self);
+        reader.parse(node, |text| {
+            parse(text).map_err(|_| "must be an address and a port, such as 127.0.0.1:9620 or \"[::]:9620\"".into())
+        })
+    }
+
+    fn schema() -> Value {
+        json!({ "type": "string", "pattern": ":[0-9]+$" })
+    }
+}
+
+/// A relative one starts at the configuration's folder.
+#[derive(Debug, Clone, PartialEq)]
+pub struct HostPath(Text<4096>);
+
+impl HostPath {
+    pub fn under(&self, folder: &Path) -> PathBuf {
+        folder.join(&*self.0)
+    }
+}
+
+impl FromYaml for HostPath {
+    fn read(node: &Node, reader: &mut Reader) -> Option<Self> {
+        match Text::read(node, reader)? {
+            text if text.starts_with('~') => reader.refuse(node, "must not start with `~`: write the home folder out"),
+            text => Some(Self(text)),
+        }
+    }
+
+    fn schema() -> Value {
+        json!({ "type": "string", "minLength": 1 })
+    }
+}

@@ -1,0 +1,150 @@
+use std::time::Duration;
+
+use super::{HostPath, Schedule};
+use crate::gate::{ApplyMode, Fence, Windows};
+use crate::names::{ConfigName, Reference};
+use crate::plan::IgnoreRule;
+use crate::yaml::{List, Located, NonEmpty, Span, Text, keywords, record};
+
+record! {
+    pub struct Target {
+        /// One of the repositories.
+        repository: Located<ConfigName>,
+        /// The branch to follow. Only a target that never applies may leave it to the default branch.
+        branch: Option<Located<Text>>,
+        /// In place of a branch: a tag.
+        tag: Option<Located<Text>>,
+        /// In place of a branch: the highest tag in a range, such as "^1.2".
+        semver: Option<Located<Text>>,
+        /// In place of a branch: one commit, by its full name.
+        commit: Option<Located<Text>>,
+        /// The manifest in the repository: noust-manifest.yaml by default.
+        path: Option<Located<Text<1024>>>,
+        /// One of the servers.
+        server: Located<ConfigName>,
+        /// never (the default) only reports, approve waits for a person, and auto applies.
+        apply: Option<ApplyMode>,
+        /// Whether changes made on the server are undone too: true by default.
+        heal: Option<bool>,
+        /// How often all of the server is read again: a duration, or a cron expression in UTC. 15m by default.
+        check: Option<Schedule>,
+        /// All that the manifest may read on this host: nothing by default.
+        secrets: Option<Grants>,
+        /// Whether an application is restarted for the variables and limits that were written: true by default.
+        restart: Option<bool>,
+        /// Whether an application is deployed when its branch was changed: true by default.
+        deploy: Option<bool>,
+        /// Whether a failure skips only what depends on it: false by default.
+        keep_going: Option<bool>,
+        /// How long a job on the server is waited for: 30m by default.
+        timeout: Option<Span>,
+        /// The first wait after a passing failure, which doubles up to 64 times as long: 5s by default.
+        retry: Option<Span>,
+        /// Files of SSH or OpenPGP public keys. Only a commit that one of them signed is read.
+        signed_by: Option<NonEmpty<Located<HostPath>>>,
+        /// Whether rewritten history is held until a person accepts it (the default), or followed.
+        rewrites: Option<Rewrites>,
+        /// What `apply: auto` may do without approval.
+        fence: Option<Located<Fence>>,
+        /// When changes may be made.
+        windows: Option<Located<Windows>>,
+        /// Another target that must prove each commit first.
+        after: Option<Located<After>>,
+        /// Fields that something else owns.
+        ignore: List<Located<IgnoreRule>>,
+    }
+}
+
+record! {
+    #[derive(Default)]
+    pub struct Grants {
+        /// Names of environment variables, with * for any text.
+        env: List<Text>,
+        /// Files, and folders with all that is below them.
+        files: List<HostPath>,
+    }
+}
+
+record! {
+    pub struct After {
+        /// A target of the same repository.
+        target: ConfigName,
+        /// For how long it must have been in sync and healthy on the commit.
+        r#for: Span,
+    }
+}
+
+keywords! {
+    pub enum Rewrites {
+        Hold = "hold",
+        Follow = "follow",
+    }
+}
+
+impl Target {
+    /// Each reference that is written, or why it is none.
+    pub(super) fn references(&self) -> impl Iterator<Item = (&Located<Text>, Result<Reference, String>)> {
+        type Parse = fn(&str) -> Result<Reference, String>;
+        let keys: [(_, Parse); 4] = [
+            (&self.branch, Reference::branch),
+            (&self.tag, Reference::tag),
+            (&self.semver, |range| {
+                range
+                    .parse()
+                    .map(Reference::Semver)
+                    .map_err(|error| format!("must be a range such as \"^1.2\": {error}"))
+            }),
+            (&self.commit, |id| id.parse().map(Reference::Commit)),
+        ];
+        keys.into_iter().filter_map(|(text, parse)| text.as_ref().map(|text| (text, parse(text))))
+    }
+
+    pub fn reference(&self) -> Reference {
+        self.references().find_map(|(_, reference)| reference.ok()).unwrap_or(Reference::DefaultBranch)
+    }
+
+    pub fn path(&self) -> &str {
+        self.path.as_ref().map_or("noust-manifest.yaml", |path| path)
+    }
+
+    pub fn apply(&self) -> ApplyMode {
+        self.apply.unwrap_or(ApplyMode::Never)
+    }
+
+    pub fn applies(&self) -> bool {
+        self.apply() != ApplyMode::Never
+    }
+
+    pub fn heal(&self) -> bool {
+        self.heal.unwrap_or(true)
+    }
+
+    pub fn check(&self) -> Schedule {
+        self.check.clone().unwrap_or(Schedule::Every(Duration::from_secs(15 * 60)))
+    }
+
+    pub fn restart(&self) -> bool {
+        self.restart.unwrap_or(true)
+    }
+
+    pub fn deploy(&self) -> bool {
+        self.deploy.unwrap_or(true)
+    }
+
+    pub fn keep_going(&self) -> bool {
+        self.keep_going.unwrap_or(false)
+    }
+
+    pub fn timeout(&self) -> Duration {
+        self.timeout.map_or(Duration::from_secs(30 * 60), |span| span.0)
+    }
+
+    pub fn retry(&self) -> Duration {
+        self.retry.map_or(Duration::from_secs(5), |span| span.0)
+    }
+
+    /// A target that only reports has nothing to protect from a rewrite.
+    pub fn holds_rewrites(&self) -> bool {
+        self.applies() && self.rewrites != Some(Rewrites::Follow)
+    }
+}

@@ -1,0 +1,46 @@
+//! The control socket: one line of JSON each way. Whoever can open it may command the agent.
+
+mod client;
+mod server;
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::daemon::SyncRequest;
+use crate::status::{Entry, Outcome, TargetView};
+
+pub use client::send;
+pub use server::Socket;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Request {
+    pub target: Option<String>,
+    /// The caller's own word for who it is. The socket adds what the kernel says.
+    pub by: Option<String>,
+    pub reason: Option<String>,
+    pub command: Command,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Command {
+    Status,
+    History { limit: u32 },
+    Sync(SyncRequest),
+    Approve { digest: String },
+    Suspend { application: Option<String>, span: Option<Duration> },
+    Resume { application: Option<String> },
+    Pin { commit: String },
+    Unpin,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Reply {
+    /// How the targets that the command named stand afterwards.
+    pub targets: Vec<TargetView>,
+    pub history: Vec<Entry>,
+    pub outcomes: Vec<Outcome>,
+    /// For `sync`: whether the commit is live on all of them.
+    pub live: bool,
+}

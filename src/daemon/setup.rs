@@ -1,0 +1,292 @@
+//! From a configuration to things that are ready for use. All that can be wrong with it shows here.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::config::{self, Config, Schedule};
+use crate::diagnostic::{Diagnostic, Faults, Origin};
+use crate::git::{Mirror, Remote, TrustedKeys};
+use crate::manifest::Source;
+use crate::names::ConfigName;
+use crate::noust::{Client, Endpoint};
+use crate::reconcile::{ManifestSource, Services, Setup};
+use crate::secret::Secret;
+use crate::secrets::{self, Grant, OwnSecrets};
+use crate::status::Identity;
+use crate::store::{StateDir, StoreError};
+use crate::yaml::Located;
+
+#[derive(Debug, thiserror::Error)]
+pub enum SetupError {
+    #[error(transparent)]
+    Config(#[from] Faults),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error("{0}")]
+    Host(String),
+}
+
+pub enum ConfigSource {
+    File(PathBuf),
+    /// The document that the flags of `run` amount to.
+    Flags(serde_json::Value),
+}
+
+impl ConfigSource {
+    pub fn read(&self) -> Result<Config, SetupError> {
+        Ok(match self {
+            Self::File(path) => {
+                Config::parse(&path.to_string_lossy(), &secrets::read_file(path).map_err(SetupError::Host)?)?
+            }
+            Self::Flags(document) => Config::parse("flags", document.to_string().as_bytes())?,
+        })
+    }
+
+    pub fn state_dir(&self, config: &Config) -> Result<StateDir, SetupError> {
+        let given = config.state_dir.as_ref().map(|path| Ok(StateDir(path.under(&self.folder()))));
+        given.unwrap_or_else(StateDir::of_this_user).map_err(SetupError::Host)
+    }
+
+    /// Where relative paths start.
+    fn folder(&self) -> PathBuf {
+        let file = match self {
+            Self::File(path) => path,
+            Self::Flags(_) => Path::new("flags"),
+        };
+        std::path::absolute(file).unwrap_or_else(|_| file.into()).with_file_name("")
+    }
+}
+
+pub struct Prepared {
+    pub config: Config,
+    pub repositories: BTreeMap<ConfigName, Arc<Repository>>,
+    pub targets: BTreeMap<ConfigName, Arc<Setup>>,
+    /// A change to one of these calls for a reload.
+    pub files: Vec<PathBuf>,
+}
+
+pub struct Repository {
+    pub source: ManifestSource,
+    pub poll: Schedule,
+    pub webhook_secret: Option<Secret>,
+    remote: Option<Remote>,
+}
+
+/// Gathers every fault, and every file that was read.
+struct Preparer<'a> {
+    folder: PathBuf,
+    state_dir: StateDir,
+    services: &'a Arc<Services>,
+    earlier: Option<&'a Prepared>,
+    credentials: BTreeMap<Source, Secret>,
+    files: Vec<PathBuf>,
+    faults: Vec<Diagnostic>,
+}
+
+impl Prepared {
+    /// What has not changed since `earlier` is shared with it, connections and caches included.
+    pub fn new(
+        source: &ConfigSource,
+        config: Config,
+        services: &Arc<Services>,
+        earlier: Option<&Self>,
+    ) -> Result<Self, SetupError> {
+        let (folder, state_dir) = (source.folder(), source.state_dir(&config)?);
+        let mut preparer = Preparer {
+            folder,
+            state_dir,
+            services,
+            earlier,
+            credentials: BTreeMap::new(),
+            files: Vec::new(),
+            faults: Vec::new(),
+        };
+        if let ConfigSource::File(path) = source {
+            preparer.files.extend(std::path::absolute(path));
+        }
+        let own = Arc::new(preparer.own_secrets(&config));
+        let repositories = config
+            .repositories
+            .iter()
+            .map(|(name, repository)| (name.clone(), Arc::new(preparer.repository(name, repository, &own))))
+            .collect();
+        let mut prepared = Self { config: config.clone(), repositories, targets: BTreeMap::new(), files: Vec::new() };
+        let mut clients = BTreeMap::new();
+        for (name, server) in config.servers.iter() {
+            clients.extend(preparer.client(name, server, &clients)?.map(|client| (name.clone(), client)));
+        }
+        for (name, target) in config.targets.iter() {
+            let setup = clients
+                .get(&target.server.value)
+                .and_then(|client| preparer.target(name, target, &prepared, client, &own));
+            prepared.targets.extend(setup.map(|setup| (name.clone(), Arc::new(setup))));
+        }
+        Faults::check(preparer.faults)?;
+        Ok(Self { files: preparer.files, ..prepared })
+    }
+}
+
+impl Preparer<'_> {
+    fn own_secrets(&mut self, config: &Config) -> OwnSecrets {
+        for source in config.credentials() {
+            if let Source::File(path) = &source.value {
+                self.files.push(self.folder.join(secrets::with_home(path)));
+            }
+            match secrets::credential(source, &self.folder) {
+                Ok(secret) => drop(self.credentials.insert(source.value.clone(), secret)),
+                Err(reason) => self.faults.push(source.origin.says(reason)),
+            }
+        }
+        let ssh_keys = config
+            .repositories
+            .values()
+            .filter_map(|repository| Some(repository.ssh_key.as_ref()?.under(&self.folder)));
+        let paths = self.files.iter().cloned().chain(ssh_keys).chain([self.state_dir.0.clone()]).collect();
+        OwnSecrets { values: self.credentials.values().cloned().collect(), paths }
+    }
+
+    fn credential(&self, source: Option<&Located<Source>>) -> Option<Secret> {
+        self.credentials.get(&source?.value).cloned()
+    }
+
+    fn file(&mut self, path: PathBuf, origin: &Origin) -> Option<Vec<u8>> {
+        let content = secrets::read_file(&path).map_err(|reason| self.faults.push(origin.says(reason))).ok();
+        self.files.push(path);
+        content
+    }
+
+    fn repository(
+        &mut self,
+        name: &ConfigName,
+        repository: &Located<config::Repository>,
+        own: &Arc<OwnSecrets>,
+    ) -> Repository {
+        let [ca_file, ssh_key, known_hosts] =
+            [&repository.ca_file, &repository.ssh_key, &repository.known_hosts].map(|path| {
+                let path = path.as_ref()?.under(&self.folder);
+                self.file(path.clone(), &repository.origin).map(|_| path)
+            });
+        let remote = repository.url.as_ref().map(|url| Remote {
+            url: url.relative_to(&self.folder),
+            username: repository.username.as_deref().map(str::to_owned),
+            token: self.credential(repository.token.as_ref()),
+            ca_file,
+            proxy: repository.proxy.as_deref().map(str::to_owned),
+            ssh_key,
+            known_hosts,
+            timeout: repository.timeout(),
+        });
+        let unchanged =
+            self.earlier.and_then(|earlier| earlier.repositories.get(name)).filter(|earlier| earlier.remote == remote);
+        let source = match (&remote, unchanged) {
+            (Some(_), Some(unchanged)) => unchanged.source.clone(),
+            (Some(remote), None) => {
+                ManifestSource::Git(Arc::new(Mirror::new(self.state_dir.git_cache(name), remote.clone())))
+            }
+            (None, _) => ManifestSource::Directory(
+                repository.directory.as_ref().map(|path| path.under(&self.folder)).unwrap_or_default(),
+                own.clone(),
+            ),
+        };
+        Repository {
+            source,
+            poll: repository.poll(),
+            webhook_secret: self.credential(repository.webhook_secret.as_ref()),
+            remote,
+        }
+    }
+
+    /// One for each address and token, however many names it has: they share the token's allowance and its fate.
+    fn client(
+        &mut self,
+        name: &ConfigName,
+        server: &Located<config::Server>,
+        made: &BTreeMap<ConfigName, Arc<Client>>,
+    ) -> Result<Option<Arc<Client>>, StoreError> {
+        let authorities = server.ca_file.as_ref().and_then(|path| self.file(path.under(&self.folder), &path.origin));
+        let Some(token) = self.credential(Some(&server.token)) else { return Ok(None) };
+        let endpoint = Endpoint { url: server.url.clone(), token, authorities };
+        let earlier = self
+            .earlier
+            .iter()
+            .flat_map(|earlier| earlier.targets.values())
+            .filter(|setup| setup.identity.server == *name);
+        if let Some(same) =
+            made.values().chain(earlier.map(|setup| &setup.client)).find(|client| client.endpoint == endpoint)
+        {
+            return Ok(Some(same.clone()));
+        }
+        let (services, name, refused) =
+            (self.services.clone(), name.clone(), self.services.store.is_refused(&endpoint)?);
+        let client = Client::new(endpoint, move |result, took| services.metrics.requested(&name, result, took));
+        Ok(client
+            .inspect(|client| client.set_token_refused(refused))
+            .map_err(|reason| self.faults.push(server.origin.says(reason)))
+            .ok()
+            .map(Arc::new))
+    }
+
+    fn target(
+        &mut self,
+        name: &ConfigName,
+        target: &config::Target,
+        prepared: &Prepared,
+        client: &Arc<Client>,
+        own: &Arc<OwnSecrets>,
+    ) -> Option<Setup> {
+        let repository = prepared.repositories.get(&target.repository.value)?;
+        let (reference, origin) = match &repository.remote {
+            Some(remote) => (target.reference().to_string(), format!("{} {}", remote.url, target.reference())),
+            None => ("directory".into(), String::new()),
+        };
+        let all_setups =
+            prepared.targets.values().chain(self.earlier.iter().flat_map(|earlier| earlier.targets.values()));
+        let writer = all_setups
+            .into_iter()
+            .find(|other| other.client.endpoint.url == client.endpoint.url)
+            .map(|other| other.writer.clone());
+        let followers = prepared
+            .config
+            .targets
+            .values()
+            .filter_map(|other| other.after.as_ref())
+            .filter(|after| after.target == *name);
+        let grants = target.secrets.clone().unwrap_or_default();
+        Some(Setup {
+            identity: Identity {
+                name: name.clone(),
+                repository: target.repository.value.clone(),
+                reference,
+                server: target.server.value.clone(),
+                apply: target.apply(),
+                heal: target.heal(),
+            },
+            target: target.clone(),
+            source: repository.source.clone(),
+            origin,
+            trusted_keys: target.signed_by.as_ref().map(|files| self.trusted_keys(files)),
+            grant: Grant {
+                variables: grants.env.iter().map(ToString::to_string).collect(),
+                paths: grants.files.iter().map(|path| path.under(&self.folder)).collect(),
+                own: own.clone(),
+            },
+            client: client.clone(),
+            writer: writer.unwrap_or_default(),
+            soak_spans: followers.map(|after| after.r#for.0).collect(),
+        })
+    }
+
+    /// After a fault, trusts no key.
+    fn trusted_keys(&mut self, paths: &[Located<config::HostPath>]) -> TrustedKeys {
+        let read = |path: &Located<config::HostPath>| {
+            let full = path.under(&self.folder);
+            Some((full.display().to_string(), self.file(full, &path.origin)?))
+        };
+        let files: Option<Vec<_>> = paths.iter().map(read).collect();
+        let parsed = files.zip(paths.first()).and_then(|(files, first)| {
+            TrustedKeys::parse(&files).map_err(|reason| self.faults.push(first.origin.says(reason))).ok()
+        });
+        parsed.unwrap_or_default()
+    }
+}

@@ -1,0 +1,124 @@
+//! Notices a changed configuration, token, secret or manifest on this host.
+//!
+//! Editors and secret mounts replace files, so it is their folders that are watched. An event only says "look": what
+//! counts is whether a file's stamp has changed.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use notify::{RecommendedWatcher, RecursiveMode, Watcher as _};
+use tokio::sync::Notify;
+use tokio::time::{sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Daemon;
+use crate::reconcile::blocking;
+use crate::status::Trigger;
+
+/// For a writer to finish, so that half of a secret is never read.
+const QUIET: Duration = Duration::from_millis(100);
+/// For file systems that send no events.
+const LOOK_ANYWAY: Duration = Duration::from_secs(30);
+
+type Stamps = BTreeMap<PathBuf, Option<(u64, u64, i64, i64)>>;
+
+pub struct Watcher {
+    changed: Arc<Notify>,
+    _task: AbortOnDropHandle<()>,
+}
+
+impl Watcher {
+    pub fn new(daemon: &Arc<Daemon>) -> Self {
+        let (changed, first) = (Arc::new(Notify::new()), stamps(&daemon.prepared().files));
+        Self { _task: AbortOnDropHandle::new(tokio::spawn(watch(daemon.clone(), changed.clone(), first))), changed }
+    }
+
+    pub async fn configuration_changed(&mut self) {
+        self.changed.notified().await;
+    }
+}
+
+async fn watch(daemon: Arc<Daemon>, configuration_changed: Arc<Notify>, first: Stamps) {
+    let bell = daemon.files_may_have_changed.clone();
+    let ring = bell.clone();
+    let on_event = move |event: notify::Result<notify::Event>| {
+        if !event.is_ok_and(|event| event.kind.is_access()) {
+            ring.notify_one();
+        }
+    };
+    let mut events = notify::recommended_watcher(on_event)
+        .inspect_err(|error| tracing::warn!(%error, "cannot watch files; looking every 30 s"))
+        .ok();
+    let (mut folders, mut known) = (BTreeSet::new(), first);
+    loop {
+        let (own, workers) = (daemon.prepared().files.clone(), daemon.workers());
+        let files: Vec<_> = own.iter().cloned().chain(workers.iter().flat_map(|worker| worker.files())).collect();
+        let wanted = blocking({
+            let files = files.clone();
+            move || files.iter().flat_map(|file| folders_of(file)).collect()
+        });
+        folders = follow(events.as_mut(), &folders, wanted.await);
+
+        let now = stamps_at_rest(files, &known).await;
+        if own.iter().any(|file| known.get(file).is_some_and(|stamp| now.get(file) != Some(stamp))) {
+            configuration_changed.notify_one();
+        }
+        // A file that is new to us may have changed since the pass read it.
+        for worker in workers.iter().filter(|worker| worker.files().iter().any(|file| known.get(file) != now.get(file)))
+        {
+            worker.wake(Trigger::File, []);
+        }
+        known = now;
+        // Running out of time is one of the two ways to go on.
+        let _ = timeout(LOOK_ANYWAY, bell.notified()).await;
+        sleep(QUIET / 2).await;
+    }
+}
+
+/// Gives the folders that are watched now.
+fn follow(
+    events: Option<&mut RecommendedWatcher>,
+    watched: &BTreeSet<PathBuf>,
+    mut wanted: BTreeSet<PathBuf>,
+) -> BTreeSet<PathBuf> {
+    let Some(events) = events else { return BTreeSet::new() };
+    // A folder that is gone has lost its watch already.
+    watched.difference(&wanted).for_each(|folder| drop(events.unwatch(folder)));
+    // Again each time, because a folder that was replaced is a new one under the old name.
+    wanted.retain(|folder| events.watch(folder, RecursiveMode::NonRecursive).is_ok());
+    wanted
+}
+
+/// Where the file is named, and where it really is.
+fn folders_of(file: &Path) -> impl Iterator<Item = PathBuf> {
+    let named = file.ancestors().skip(1).find(|folder| folder.is_dir()).map(Path::to_owned);
+    named.into_iter().chain(file.canonicalize().ok().and_then(|real| Some(real.parent()?.to_owned())))
+}
+
+/// Waits, for two seconds at most, until files that have changed stop changing.
+async fn stamps_at_rest(files: Vec<PathBuf>, known: &Stamps) -> Stamps {
+    let mut earlier = known.clone();
+    for _ in 0..20 {
+        let files = files.clone();
+        let now = blocking(move || stamps(&files)).await;
+        if now == earlier {
+            break;
+        }
+        earlier = now;
+        sleep(QUIET).await;
+    }
+    earlier
+}
+
+fn stamps(files: &[PathBuf]) -> Stamps {
+    let stamp = |file: &PathBuf| {
+        file.metadata()
+            .ok()
+            .filter(|found| found.is_file())
+            .map(|found| (found.ino(), found.size(), found.ctime(), found.ctime_nsec()))
+    };
+    files.iter().map(|file| (file.clone(), stamp(file))).collect()
+}

@@ -1,0 +1,132 @@
+//! Runs one target's passes, one at a time, whenever something asks for one.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
+
+use tokio::time::Instant;
+use tokio_cron_scheduler::JobScheduler;
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+use super::Daemon;
+use super::inbox::Inbox;
+use super::ticker::{Ticker, sleep_until};
+use crate::gate::Reason;
+use crate::lock::Lock;
+use crate::plan::Stale;
+use crate::reconcile::{Head, PassReport, Reconciler, Setup, Wake};
+use crate::status::{Record, Trigger};
+
+pub struct Worker {
+    pub inbox: Inbox<Wake, PassReport>,
+    pub stop: CancellationToken,
+    /// An approval is on its way to a pass.
+    pub approving: AtomicBool,
+    setup: Mutex<Arc<Setup>>,
+    head: Mutex<Option<Head>>,
+    files: Mutex<Vec<PathBuf>>,
+}
+
+impl Worker {
+    pub fn new(setup: Arc<Setup>, stop: CancellationToken) -> Self {
+        Self {
+            inbox: Inbox::default(),
+            stop,
+            approving: AtomicBool::new(false),
+            setup: Mutex::new(setup),
+            head: Mutex::default(),
+            files: Mutex::default(),
+        }
+    }
+
+    pub fn setup(&self) -> Arc<Setup> {
+        self.setup.held().clone()
+    }
+
+    /// A pass that is under way ends as it began.
+    pub fn reconfigure(&self, setup: Arc<Setup>) {
+        *self.setup.held() = setup;
+    }
+
+    /// The files of this host that its manifest reads.
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.files.held().clone()
+    }
+
+    pub fn wake(&self, trigger: Trigger, stale: impl IntoIterator<Item = Stale>) {
+        self.inbox.post(|wake| {
+            wake.triggers.insert(trigger);
+            wake.stale.extend(stale);
+        });
+    }
+
+    /// Of a fetch. One that found nothing new wakes the target only where that was its purpose.
+    pub fn tell(&self, head: Option<Head>, triggers: &BTreeSet<Trigger>) {
+        let moved = head.is_none() || std::mem::replace(&mut *self.head.held(), head.clone()) != head;
+        if moved || triggers.contains(&Trigger::Poll) || triggers.contains(&Trigger::Reload) {
+            self.inbox.post(|wake| {
+                wake.triggers.extend(triggers);
+                wake.stale.extend(triggers.contains(&Trigger::Poll).then_some(Stale::Activity));
+                wake.head = head;
+            });
+        }
+    }
+
+    /// Ends when all that has been asked for so far is done, without asking for more.
+    pub async fn settle(&self) {
+        self.inbox.ask(|_| ()).await;
+    }
+
+    pub async fn run(self: Arc<Self>, mut reconciler: Reconciler, daemon: Arc<Daemon>, scheduler: JobScheduler) {
+        let mut check = Ticker::new(self.setup().target.check(), &scheduler).await;
+        let mut timer = None;
+        loop {
+            let mut round = tokio::select! {
+                biased;
+                () = self.stop.cancelled() => return,
+                round = self.inbox.next() => round,
+                () = sleep_until(timer) => { self.wake(Trigger::Timer, [Stale::Activity]); continue }
+                () = reconciler.sweep() => { self.wake(Trigger::Check, [Stale::Activity]); continue }
+                () = check.tick() => { reconciler.begin_sweep(&self.setup()); continue }
+            };
+            if round.request.triggers.is_empty() {
+                round.answer(&PassReport::default());
+                continue;
+            }
+            let setup = self.setup();
+            if check.schedule != setup.target.check() {
+                check = Ticker::new(setup.target.check(), &scheduler).await;
+            }
+            let before = daemon.services.board.get(&setup.identity.name).map(|status| status.record);
+            let span = tracing::info_span!("target", name = %setup.identity.name);
+            let report = reconciler.pass(&setup, std::mem::take(&mut round.request)).instrument(span).await;
+            timer = reconciler.next_wake(&setup).map(|wait| Instant::now() + wait);
+            if std::mem::replace(&mut *self.files.held(), reconciler.files.clone()) != reconciler.files {
+                daemon.files_may_have_changed.notify_one();
+            }
+            self.wake_peers(&setup, &before.unwrap_or_default(), &daemon);
+            round.answer(&report);
+        }
+    }
+
+    /// Those that share a resource with this target, or wait for it to prove a commit.
+    fn wake_peers(&self, setup: &Setup, before: &Record, daemon: &Daemon) {
+        let board = &daemon.services.board;
+        let Some(now) = board.get(&setup.identity.name).map(|status| status.record) else { return };
+        if now.claims == before.claims && now.soaks == before.soaks {
+            return;
+        }
+        for peer in daemon.workers().iter().filter(|peer| !std::ptr::eq(&***peer, self)) {
+            let theirs = peer.setup();
+            let Some(record) = board.get(&theirs.identity.name).map(|status| status.record) else { continue };
+            let shares = record.server == now.server
+                && now.claims.symmetric_difference(&before.claims).any(|resource| record.claims.contains(resource));
+            let follows = theirs.target.after.as_ref().is_some_and(|after| after.target == setup.identity.name);
+            if shares || (follows && record.holds.iter().any(|hold| hold.reason == Reason::After)) {
+                peer.wake(Trigger::Peer, []);
+            }
+        }
+    }
+}

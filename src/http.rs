@@ -1,0 +1,53 @@
+//! The HTTP listeners. Nothing here can change a server: the most that a caller can cause is a fetch.
+
+mod listener;
+mod signature;
+mod webhook;
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use serde_json::json;
+
+use crate::daemon::Daemon;
+use crate::status::Status;
+
+pub use listener::Listeners;
+
+fn monitoring() -> Router<Arc<Daemon>> {
+    Router::new()
+        .route("/", get(async || "noust-agent: /metrics, /healthz, /readyz, /api/status\n"))
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(readiness))
+        .route("/metrics", get(metrics))
+        .route("/api/status", get(status))
+}
+
+fn hooks() -> Router<Arc<Daemon>> {
+    Router::new().route("/hooks/{repository}", post(webhook::receive))
+}
+
+/// Ready means that it listens and is not stopping. How the targets are is for the metrics to say.
+async fn readiness(State(daemon): State<Arc<Daemon>>) -> impl IntoResponse {
+    if daemon.stop.is_cancelled() {
+        (StatusCode::SERVICE_UNAVAILABLE, "stopping\n")
+    } else {
+        (StatusCode::OK, "ready\n")
+    }
+}
+
+async fn metrics(State(daemon): State<Arc<Daemon>>) -> Response {
+    match daemon.services.metrics.render(&daemon.services.board.all()) {
+        Ok(text) => ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response(),
+        Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
+    }
+}
+
+async fn status(State(daemon): State<Arc<Daemon>>) -> impl IntoResponse {
+    let targets: Vec<_> = daemon.services.board.all().iter().map(Status::view).collect();
+    Json(json!({ "version": env!("CARGO_PKG_VERSION"), "targets": targets }))
+}

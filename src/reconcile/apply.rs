@@ -1,0 +1,227 @@
+//! Carries out what was admitted, in order. It decides nothing but when to stop.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
+use super::job::{self, Ending, Progress};
+use crate::gate::Admitted;
+use crate::names::Site;
+use crate::noust::{Api, ApiError, Sent};
+use crate::plan::{Activation, Change, Debt, Debts, Kind, Plan, Step, Way};
+use crate::status::OutcomeStatus::{self, *};
+use crate::status::{Outcome, Work};
+
+#[derive(Clone)]
+pub struct Manner {
+    /// How long a job is followed; `None` leaves it running.
+    pub wait: Option<Duration>,
+    pub keep_going: bool,
+    /// Ends the run between two changes, and the following of a job at once.
+    pub stop: CancellationToken,
+}
+
+/// Whoever answers for an apply: a person's terminal, or the daemon's memory.
+pub trait Witness {
+    /// Whether the logs of jobs are worth fetching.
+    const READS_LOGS: bool;
+
+    /// Comes before each write, with the debts as they will be after it. An error stops the run, with nothing sent.
+    fn about_to(&mut self, work: &Work, debts: &Debts) -> Result<(), String>;
+    fn job_started(&mut self, work: &Work, site: &Site, id: &str);
+    fn progress(&mut self, work: &Work, progress: Progress);
+    fn finished(&mut self, outcome: &Outcome);
+    /// Gates the plan that is made after the changes.
+    fn admit(&mut self, plan: &Plan) -> Admitted;
+}
+
+pub struct Applier {
+    api: Api,
+    manner: Manner,
+    pub outcomes: Vec<Outcome>,
+    /// Why nothing more is sent.
+    stopped: Option<String>,
+}
+
+impl Applier {
+    pub fn new(api: Api, manner: Manner) -> Self {
+        Self { api, manner, outcomes: Vec::new(), stopped: None }
+    }
+
+    /// Gives one outcome for each change, in their order.
+    pub async fn changes(&mut self, admitted: &Admitted, debts: &mut Debts, witness: &mut impl Witness) {
+        let mut unfinished = BTreeMap::new();
+        for change in admitted.changes() {
+            let work = Work::Change(change.view());
+            let mut outcome =
+                match self.stop_reason().map(|reason| (Skipped, reason)).or_else(|| obstacle(change, &unfinished)) {
+                    Some((status, reason)) => Outcome::new(work, status, reason),
+                    None => self.change(change, work, debts, witness).await,
+                };
+            outcome.restart_required = outcome.status == Applied && change.kind().needs_restart();
+            if !outcome.status.is_done() {
+                // A job that outlasted our patience may still be running.
+                unfinished.insert(
+                    change.step(),
+                    (outcome.status, outcome.job.is_some() && (outcome.status == Queued || outcome.transient)),
+                );
+            }
+            self.conclude(outcome, witness);
+        }
+    }
+
+    pub async fn activations(&mut self, admitted: &Admitted, debts: &mut Debts, witness: &mut impl Witness) {
+        for activation in admitted.activations() {
+            let outcome = match self.stop_reason() {
+                Some(reason) => Outcome::new(activation.into(), Skipped, reason),
+                None => self.activation(activation, debts, witness).await,
+            };
+            self.conclude(outcome, witness);
+        }
+    }
+
+    fn stop_reason(&self) -> Option<String> {
+        self.stopped.clone().or_else(|| self.manner.stop.is_cancelled().then(|| "the run was interrupted".into()))
+    }
+
+    fn conclude(&mut self, outcome: Outcome, witness: &mut impl Witness) {
+        if outcome.status == Failed && (!self.manner.keep_going || self.api.client.is_token_refused()) {
+            self.stopped = Some(format!("the run stopped at {}", outcome.work));
+        }
+        witness.finished(&outcome);
+        self.outcomes.push(outcome);
+    }
+
+    async fn change(&mut self, change: &Change, work: Work, debts: &mut Debts, witness: &mut impl Witness) -> Outcome {
+        let site = change.resource.site();
+        let approval = match self.api.clearance(change).await {
+            Ok(Ok(approval)) => approval,
+            Ok(Err(standing)) => return self.see_through(work, site, Ok(standing), witness).await,
+            Err(error) => return self.see_through(work, site, Err(error), witness).await,
+        };
+        let debtor = change.resource.to_string();
+        let debt = Debt::after(debts.get(&debtor), change);
+        let earlier = debts.get(&debtor).cloned();
+        debts.extend(debt.map(|debt| (debtor.clone(), debt)));
+        let outcome = match witness.about_to(&work, debts) {
+            Ok(()) => self.see_through(work, site, self.api.write(change, approval).await, witness).await,
+            Err(reason) => self.stop_before(work, reason),
+        };
+        // After a failure the write may still have happened, at least in part.
+        if matches!(outcome.status, Unchanged | Waiting | Skipped) {
+            debts.remove(&debtor);
+            debts.extend(earlier.map(|debt| (debtor, debt)));
+        }
+        outcome
+    }
+
+    async fn activation(&mut self, activation: &Activation, debts: &mut Debts, witness: &mut impl Witness) -> Outcome {
+        let (work, site, debtor) =
+            (Work::from(activation), activation.resource.site(), activation.resource.to_string());
+        let mark = |debts: &mut Debts, asked_after| debts.entry(debtor.clone()).or_default().asked_after = asked_after;
+        mark(debts, Some(activation.last_deployment));
+        if let Err(reason) = witness.about_to(&work, debts) {
+            mark(debts, None);
+            return self.stop_before(work, reason);
+        }
+        let sent = self.api.activate(activation).await;
+        if sent.as_ref().is_err_and(|error| !error.may_have_happened()) {
+            mark(debts, None);
+        }
+        let outcome = self.see_through(work, site, sent, witness).await;
+        match self.manner.wait {
+            Some(wait) if activation.way == Way::Restart && outcome.status == Applied => {
+                match job::await_answer(&self.api, &activation.resource, wait, &self.manner.stop).await {
+                    Ok(()) => outcome,
+                    Err(message) => Outcome { status: Failed, message, ..outcome },
+                }
+            }
+            _ => outcome,
+        }
+    }
+
+    fn stop_before(&mut self, work: Work, reason: String) -> Outcome {
+        self.stopped = Some(reason.clone());
+        Outcome::new(work, Skipped, reason)
+    }
+
+    async fn see_through<W: Witness>(
+        &self,
+        work: Work,
+        site: &Site,
+        sent: Result<Sent, ApiError>,
+        witness: &mut W,
+    ) -> Outcome {
+        let plain = |status: OutcomeStatus, message: &str| Outcome::new(work.clone(), status, message);
+        let (id, is_essential) = match sent {
+            Ok(Sent::Done) => return plain(Applied, ""),
+            Ok(Sent::Unchanged) => return plain(Unchanged, ""),
+            Ok(Sent::Held(request)) => {
+                let message =
+                    format!("a second person has to approve request {request}: `noust approval approve {request}`");
+                return Outcome { approval: Some(request), ..plain(Waiting, &message) };
+            }
+            Ok(Sent::Rejected { request, comment }) => {
+                let comment = comment.map(|comment| format!(" ({comment})")).unwrap_or_default();
+                let message = format!(
+                    "request {request} was rejected{comment}, and is not made again: change the manifest, or do it in Noust"
+                );
+                return Outcome { approval: Some(request), ..plain(Blocked, &message) };
+            }
+            Err(error) => {
+                return Outcome {
+                    transient: error.is_transient() || self.api.client.is_token_refused(),
+                    ..plain(Failed, &error.message)
+                };
+            }
+            Ok(Sent::Job(id)) => (id, true),
+            Ok(Sent::DoneWithJob(id)) => (id, false),
+        };
+        if is_essential {
+            witness.job_started(&work, site, &id);
+        }
+        let ending = match self.manner.wait {
+            Some(wait) => {
+                job::follow(&self.api, site, &id, wait, &self.manner.stop, W::READS_LOGS, |progress| {
+                    witness.progress(&work, progress)
+                })
+                .await
+            }
+            None => Ending::LeftRunning,
+        };
+        let how_to_wait = format!(
+            "wait for it with `noust jobs wait {id}`{}, then apply again",
+            site.node().map(|node| format!(" on {node}")).unwrap_or_default()
+        );
+        let outcome = match ending {
+            Ending::Succeeded => plain(Applied, ""),
+            Ending::Failed(words) if !is_essential => {
+                plain(Applied, &format!("but its certificate was not issued: {words}"))
+            }
+            _ if !is_essential => plain(Applied, "its certificate is still being issued"),
+            Ending::Failed(words) => plain(Failed, &words),
+            Ending::LeftRunning => plain(Queued, &format!("job {id} is running: {how_to_wait}")),
+            Ending::Unseen(reason) => {
+                Outcome { transient: true, ..plain(Failed, &format!("job {id} {reason}: {how_to_wait}")) }
+            }
+        };
+        Outcome { job: Some(id), ..outcome }
+    }
+}
+
+/// Why the change cannot be made after the steps that did not finish: each with its status, and whether its job runs.
+fn obstacle(change: &Change, unfinished: &BTreeMap<Step, (OutcomeStatus, bool)>) -> Option<(OutcomeStatus, String)> {
+    unfinished.iter().find_map(|(step, (status, is_running))| {
+        // Two creations at a time are given the same port.
+        let both_create = step.kind == Kind::AppCreate
+            && change.kind() == Kind::AppCreate
+            && step.resource.site() == change.resource.site();
+        let must_wait = *is_running && (both_create || step.resource == change.resource);
+        match status {
+            _ if !must_wait && !change.after.contains(step) => None,
+            Queued | Waiting => Some((Waiting, format!("comes after {step}"))),
+            _ => Some((Skipped, format!("needs {step}"))),
+        }
+    })
+}

@@ -1,0 +1,106 @@
+use std::sync::Arc;
+
+use super::apply::{Applier, Manner, Witness};
+use super::observe;
+use crate::gate::Admitted;
+use crate::noust::{Api, ApiError};
+use crate::plan::{self, Debts, Desired, IgnoreRule, Observation, Options, Plan, Stale, Wishes};
+use crate::secret::HashKey;
+use crate::status::{Outcome, OutcomeStatus};
+use crate::yaml::{List, Located};
+
+/// The choices that shape a plan.
+#[derive(Clone)]
+pub struct Wants {
+    pub live: bool,
+    pub plan_unverified: bool,
+    pub restart: bool,
+    pub deploy: bool,
+    pub heal: bool,
+    pub ignore: List<Located<IgnoreRule>>,
+}
+
+/// One manifest and one server, with what is known of the server so far.
+pub struct Session {
+    pub api: Api,
+    pub desired: Arc<Desired>,
+    pub wants: Wants,
+    pub key: HashKey,
+    pub observation: Observation,
+    pub settled: Wishes,
+    pub debts: Debts,
+}
+
+pub struct Run {
+    pub outcomes: Vec<Outcome>,
+    /// The proof: what is left to do, by a new reading of all that was written.
+    pub after: Result<Plan, ApiError>,
+}
+
+impl Session {
+    /// The key of digests: the same on any machine that has the token.
+    pub fn digest_key(&self) -> HashKey {
+        HashKey::derive(&self.api.client.endpoint.token, "plan digest")
+    }
+
+    /// What is to be done.
+    pub async fn plan(&mut self) -> Result<Plan, ApiError> {
+        self.plan_healing(self.wants.heal).await
+    }
+
+    /// With `heal`, all that differs.
+    pub async fn plan_healing(&mut self, heal: bool) -> Result<Plan, ApiError> {
+        let Wants { live, plan_unverified, restart, deploy, ref ignore, .. } = self.wants;
+        let options = Options {
+            key: &self.key,
+            live,
+            plan_unverified,
+            restart,
+            deploy,
+            ignore,
+            settled: &self.settled,
+            heal,
+            debts: &self.debts,
+        };
+        let decide = |observation: &Observation| {
+            let draft = plan::draft(&self.desired, observation, options);
+            draft.outcome.map(|plan| (plan, draft.consulted))
+        };
+        let (plan, consulted) = observe(&self.api, &mut self.observation, decide).await?;
+        if heal {
+            // No feed or sweep would keep them true.
+            self.observation.forget(|query| !consulted.contains(query));
+        }
+        Ok(plan)
+    }
+
+    pub fn forget(&mut self, stale: &[Stale]) {
+        self.observation.forget(|query| stale.iter().any(|stale| stale.covers(query)));
+    }
+
+    /// Makes the changes, then the restarts and deployments that a new plan finds due and the witness admits.
+    pub async fn carry_out(&mut self, admitted: &Admitted, manner: Manner, witness: &mut impl Witness) -> Run {
+        let mut applier = Applier::new(self.api.clone(), manner);
+        applier.changes(admitted, &mut self.debts, witness).await;
+        let tried = admitted
+            .changes()
+            .iter()
+            .zip(&applier.outcomes)
+            .filter(|(_, outcome)| outcome.status != OutcomeStatus::Skipped);
+        self.forget(&Stale::around_all(tried.map(|(change, _)| change.step())));
+        let mut after = self.plan().await;
+
+        if let Ok(plan) = &after {
+            plan.paid.iter().for_each(|resource| drop(self.debts.remove(&resource.to_string())));
+            let due = witness.admit(plan);
+            if !due.activations().is_empty() {
+                applier.activations(&due, &mut self.debts, witness).await;
+                self.forget(
+                    &due.activations().iter().filter_map(|due| Stale::application(&due.resource)).collect::<Vec<_>>(),
+                );
+                after = self.plan().await;
+            }
+        }
+        Run { outcomes: applier.outcomes, after }
+    }
+}

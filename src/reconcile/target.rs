@@ -1,0 +1,274 @@
+//! One unattended target. Whatever woke it, it runs the same pass.
+
+mod admit;
+mod conclude;
+mod decide;
+mod journal;
+mod load;
+mod sweep;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use chrono::Utc;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use super::{ManifestSource, Manner, Services, Session};
+use crate::config;
+use crate::gate::{Admitted, Approval, Hold, Reason};
+use crate::git::TrustedKeys;
+use crate::names::{Commit, ConfigName};
+use crate::noust::{ApiError, Cause, Client};
+use crate::plan::{ChangeView, Stale, Wishes};
+use crate::secrets::Grant;
+use crate::status::{Identity, Outcome, Problem, ProblemKind, Record, Status, Trigger};
+use crate::store::Memory;
+pub use admit::blocking;
+use journal::Journal;
+
+/// A target's configuration with all that it names, ready for use.
+pub struct Setup {
+    pub identity: Identity,
+    pub target: config::Target,
+    pub source: ManifestSource,
+    /// The repository and the reference, as one text.
+    pub origin: String,
+    pub trusted_keys: Option<TrustedKeys>,
+    pub grant: Grant,
+    pub client: Arc<Client>,
+    /// Held while writing to the server.
+    pub writer: Arc<tokio::sync::Mutex<()>>,
+    /// How long the targets that come after this one want a commit proved.
+    pub soak_spans: Vec<Duration>,
+}
+
+/// What the last fetch found for a target.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Head {
+    /// As in [`Setup`]: after a reload, a head may be of another reference.
+    pub origin: String,
+    pub commit: Result<Commit, String>,
+}
+
+/// Why a pass runs, and what to look at again.
+#[derive(Debug, Default)]
+pub struct Wake {
+    pub triggers: BTreeSet<Trigger>,
+    pub stale: BTreeSet<Stale>,
+    pub head: Option<Head>,
+    /// A person asked for all that failed to be tried again.
+    pub afresh: bool,
+    pub approval: Option<Approval>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct PassReport {
+    pub outcomes: Vec<Outcome>,
+    /// Whether the approval that came with the wake named the plan as it is.
+    pub approval_matched: bool,
+    /// The changes that the pass found before it did anything.
+    found: Vec<ChangeView>,
+}
+
+pub struct Reconciler {
+    name: ConfigName,
+    services: Arc<Services>,
+    stop: CancellationToken,
+    record: Record,
+    /// As it is in the store.
+    saved: Arc<Record>,
+    saved_settled: Wishes,
+    head: Option<Head>,
+    session: Option<Session>,
+    /// The commit and the path that the session's manifest was read from.
+    loaded: String,
+    /// What holds the whole target in this pass, for the sake of its commit.
+    commit_holds: Vec<Hold>,
+    /// The files of this host that the last pass read.
+    pub files: Vec<PathBuf>,
+    sweep: Option<sweep::Sweep>,
+    sweeps: u32,
+    /// All of the server has been read since `checked_at`.
+    read_whole: bool,
+    /// Passes in a row that did not get through.
+    troubled: u32,
+    /// The last pass left something that it may do.
+    has_more: bool,
+    /// What the last pass in the history found.
+    last_finding: String,
+}
+
+impl Reconciler {
+    pub fn new(setup: &Setup, memory: Memory, services: Arc<Services>, stop: CancellationToken) -> Self {
+        let Memory { mut record, controls, settled } = memory;
+        let (saved, last_finding) = (Arc::new(record.clone()), conclude::finding(&record));
+        record.problem = Some(ProblemKind::Starting.because("the agent has just started"));
+        services.board.post(Status {
+            identity: setup.identity.clone(),
+            record: Arc::new(record.clone()),
+            controls,
+            controls_are_saved: true,
+            applying: None,
+        });
+        Self {
+            name: setup.identity.name.clone(),
+            services,
+            stop,
+            record,
+            saved,
+            saved_settled: settled,
+            head: None,
+            session: None,
+            loaded: String::new(),
+            commit_holds: Vec::new(),
+            files: Vec::new(),
+            sweep: None,
+            sweeps: 0,
+            read_whole: true,
+            troubled: 0,
+            has_more: false,
+            last_finding,
+        }
+    }
+
+    pub async fn pass(&mut self, setup: &Arc<Setup>, mut wake: Wake) -> PassReport {
+        let started = Instant::now();
+        let mut report = PassReport::default();
+        self.head = wake.head.take().or(self.head.take()).filter(|head| head.origin == setup.origin);
+        self.follow_server(setup);
+        if let Some(session) = &mut self.session {
+            self.read_whole |= wake.stale.contains(&Stale::Configuration);
+            session.observation.forget_failures();
+            session.forget(&wake.stale.iter().cloned().collect::<Vec<_>>());
+            session.observation.age();
+        }
+        if wake.afresh {
+            self.record.start_afresh();
+        }
+        self.record.problem = self.attempt(setup, wake.approval, &mut report).await.err();
+        self.conclude(setup, &wake.triggers, &report, started.elapsed());
+        report
+    }
+
+    /// What is remembered of one server says nothing of another.
+    fn follow_server(&mut self, setup: &Setup) {
+        let server = setup.client.endpoint.url.to_string();
+        if self.record.server != server {
+            if !self.record.server.is_empty() {
+                self.record = Record { anchor: self.record.anchor.take(), ..Record::default() };
+                (self.session, self.saved_settled) = (None, Wishes::default());
+            }
+            self.record.server = server;
+        }
+    }
+
+    async fn attempt(
+        &mut self,
+        setup: &Arc<Setup>,
+        approval: Option<Approval>,
+        report: &mut PassReport,
+    ) -> Result<(), Problem> {
+        self.has_more = false;
+        let admission = self.admit(setup).await?;
+        let mut session = self.load(setup, &admission).await?;
+        let result = self.converge(setup, &mut session, admission.unreachable, approval, report).await;
+        if result.as_ref().is_err_and(|problem| matches!(problem.kind, ProblemKind::Server | ProblemKind::TokenRefused))
+        {
+            // Anything may have happened while we could not see.
+            session.forget(&[Stale::Configuration, Stale::Costly]);
+            self.sweep = None;
+            self.read_whole = true;
+        }
+        self.session = Some(session);
+        result
+    }
+
+    async fn converge(
+        &mut self,
+        setup: &Setup,
+        session: &mut Session,
+        unreachable: Option<Problem>,
+        approval: Option<Approval>,
+        report: &mut PassReport,
+    ) -> Result<(), Problem> {
+        self.settle_jobs(session, report).await?;
+        let mut plan = self.survey(session, &report.outcomes).await?;
+        report.found = self.record.plan.as_ref().map(|plan| plan.actions.clone()).unwrap_or_default();
+        if let Some(problem) = unreachable {
+            // The last commit still shows drift, but may have been taken back since.
+            return Err(problem);
+        }
+        self.record.problem = None;
+        report.approval_matched = approval.is_some_and(|approval| self.take_approval(approval, session, &plan));
+        let mut admitted = self.judge(setup, session, &plan)?;
+        if admitted.is_empty() {
+            return Ok(());
+        }
+
+        let Some(_writing) = self.become_writer(setup, session).await else { return Ok(()) };
+        while session.observation.forget_aged(&around(&admitted)) {
+            plan = self.survey(session, &report.outcomes).await?;
+            admitted = self.judge(setup, session, &plan)?;
+        }
+        let manner = Manner {
+            wait: Some(setup.target.timeout()),
+            keep_going: setup.target.keep_going(),
+            stop: self.stop.clone(),
+        };
+        let mut journal = Journal::new(self, setup);
+        let mut run = session.carry_out(&admitted, manner, &mut journal).await;
+        let store_problem = journal.finish(&admitted, &mut run, &session.debts);
+        report.outcomes.extend(run.outcomes);
+        run.after.map_err(server_problem)?;
+
+        plan = self.survey(session, &report.outcomes).await?;
+        let left = self.judge(setup, session, &plan)?;
+        self.has_more = !left.is_empty();
+        self.note_second_person(&report.outcomes);
+        store_problem.map_or(Ok(()), Err)
+    }
+
+    /// `None` if the agent is stopping.
+    async fn become_writer<'s>(
+        &mut self,
+        setup: &'s Setup,
+        session: &mut Session,
+    ) -> Option<tokio::sync::MutexGuard<'s, ()>> {
+        if let Ok(guard) = setup.writer.try_lock() {
+            return Some(guard);
+        }
+        self.record.holds.insert(Hold::new(Reason::AnotherTarget, "another target is writing to the same server"));
+        self.publish(None);
+        session.observation.age();
+        self.stop.run_until_cancelled(setup.writer.lock()).await
+    }
+
+    fn publish(&self, applying: Option<String>) {
+        let record = Arc::new(self.record.clone());
+        self.services.board.edit(&self.name, |status| (status.record, status.applying) = (record, applying));
+    }
+
+    /// How long until the next pass, apart from schedules and wakes.
+    pub fn next_wake(&self, setup: &Setup) -> Option<Duration> {
+        let controls = self.services.board.get(&self.name)?.controls;
+        let retry = setup.target.retry();
+        let wake =
+            crate::status::next_wake(&self.record, &controls, retry, self.troubled, &setup.soak_spans, Utc::now());
+        wake.into_iter().chain((self.has_more && self.record.failures.is_empty()).then_some(retry)).min()
+    }
+}
+
+/// All that the admitted work was planned from.
+fn around(admitted: &Admitted) -> Vec<Stale> {
+    let mut stale = Stale::around_all(admitted.changes().iter().map(|change| change.step()));
+    stale.extend(admitted.activations().iter().filter_map(|activation| Stale::application(&activation.resource)));
+    stale.push(Stale::Activity);
+    stale
+}
+
+fn server_problem(error: ApiError) -> Problem {
+    if error.cause == Cause::TokenRefused { ProblemKind::TokenRefused } else { ProblemKind::Server }.because(error)
+}

@@ -1,0 +1,181 @@
+//! Plans, remembers what the plan found, and puts it before the gates.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chrono::{DateTime, Utc};
+
+use super::{Reconciler, Setup, server_problem};
+use crate::gate::{self, Admitted, Approval, Controls, Hold, Insufficient, Reason, Situation, Verdict};
+use crate::names::{ConfigName, Site};
+use crate::plan::{Change, NoteKind, Plan};
+use crate::reconcile::Session;
+use crate::secret::HashKey;
+use crate::status::{Awaiting, Outcome, Problem, ProblemKind};
+
+impl Reconciler {
+    /// Records all that differs, and gives what is to be done about it: with `heal: false`, that is less.
+    pub(super) async fn survey(&mut self, session: &mut Session, outcomes: &[Outcome]) -> Result<Plan, Problem> {
+        let mut whole = session.plan_healing(true).await.map_err(server_problem)?;
+        let mut actionable =
+            if session.wants.heal { None } else { Some(session.plan().await.map_err(server_problem)?) };
+        for plan in actionable.iter_mut().chain([&mut whole]) {
+            plan.block(&self.record.rejections);
+        }
+        session.settled = std::mem::take(&mut whole.settled);
+        let plan = actionable.as_ref().unwrap_or(&whole);
+        session.debts.retain(|debtor, _| {
+            self.record.claims.contains(debtor) && !plan.paid.iter().any(|paid| paid.to_string() == *debtor)
+        });
+
+        let (now, record) = (Utc::now(), &mut self.record);
+        let view = whole.view(digest(&session.digest_key(), record, &whole));
+        let is_partial = whole.has(NoteKind::Unread) || whole.has(NoteKind::Busy);
+        if !whole.has(NoteKind::Unread) {
+            record.counts.clear();
+        }
+        for (kind, count) in &view.counts {
+            record.counts.entry(*kind).and_modify(|kept| *kept = (*kept).max(*count)).or_insert(*count);
+        }
+        record.plan = Some(view);
+        record.debts.clone_from(&session.debts);
+        record.due = plan.activations.iter().map(ToString::to_string).collect();
+        record.token_expires_at =
+            session.observation.lookup().token(&Site::HERE).known().and_then(|token| token.expires_at);
+        for failed in plan.activations.iter().filter(|activation| activation.failed_before).map(ToString::to_string) {
+            if record.failures.get(&failed).is_none_or(|failure| failure.retry_at.is_some()) {
+                record.fail(&failed, "its deployment failed, and the former release is still served", None, now);
+            }
+        }
+        if !is_partial {
+            let open: BTreeSet<_> =
+                plan.changes.iter().map(|change| change.step().to_string()).chain(record.due.iter().cloned()).collect();
+            record.failures.retain(|step, _| open.contains(step));
+            record.repeats.forget_stable(&whole, now);
+            if open.is_empty() && !plan.has(NoteKind::Blocked) && self.commit_holds.is_empty() {
+                record.applied.clone_from(&record.planned);
+            }
+        }
+        self.track_drifts(&whole, is_partial, outcomes);
+        Ok(actionable.unwrap_or(whole))
+    }
+
+    /// Keeps the approval if it names the plan as it is now.
+    pub(super) fn take_approval(&mut self, approval: Approval, session: &Session, plan: &Plan) -> bool {
+        let matches = approval.digest == digest(&session.digest_key(), &self.record, plan) && !plan.changes.is_empty();
+        if matches {
+            self.edit_controls(|controls| controls.approval = Some(approval));
+        }
+        matches
+    }
+
+    /// Records what is held, and gives what is not.
+    pub(super) fn judge(&mut self, setup: &Setup, session: &Session, plan: &Plan) -> Result<Admitted, Problem> {
+        let (now, digest) = (Utc::now(), digest(&session.digest_key(), &self.record, plan));
+        let controls = self.edit_controls(|controls| {
+            controls.drop_expired(now);
+            controls.approval.take_if(|approval| approval.digest != digest);
+        });
+        (self.record.holds, self.record.awaiting) = Default::default();
+        let verdict = self
+            .verdict(setup, plan, &controls, now)
+            .map_err(|insufficient| ProblemKind::TokenLacks.because(insufficient))?;
+        self.record.awaiting = verdict
+            .wants_approval
+            .then(|| Awaiting { digest, actions: plan.changes.iter().map(Change::view).collect() });
+
+        // These are shown even with nothing to do: git is ahead of what the target may take.
+        let pinned = controls.pin.filter(|pin| Some(&pin.commit) != self.record.fetched.as_ref());
+        let pinned = pinned
+            .map(|pin| Hold::new(Reason::Pinned, format!("pinned to {} {}", pin.commit.id.short(), pin.signature)));
+        let conflicts = self.claimed_by_others().into_iter().map(|(resource, other)| gate::conflict(&resource, &other));
+        let jobs = plan.notes_of(NoteKind::Busy).map(|note| Hold::new(Reason::Job, note.to_string()));
+        self.record.holds = verdict
+            .holds
+            .into_iter()
+            .chain(self.commit_holds.iter().cloned())
+            .chain(pinned)
+            .chain(conflicts)
+            .chain(jobs)
+            .collect();
+        Ok(verdict.admitted)
+    }
+
+    pub(super) fn verdict(
+        &mut self,
+        setup: &Setup,
+        plan: &Plan,
+        controls: &Controls,
+        now: DateTime<Utc>,
+    ) -> Result<Verdict, Insufficient> {
+        if plan.changes.is_empty() && plan.activations.is_empty() {
+            return Ok(Verdict::default());
+        }
+        let target = &setup.target;
+        let mut general = self.commit_holds.clone();
+        general.extend(target.windows.as_ref().and_then(|windows| windows.hold(now)));
+        // Going back to an earlier commit must not wait for staging to go back too.
+        general.extend(if controls.pin.is_none() { self.hold_after(setup) } else { None });
+        let mut parked = self.record.parked(now);
+        if !parked.is_empty() && !target.keep_going() {
+            parked.extend(
+                plan.changes
+                    .iter()
+                    .map(|change| change.step().to_string())
+                    .chain(plan.activations.iter().map(ToString::to_string)),
+            );
+        }
+        let situation = Situation {
+            now,
+            mode: target.apply(),
+            approved: controls.approval.is_some(),
+            fence: target.fence.as_deref(),
+            controls,
+            repeats: &self.record.repeats,
+            retry: target.retry(),
+            general: &general,
+            claimed_by_others: &self.claimed_by_others(),
+            parked: &parked,
+        };
+        gate::unattended(plan, &situation)
+    }
+
+    /// A commit that was let through once stays so: trouble on staging must not stop production from healing.
+    fn hold_after(&mut self, setup: &Setup) -> Option<Hold> {
+        let after = setup.target.after.as_ref()?;
+        let planned = self.record.planned.as_ref().filter(|planned| Some(*planned) != self.record.applied.as_ref())?;
+        if self.record.promoted.as_ref() == Some(&planned.id) {
+            return None;
+        }
+        let earlier = self.services.board.get(&after.target).map(|status| status.record).unwrap_or_default();
+        let hold = earlier.soaks.hold(&after.target, &planned.id, after.r#for.0);
+        if hold.is_none() {
+            self.record.promoted = Some(planned.id.clone());
+        }
+        hold
+    }
+
+    fn claimed_by_others(&self) -> BTreeMap<String, ConfigName> {
+        let mut claimed = BTreeMap::new();
+        for other in self
+            .services
+            .board
+            .all()
+            .iter()
+            .filter(|other| other.identity.name != self.name && other.record.server == self.record.server)
+        {
+            claimed.extend(
+                self.record
+                    .claims
+                    .intersection(&other.record.claims)
+                    .map(|resource| (resource.clone(), other.identity.name.clone())),
+            );
+        }
+        claimed
+    }
+}
+
+/// The plan's digest, bound to its commit: any new commit voids an approval.
+fn digest(key: &HashKey, record: &crate::status::Record, plan: &Plan) -> String {
+    let commit = record.planned.as_ref().map(|commit| commit.id.to_string()).unwrap_or_default();
+    key.start().add(&commit).add(&plan.digest(key)).hex()
+}

@@ -1,0 +1,148 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use crate::gate::{Hold, Repeats, Soaks, backoff};
+use crate::names::{Commit, CommitId, Site};
+use crate::plan::{ChangeView, Debts, Kind, PlanView};
+use crate::yaml::keywords;
+
+/// Stored as it is serialised, so a field may be added but never renamed.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Record {
+    /// The address of the server that all of this is about.
+    pub server: String,
+    /// The newest commit of the reference.
+    pub fetched: Option<Commit>,
+    /// The commit of `plan`: the fetched one, or the pinned one.
+    pub planned: Option<Commit>,
+    /// The last commit that left nothing to do.
+    pub applied: Option<Commit>,
+    pub anchor: Option<Anchor>,
+    /// The last commit that the target named in `after` had proved.
+    pub promoted: Option<CommitId>,
+    /// A fingerprint of the commit and the secrets. When it changes, everything may be tried again.
+    pub inputs: String,
+
+    pub plan: Option<PlanView>,
+    /// The plan's, but never lowered by one that could not see all of the server.
+    pub counts: BTreeMap<Kind, usize>,
+    /// Restarts and deployments that are due.
+    pub due: Vec<String>,
+    pub awaiting: Option<Awaiting>,
+    pub holds: BTreeSet<Hold>,
+    /// Why the last pass did not get through.
+    pub problem: Option<Problem>,
+
+    /// By step.
+    pub failures: BTreeMap<String, Failure>,
+    /// Steps that a second person turned down, with the explanation.
+    pub rejections: BTreeMap<String, String>,
+    pub jobs: Vec<RunningJob>,
+    pub debts: Debts,
+    pub repeats: Repeats,
+    pub soaks: Soaks,
+    /// The resources that its manifest describes.
+    pub claims: BTreeSet<String>,
+
+    /// When all of the server was last read.
+    pub checked_at: Option<DateTime<Utc>>,
+    pub out_of_sync_since: Option<DateTime<Utc>>,
+    pub token_expires_at: Option<DateTime<Utc>>,
+}
+
+/// The commit that later ones must descend from.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Anchor {
+    /// The repository and the reference. Following another is no rewrite.
+    pub source: String,
+    pub commit: CommitId,
+}
+
+/// Exactly what approving `digest` would apply.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Awaiting {
+    pub digest: String,
+    pub actions: Vec<ChangeView>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Problem {
+    pub kind: ProblemKind,
+    pub message: String,
+}
+
+keywords! {
+    pub enum ProblemKind {
+        Starting = "starting",
+        Repository = "repository",
+        Server = "server",
+        TokenRefused = "token_refused",
+        Signature = "signature",
+        Manifest = "manifest",
+        Secret = "secret",
+        TokenLacks = "token_lacks",
+        Store = "store",
+    }
+}
+
+impl ProblemKind {
+    pub fn because(self, message: impl ToString) -> Problem {
+        Problem { kind: self, message: message.to_string() }
+    }
+
+    /// Whether the agent cannot see, as against seeing something wrong.
+    pub fn blinds(self) -> bool {
+        matches!(self, Self::Starting | Self::Repository | Self::Server | Self::TokenRefused)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub message: String,
+    pub tries: u32,
+    /// `None` when it needs a person.
+    pub retry_at: Option<DateTime<Utc>>,
+}
+
+/// A job that we started and have not seen end.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RunningJob {
+    pub step: String,
+    pub site: Site,
+    pub id: String,
+}
+
+impl Record {
+    /// `retry` is the first wait, for a failure that may pass.
+    pub fn fail(&mut self, step: &str, message: &str, retry: Option<Duration>, now: DateTime<Utc>) {
+        let tries = self.failures.get(step).map_or(0, |failure| failure.tries).saturating_add(1);
+        let retry_at = retry.map(|first| now + backoff(first, tries));
+        self.failures.insert(step.into(), Failure { message: message.into(), tries, retry_at });
+    }
+
+    /// The failed steps that are not to be tried now.
+    pub fn parked(&self, now: DateTime<Utc>) -> BTreeSet<String> {
+        self.failures
+            .iter()
+            .filter(|(_, failure)| failure.retry_at.is_none_or(|at| now < at))
+            .map(|(step, _)| step.clone())
+            .collect()
+    }
+
+    /// After a new commit, a new secret or a person's word.
+    pub fn start_afresh(&mut self) {
+        for (resource, debt) in &mut self.debts {
+            if self.failures.keys().any(|step| step.split_once(' ').is_some_and(|(_, failed)| failed == resource)) {
+                debt.asked_after = None;
+            }
+        }
+        self.failures.clear();
+        self.rejections.clear();
+        self.jobs.clear();
+        self.repeats = Repeats::default();
+    }
+}
