@@ -19,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 use crate::lock::Lock;
 use crate::metrics::Metrics;
 use crate::names::ConfigName;
+use crate::noust::Feeds;
 use crate::reconcile::{Board, Services};
 use crate::secret::Secret;
 use crate::status::Trigger;
@@ -47,12 +48,17 @@ pub struct Daemon {
 
 impl Daemon {
     /// Everything that can fail at start. Nothing runs until a [`Supervisor`] starts it.
-    pub fn new(source: &ConfigSource) -> Result<Arc<Self>, SetupError> {
+    pub fn new(source: &ConfigSource, once: bool) -> Result<Arc<Self>, SetupError> {
         let config = source.read()?;
         let state_dir = source.state_dir(&config)?;
         let metrics = Metrics::new().map_err(|error| SetupError::Host(error.to_string()))?;
-        let services = Arc::new(Services { store: Store::open(&state_dir)?, board: Board::default(), metrics });
-        let prepared = Mutex::new(Arc::new(Prepared::new(source, config, &services, None)?));
+        let services = Arc::new(Services {
+            store: Store::open(&state_dir)?,
+            board: Board::default(),
+            metrics,
+            feeds: Feeds::default(),
+        });
+        let prepared = Mutex::new(Arc::new(Prepared::new(source, config, &services, None, !once)?));
         Ok(Arc::new(Self {
             services,
             state_dir,

@@ -59,7 +59,7 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
         if !args.yes {
             ask(args, global, &view, verdict.admitted.changes().len()).await?;
             // A person takes minutes, and the server does not stand still.
-            session.forget(&[Stale::Configuration, Stale::Costly]);
+            session.forget(&Stale::EVERYTHING);
             if self::plan(&mut session, Some(&view.digest)).await?.0.changes != plan.changes {
                 return Err(plan_changed());
             }

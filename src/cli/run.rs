@@ -79,7 +79,7 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
     umask(Mode::RWXG | Mode::RWXO);
     setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) }).map_err(host)?;
 
-    let daemon = Daemon::new(&source)?;
+    let daemon = Daemon::new(&source, args.once)?;
     daemon::stop_on_signal(daemon.stop.clone()).map_err(host)?;
     if args.once {
         return once(daemon, source, args.retry, global).await;

@@ -28,6 +28,8 @@ record! {
         heal: Option<bool>,
         /// How often all of the server is read again: a duration, or a cron expression in UTC. 15m by default.
         check: Option<Schedule>,
+        /// Whether the server's event stream and audit log are followed between checks: true by default.
+        follow: Option<bool>,
         /// All that the manifest may read on this host: nothing by default.
         secrets: Option<Grants>,
         /// Whether an application is restarted for the variables and limits that were written: true by default.
@@ -121,6 +123,10 @@ impl Target {
 
     pub fn check(&self) -> Schedule {
         self.check.clone().unwrap_or(Schedule::Every(Duration::from_secs(15 * 60)))
+    }
+
+    pub fn follow(&self) -> bool {
+        self.follow.unwrap_or(true)
     }
 
     pub fn restart(&self) -> bool {

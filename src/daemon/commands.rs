@@ -313,7 +313,7 @@ impl Daemon {
         self.fetch(worker).await;
         let pass = worker.inbox.ask(|wake| {
             wake.triggers.insert(Trigger::Command);
-            wake.stale.extend([Stale::Configuration, Stale::Costly]);
+            wake.stale.extend(Stale::EVERYTHING);
             ask(wake);
         });
         worker.stop.run_until_cancelled(pass).await.flatten()

@@ -75,6 +75,7 @@ pub struct Repository {
 
 /// Gathers every fault, and every file that was read.
 struct Preparer<'a> {
+    stays: bool,
     folder: PathBuf,
     state_dir: StateDir,
     services: &'a Arc<Services>,
@@ -85,15 +86,18 @@ struct Preparer<'a> {
 }
 
 impl Prepared {
-    /// What has not changed since `earlier` is shared with it, connections and caches included.
+    /// What has not changed since `earlier` is shared with it, connections and caches included. `stays`: it is not
+    /// for one pass alone, so following the servers' changes is of use.
     pub fn new(
         source: &ConfigSource,
         config: Config,
         services: &Arc<Services>,
         earlier: Option<&Self>,
+        stays: bool,
     ) -> Result<Self, SetupError> {
         let (folder, state_dir) = (source.folder(), source.state_dir(&config)?);
         let mut preparer = Preparer {
+            stays,
             folder,
             state_dir,
             services,
@@ -272,6 +276,7 @@ impl Preparer<'_> {
                 own: own.clone(),
             },
             client: client.clone(),
+            follows: target.follow() && self.stays,
             writer: writer.unwrap_or_default(),
             soak_spans: followers.map(|after| after.r#for.0).collect(),
         })

@@ -165,5 +165,5 @@ fn prepare_anew(daemon: &Daemon, source: &ConfigSource) -> Result<Prepared, Setu
     {
         return Err(SetupError::Host("`listen`, `hooks_listen` and `state_dir` change only with a restart".into()));
     }
-    Prepared::new(source, config, &daemon.services, Some(&earlier))
+    Prepared::new(source, config, &daemon.services, Some(&earlier), true)
 }

@@ -88,8 +88,8 @@ impl Worker {
                 () = self.stop.cancelled() => return,
                 round = self.inbox.next() => round,
                 () = sleep_until(timer) => { self.wake(Trigger::Timer, [Stale::Activity]); continue }
-                () = reconciler.sweep() => { self.wake(Trigger::Check, [Stale::Activity]); continue }
                 () = check.tick() => { reconciler.begin_sweep(&self.setup()); continue }
+                (trigger, stale) = reconciler.idle() => { self.wake(trigger, stale); continue }
             };
             if round.request.triggers.is_empty() {
                 round.answer(&PassReport::default());

@@ -59,6 +59,14 @@ impl Call {
     pub fn write(method: Method, site: &Site, route: &str, body: Value) -> Self {
         Self { writes: true, repeatable: false, ..Self::question(method, site, route, body) }
     }
+
+    /// The application of which the event stream will tell because of this call.
+    fn echoing_application(&self) -> Option<&str> {
+        match self.path.strip_prefix("/api/apps").filter(|_| self.method != Method::GET)? {
+            "" => self.body.as_ref()?["domain"].as_str(),
+            rest => rest.split('/').nth(1),
+        }
+    }
 }
 
 impl Api {
@@ -126,11 +134,15 @@ impl Api {
             if let Some(body) = &call.body { request.json(body) } else { request }
         };
         let manner = Manner { repeatable: call.repeatable, background: self.background };
-        let body = self
-            .client
-            .send(request, manner)
-            .await
-            .map_err(|error| ApiError { message: self.clean(&error.message), ..error })?;
+        let (echoes, application) = (&self.client.echoes, call.echoing_application());
+        application.inspect(|domain| echoes.expect(domain));
+        if call.writes {
+            echoes.wrote_as(&self.mark);
+        }
+        let body = self.client.send(request, manner).await.map_err(|error| {
+            application.inspect(|domain| _ = echoes.take(domain));
+            ApiError { message: self.clean(&error.message), ..error }
+        })?;
         // The decoder's own message would quote the value that it choked on.
         serde_json::from_slice(&body).map_err(|error| {
             let (method, path, column) = (&call.method, &call.path, error.column());

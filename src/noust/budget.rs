@@ -10,13 +10,25 @@ const WINDOW: Duration = Duration::from_secs(60);
 pub struct Budget {
     /// Requests in a window, as the server last said.
     limit: usize,
-    sent: VecDeque<Instant>,
+    sent: Window,
+    sent_in_background: Window,
     paused_until: Option<Instant>,
+}
+
+#[derive(Default)]
+struct Window(VecDeque<Instant>);
+
+impl Window {
+    /// Until it holds fewer than `allowed` requests.
+    fn wait(&mut self, now: Instant, allowed: usize) -> Option<Duration> {
+        while self.0.pop_front_if(|sent| now.duration_since(*sent) >= WINDOW).is_some() {}
+        self.0.get(self.0.len().checked_sub(allowed)?).map(|oldest| WINDOW - now.duration_since(*oldest))
+    }
 }
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { limit: 1200, sent: VecDeque::new(), paused_until: None }
+        Self { limit: 1200, sent: Window::default(), sent_in_background: Window::default(), paused_until: None }
     }
 }
 
@@ -26,12 +38,12 @@ impl Budget {
         if let Some(pause) = self.pause(now) {
             return Err(pause);
         }
-        while self.sent.pop_front_if(|sent| now.duration_since(*sent) >= WINDOW).is_some() {}
-        let allowed = if background { self.limit.div_ceil(2) } else { self.limit };
-        match self.sent.len().checked_sub(allowed).and_then(|excess| self.sent.get(excess)) {
-            Some(oldest) => Err(WINDOW - now.duration_since(*oldest)),
+        let wait_for_all = self.sent.wait(now, self.limit);
+        match wait_for_all.max(self.sent_in_background.wait(now, self.limit.div_ceil(2)).filter(|_| background)) {
+            Some(wait) => Err(wait),
             None => {
-                self.sent.push_back(now);
+                self.sent.0.push_back(now);
+                self.sent_in_background.0.extend(background.then_some(now));
                 Ok(())
             }
         }

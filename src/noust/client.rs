@@ -11,6 +11,7 @@ use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep};
 
 use super::budget::Budget;
+use super::feed::Echoes;
 use super::{ApiError, Cause};
 use crate::lock::Lock;
 use crate::names::ServerUrl;
@@ -47,6 +48,7 @@ keywords! {
 
 pub struct Client {
     pub endpoint: Endpoint,
+    pub(super) echoes: Echoes,
     http: reqwest::Client,
     slots: Semaphore,
     budget: Mutex<Budget>,
@@ -88,7 +90,7 @@ impl Client {
         }
         let http = builder.build().map_err(|error| format!("cannot set up TLS: {}", root_cause(&error)))?;
         let (slots, budget, token_refused) = (Semaphore::new(CALLS_AT_ONCE), Mutex::default(), AtomicBool::new(false));
-        Ok(Self { endpoint, http, slots, budget, token_refused, count: Box::new(count) })
+        Ok(Self { endpoint, echoes: Echoes::default(), http, slots, budget, token_refused, count: Box::new(count) })
     }
 
     pub fn is_token_refused(&self) -> bool {

@@ -25,6 +25,12 @@ impl Api {
             "cancelled" => JobState::Failed("the job was cancelled on the server".into()),
             _ => JobState::Running,
         };
+        let domain = job.metadata.and_then(|about| about.domain);
+        if let Some(domain) =
+            domain.filter(|_| state == JobState::Running && site.node().is_none() && job.r#type != "database")
+        {
+            self.client.echoes.keep_expecting(&domain);
+        }
         let percent = job.progress.unwrap_or_default().clamp(0.0, 100.0) as u8;
         Ok(Job { state, percent, step: self.clean(&job.current_step.unwrap_or_default()) })
     }

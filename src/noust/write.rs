@@ -33,24 +33,31 @@ pub enum Sent {
 impl Api {
     /// `approval` is the request that was approved for this very call.
     pub async fn write(&self, change: &Change, approval: Option<u64>) -> Result<Sent, ApiError> {
-        let mut call = Call { approval, ..call_for(change) };
+        let sent = self.send(Call { approval, ..call_for(change) }).await;
+        let may_be_written = sent.as_ref().map_or_else(ApiError::may_have_happened, |sent| *sent == Sent::Done);
+        if may_be_written && matches!(&change.write, Write::Cron(job) if !job.enabled) {
+            let switch_off = Change { write: Write::CronEnabled(false), ..change.clone() };
+            if let Some(error) =
+                self.send(call_for(&switch_off)).await.err().filter(|error| error.cause != Cause::NotFound)
+            {
+                let remedy = format!("switch it off with `noust cron disable {}`", change.resource.name());
+                return Err(ApiError {
+                    message: format!("writing the job switches it on: {remedy}\n{error}"),
+                    ..error
+                });
+            }
+        }
+        sent
+    }
+
+    async fn send(&self, mut call: Call) -> Result<Sent, ApiError> {
         let mut reply: Value = self.call(&call).await?;
         // Approved between our look at the requests and the call.
-        if reply["fields"]["state"] == "approved" && approval.is_none() {
+        if reply["fields"]["state"] == "approved" && call.approval.is_none() {
             call.approval = held_as(&reply);
             reply = self.call(&call).await?;
         }
-        let sent = self.interpret(&reply)?;
-        if let (Write::Cron(job), Sent::Done) = (&change.write, &sent)
-            && !job.enabled
-        {
-            let switch_off = Change { write: Write::CronEnabled(false), ..change.clone() };
-            self.call::<Value>(&call_for(&switch_off)).await.map_err(|error| {
-                let remedy = format!("switch it off with `noust cron disable {}`", change.resource.name());
-                ApiError { message: format!("the job was written, which switched it on: {remedy}\n{error}"), ..error }
-            })?;
-        }
-        Ok(sent)
+        self.interpret(&reply)
     }
 
     pub async fn activate(&self, Activation { resource, way, .. }: &Activation) -> Result<Sent, ApiError> {

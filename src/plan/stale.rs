@@ -14,11 +14,17 @@ pub enum Stale {
     /// One application with its entries in the lists, but for its backup schedule, whose list is slow.
     Application(Site, Domain),
     One(Site, Topic),
+    /// Every database and every link to one.
+    Databases(Site),
+    /// Teams, projects and environments, with what is in them and what they share.
+    Places(Site),
     /// Jobs, freezes and the state of applications, which change by themselves.
     Activity,
 }
 
 impl Stale {
+    pub const EVERYTHING: [Self; 2] = [Self::Configuration, Self::Costly];
+
     /// What the steps read before they write, and change when they have.
     pub fn around_all(steps: impl Iterator<Item = Step>) -> Vec<Self> {
         steps.flat_map(|step| Self::around(&step)).collect::<BTreeSet<_>>().into_iter().collect()
@@ -61,6 +67,14 @@ impl Stale {
                 at == site && (lists || topic.application() == Some(domain))
             }
             Self::One(at, stale) => at == site && stale == topic,
+            Self::Databases(at) => {
+                at == site
+                    && matches!(topic, Topic::Databases(_) | Topic::AllDatabases | Topic::Engines | Topic::Variables(_))
+            }
+            Self::Places(at) => {
+                at == site
+                    && matches!(topic, Topic::Teams | Topic::Projects | Topic::Applications | Topic::SharedVariables(_))
+            }
             Self::Activity => matches!(topic, Topic::Applications | Topic::ActiveJobs | Topic::Freezes),
         }
     }

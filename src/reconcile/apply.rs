@@ -109,7 +109,7 @@ impl Applier {
             Err(reason) => self.stop_before(work, reason),
         };
         // After a failure the write may still have happened, at least in part.
-        if matches!(outcome.status, Unchanged | Waiting | Skipped) {
+        if outcome.status == Unchanged || outcome.status.left_untouched() {
             debts.remove(&debtor);
             debts.extend(earlier.map(|debt| (debtor, debt)));
         }

@@ -2,6 +2,7 @@ use super::Board;
 use crate::gate::Controls;
 use crate::metrics::Metrics;
 use crate::names::ConfigName;
+use crate::noust::Feeds;
 use crate::store::{Store, StoreError};
 
 /// What all targets share.
@@ -9,6 +10,7 @@ pub struct Services {
     pub store: Store,
     pub board: Board,
     pub metrics: Metrics,
+    pub feeds: Feeds,
 }
 
 impl Services {

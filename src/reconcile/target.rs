@@ -5,6 +5,7 @@ mod conclude;
 mod decide;
 mod journal;
 mod load;
+mod news;
 mod sweep;
 
 use std::collections::BTreeSet;
@@ -21,7 +22,7 @@ use crate::config;
 use crate::gate::{Admitted, Approval, Hold, Reason};
 use crate::git::TrustedKeys;
 use crate::names::{Commit, ConfigName};
-use crate::noust::{ApiError, Cause, Client};
+use crate::noust::{ApiError, Cause, Client, Subscription};
 use crate::plan::{ChangeView, Stale, Wishes};
 use crate::secrets::Grant;
 use crate::status::{Identity, Outcome, Problem, ProblemKind, Record, Status, Trigger};
@@ -39,6 +40,8 @@ pub struct Setup {
     pub trusted_keys: Option<TrustedKeys>,
     pub grant: Grant,
     pub client: Arc<Client>,
+    /// Whether the server's feeds of changes are followed.
+    pub follows: bool,
     /// Held while writing to the server.
     pub writer: Arc<tokio::sync::Mutex<()>>,
     /// How long the targets that come after this one want a commit proved.
@@ -89,6 +92,9 @@ pub struct Reconciler {
     commit_holds: Vec<Hold>,
     /// The files of this host that the last pass read.
     pub files: Vec<PathBuf>,
+    subscriptions: Vec<Subscription>,
+    /// News that came during the last apply.
+    unheard: Vec<Stale>,
     sweep: Option<sweep::Sweep>,
     sweeps: u32,
     /// All of the server has been read since `checked_at`.
@@ -125,6 +131,8 @@ impl Reconciler {
             loaded: String::new(),
             commit_holds: Vec::new(),
             files: Vec::new(),
+            subscriptions: Vec::new(),
+            unheard: Vec::new(),
             sweep: None,
             sweeps: 0,
             read_whole: true,
@@ -139,6 +147,7 @@ impl Reconciler {
         let mut report = PassReport::default();
         self.head = wake.head.take().or(self.head.take()).filter(|head| head.origin == setup.origin);
         self.follow_server(setup);
+        wake.stale.extend(self.heard());
         if let Some(session) = &mut self.session {
             self.read_whole |= wake.stale.contains(&Stale::Configuration);
             session.observation.forget_failures();
@@ -148,7 +157,7 @@ impl Reconciler {
         if wake.afresh {
             self.record.start_afresh();
         }
-        self.record.problem = self.attempt(setup, wake.approval, &mut report).await.err();
+        self.record.problem = self.attempt(setup, &mut wake, &mut report).await.err();
         self.conclude(setup, &wake.triggers, &report, started.elapsed());
         report
     }
@@ -165,20 +174,17 @@ impl Reconciler {
         }
     }
 
-    async fn attempt(
-        &mut self,
-        setup: &Arc<Setup>,
-        approval: Option<Approval>,
-        report: &mut PassReport,
-    ) -> Result<(), Problem> {
+    async fn attempt(&mut self, setup: &Arc<Setup>, wake: &mut Wake, report: &mut PassReport) -> Result<(), Problem> {
         self.has_more = false;
         let admission = self.admit(setup).await?;
         let mut session = self.load(setup, &admission).await?;
-        let result = self.converge(setup, &mut session, admission.unreachable, approval, report).await;
+        self.subscribe(setup, &session).await;
+        session.api = session.api.in_background(wake.triggers.iter().all(|trigger| trigger.is_routine()));
+        let result = self.converge(setup, &mut session, admission.unreachable, wake.approval.take(), report).await;
         if result.as_ref().is_err_and(|problem| matches!(problem.kind, ProblemKind::Server | ProblemKind::TokenRefused))
         {
             // Anything may have happened while we could not see.
-            session.forget(&[Stale::Configuration, Stale::Costly]);
+            session.forget(&Stale::EVERYTHING);
             self.sweep = None;
             self.read_whole = true;
         }
@@ -208,6 +214,7 @@ impl Reconciler {
             return Ok(());
         }
 
+        session.api = session.api.clone().in_background(false);
         let Some(_writing) = self.become_writer(setup, session).await else { return Ok(()) };
         while session.observation.forget_aged(&around(&admitted)) {
             plan = self.survey(session, &report.outcomes).await?;
@@ -221,6 +228,9 @@ impl Reconciler {
         let mut journal = Journal::new(self, setup);
         let mut run = session.carry_out(&admitted, manner, &mut journal).await;
         let store_problem = journal.finish(&admitted, &mut run, &session.debts);
+        if run.outcomes.iter().any(|outcome| !outcome.status.left_untouched()) {
+            self.tell_other_targets(setup, session, &around(&admitted));
+        }
         report.outcomes.extend(run.outcomes);
         run.after.map_err(server_problem)?;
 

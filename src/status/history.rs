@@ -28,6 +28,13 @@ keywords! {
     }
 }
 
+impl Trigger {
+    /// Whether it comes by itself, with nobody waiting for the pass.
+    pub fn is_routine(self) -> bool {
+        matches!(self, Self::Poll | Self::Check | Self::Feed | Self::Timer | Self::Peer)
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
     pub target: ConfigName,

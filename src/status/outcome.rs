@@ -22,6 +22,11 @@ keywords! {
 }
 
 impl OutcomeStatus {
+    /// Whether the server is certainly as it was.
+    pub fn left_untouched(self) -> bool {
+        matches!(self, Self::Waiting | Self::Blocked | Self::Skipped)
+    }
+
     pub fn is_done(self) -> bool {
         matches!(self, Self::Applied | Self::Unchanged)
     }

@@ -12,7 +12,7 @@ use crate::noust::{Api, ApiError, Cause, wire};
 use crate::plan::facts::{ActiveJob, Freeze, Names, Token};
 
 impl Api {
-    pub(super) async fn permissions(&self, site: &Site) -> Answer<Names> {
+    pub(in crate::noust) async fn permissions(&self, site: &Site) -> Answer<Names> {
         let session: wire::Session = self.get(site, "/auth/session").await?;
         match (session.authenticated, site.node()) {
             (true, _) => Ok(session.permissions.into_iter().flatten().collect()),

@@ -54,11 +54,7 @@ impl Reconciler {
         let milliseconds = took.as_millis() as u64;
         if self.troubled > 0 && !is_starting || failed {
             tracing::warn!(trigger, commit, state, reason, changes, milliseconds, "pass ended");
-        } else if is_news
-            || triggers
-                .iter()
-                .any(|trigger| !matches!(trigger, Trigger::Poll | Trigger::Timer | Trigger::Peer | Trigger::Feed))
-        {
+        } else if is_news || triggers.iter().any(|trigger| !trigger.is_routine() || *trigger == Trigger::Check) {
             tracing::info!(trigger, commit, state, reason, changes, milliseconds, "pass ended");
         } else {
             tracing::debug!(trigger, commit, state, reason, changes, milliseconds, "pass ended");

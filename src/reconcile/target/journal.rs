@@ -34,8 +34,7 @@ impl<'a> Journal<'a> {
         if let Ok(after) = &run.after {
             applied.for_each(|(change, _)| self.target.record.repeats.record(change, after, Utc::now()));
         }
-        if run.outcomes.iter().any(|outcome| !matches!(outcome.status, OutcomeStatus::Waiting | OutcomeStatus::Skipped))
-        {
+        if run.outcomes.iter().any(|outcome| !outcome.status.left_untouched()) {
             // The same drift could come back with the same digest, and that is another decision.
             self.target.edit_controls(|controls| controls.approval = None);
         }
@@ -136,7 +135,7 @@ impl Reconciler {
                 self.record.fail(&job.step, message, None, Utc::now());
             }
             report.outcomes.extend(Outcome::of_job(&job, failure));
-            session.forget(&[Stale::Configuration, Stale::Costly]);
+            session.forget(&Stale::EVERYTHING);
         }
         Ok(())
     }

@@ -2,9 +2,12 @@
 
 use std::time::Duration;
 
+use tokio::time::{Instant, sleep_until};
+
 use super::{Reconciler, Setup};
 use crate::config::Schedule;
-use crate::plan::Stale;
+use crate::plan::{Query, Stale};
+use crate::reconcile::Session;
 use crate::reconcile::observe::learn;
 
 /// Secrets and what is live cost a request for each application, and each secret a record in the audit log.
@@ -26,32 +29,31 @@ impl Reconciler {
             Schedule::Every(period) => LONGEST_PAUSE.min(period / 4 / (left.len() as u32).max(1)),
             Schedule::Cron(_) => LONGEST_PAUSE / 10,
         };
-        self.sweep = Some(Sweep { left, pause });
-    }
-
-    /// Ends when a sweep has, and a pass should follow. It may be dropped at any point, and goes on from there.
-    pub async fn sweep(&mut self) {
-        let (Some(sweep), Some(session)) = (&mut self.sweep, &mut self.session) else {
-            return std::future::pending().await;
-        };
-        let api = session.api.clone().in_background(true);
-        while let Some(query) = sweep.left.last() {
-            let answer = api.read(query).await;
-            if learn(&mut session.observation, query.clone(), answer).is_err() {
-                // The pass meets the same failure, and reports it.
-                session.forget(&[Stale::Configuration]);
-                break;
-            }
-            sweep.left.pop();
-            tokio::time::sleep(sweep.pause).await;
-        }
-        self.sweep = None;
-        self.read_whole = true;
+        self.sweep = Some(Sweep { left, pause, next_read: Instant::now() });
     }
 }
 
 pub struct Sweep {
     /// The next is the last.
-    left: Vec<crate::plan::Query>,
+    left: Vec<Query>,
     pause: Duration,
+    next_read: Instant,
+}
+
+/// Ends when a sweep has. It may be dropped at any point, and goes on from there.
+pub async fn go_on(under_way: &mut Option<Sweep>, session: &mut Session) {
+    let Some(sweep) = under_way else { return std::future::pending().await };
+    let api = session.api.clone().in_background(true);
+    while let Some(query) = sweep.left.last() {
+        sleep_until(sweep.next_read).await;
+        let answer = api.read(query).await;
+        if learn(&mut session.observation, query.clone(), answer).is_err() {
+            // The pass meets the same failure, and reports it.
+            session.forget(&[Stale::Configuration]);
+            break;
+        }
+        sweep.left.pop();
+        sweep.next_read = Instant::now() + sweep.pause;
+    }
+    *under_way = None;
 }

@@ -1,0 +1,150 @@
+//! The audit log: it has every change made through the API or Noust's command line, and pages only backwards.
+
+use std::collections::VecDeque;
+use std::convert::Infallible;
+use std::time::Duration;
+
+use serde::Deserialize;
+use tokio::time::sleep;
+
+use super::{Follower, meaning};
+use crate::noust::ApiError;
+use crate::noust::api::segment;
+use crate::plan::Stale;
+
+/// Asking for its size costs the server a few milliseconds, and writes nothing.
+const POLL: Duration = Duration::from_secs(2);
+/// Most looks find a few records. Past the last page, reading everything again is the cheaper way.
+const PAGES: [usize; 6] = [20, 200, 200, 200, 200, 200];
+const COMMANDS_KEPT: usize = 64;
+
+pub struct Cursor {
+    bytes: u64,
+    seq: u64,
+}
+
+#[derive(Deserialize)]
+struct Size {
+    total_bytes: u64,
+}
+
+#[derive(Deserialize)]
+struct Page {
+    items: Vec<Record>,
+    next_before: Option<String>,
+}
+
+/// Only what names a thing. The rest can hold the value of a variable, and is never read into memory of ours.
+#[derive(Deserialize)]
+struct Record {
+    seq: Option<u64>,
+    category: Option<String>,
+    action: String,
+    result: String,
+    resource: Option<String>,
+    correlation_id: Option<String>,
+    who: Option<Who>,
+    details: Option<Details>,
+}
+
+#[derive(Deserialize)]
+struct Who {
+    kind: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Details {
+    arguments: Option<Arguments>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Arguments {
+    Naming { domain: String },
+    Other(serde::de::IgnoredAny),
+}
+
+impl Follower {
+    pub(super) async fn audit_head(&self) -> Result<Cursor, ApiError> {
+        let Size { total_bytes } = self.api.get(&self.site, "/audit/status").await?;
+        let newest: Page = self.api.get(&self.site, "/audit?limit=1").await?;
+        Ok(Cursor { bytes: total_bytes, seq: newest.items.first().and_then(|record| record.seq).unwrap_or(0) })
+    }
+
+    pub(super) async fn follow_audit(&self, mut cursor: Cursor) -> Result<Infallible, ApiError> {
+        // A command names its application when it starts, and has changed it when it ends.
+        let mut commands = VecDeque::new();
+        loop {
+            sleep(POLL).await;
+            let Size { total_bytes } = self.api.get(&self.site, "/audit/status").await?;
+            if std::mem::replace(&mut cursor.bytes, total_bytes) != total_bytes {
+                let (records, is_whole) = self.records_after(cursor.seq).await?;
+                cursor.seq =
+                    records.first().and_then(|newest| newest.seq).unwrap_or(if is_whole { cursor.seq } else { 0 });
+                records
+                    .into_iter()
+                    .rev()
+                    .filter(|_| is_whole)
+                    .for_each(|record| self.take_record(record, &mut commands));
+                self.tell(Stale::EVERYTHING.into_iter().filter(|_| !is_whole));
+            }
+        }
+    }
+
+    /// Newest first, and whether they reach back to `seq`.
+    async fn records_after(&self, seq: u64) -> Result<(Vec<Record>, bool), ApiError> {
+        let (mut records, mut before) = (Vec::new(), String::new());
+        for limit in PAGES {
+            let page: Page = self.api.get(&self.site, &format!("/audit?limit={limit}{before}")).await?;
+            let is_known = |record: &Record| record.seq.is_some_and(|number| number <= seq);
+            if records.is_empty() && page.items.first().is_some_and(|newest| newest.seq < Some(seq)) {
+                // The log has begun again.
+                return Ok((page.items, false));
+            }
+            let reaches_back = page.items.iter().any(is_known);
+            records.extend(page.items.into_iter().filter(|record| !is_known(record)));
+            match page.next_before {
+                Some(cursor) if !reaches_back => before = format!("&before={}", segment(&cursor)),
+                _ => return Ok((records, reaches_back || seq == 0)),
+            }
+        }
+        Ok((records, false))
+    }
+
+    fn take_record(&self, record: Record, commands: &mut VecDeque<(String, String)>) {
+        let (mark, resource) = (record.correlation_id.unwrap_or_default(), record.resource.unwrap_or_default());
+        let who = record.who.and_then(|who| who.kind).unwrap_or_default();
+        // What a central does on a node is in the central's log too, and only there has it our mark.
+        if self.api.client.echoes.is_our_mark(&mark) || (who == "fleet" && self.site.node().is_some()) {
+            return;
+        }
+        let stale = match record.action.as_str() {
+            "cli.command.start" => {
+                if let Some(Arguments::Naming { domain }) = record.details.and_then(|details| details.arguments) {
+                    commands.truncate(COMMANDS_KEPT - 1);
+                    commands.push_front((mark, domain));
+                }
+                return;
+            }
+            "cli.command" => {
+                let domain =
+                    commands.iter().find(|(started, _)| *started == mark).and_then(|(_, domain)| domain.parse().ok());
+                meaning::of_command(&self.site, &resource, domain)
+            }
+            // A refusal changes nothing; a 500 can come after the damage.
+            call if call.starts_with("api.")
+                && (record.result.starts_with("error:4") || record.category.as_deref() == Some("denial")) =>
+            {
+                return;
+            }
+            call if call.starts_with("api.") => meaning::of_route(&self.site, &resource),
+            // The details of a call or a command that has a record of its own, or the machine's housekeeping.
+            _ if who != "system" || record.category.as_deref() != Some("change") => return,
+            _ => Some(meaning::of_own_doing(&self.site, &resource)),
+        };
+        match stale {
+            Some(stale) => self.tell(stale),
+            None => self.tell_puzzle(&record.action),
+        }
+    }
+}
