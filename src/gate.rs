@@ -141,21 +141,21 @@ pub fn unattended(plan: &Plan, situation: &Situation) -> Result<Verdict, Insuffi
     if situation.mode == ApplyMode::Never {
         return Ok(Verdict::default());
     }
-    let on_resource = |resource: &Resource, application: Option<&str>| {
+    let on_resource = |resource: &Resource, applications: &[Option<String>]| {
         let conflict = situation
             .claimed_by_others
             .get_key_value(&resource.to_string())
             .map(|(resource, other)| conflict(resource, other));
-        let suspension = situation.controls.suspension_of(resource, application, situation.now);
+        let suspension = situation.controls.suspension_of(resource, applications, situation.now);
         situation.general.iter().cloned().chain(suspension).chain(conflict).collect::<Vec<_>>()
     };
     let on_change = |change: &Change| {
-        let mut holds = on_resource(&change.resource, change.application.as_deref());
+        let mut holds = on_resource(&change.resource, &change.applications);
         holds.extend(situation.repeats.hold(change, situation.now, situation.retry));
         holds.extend(approval_needed(change, plan, situation));
         holds
     };
-    sort(plan, situation.parked, on_change, |activation| on_resource(&activation.resource, None))
+    sort(plan, situation.parked, on_change, |activation| on_resource(&activation.resource, &[]))
 }
 
 pub fn conflict(resource: &str, other: &ConfigName) -> Hold {
@@ -198,7 +198,7 @@ fn sort(
     for activation in plan
         .activations
         .iter()
-        .filter(|activation| !activation.failed_before && !parked.contains(&activation.to_string()))
+        .filter(|activation| activation.failure.is_none() && !parked.contains(&activation.to_string()))
     {
         let mut holds = on_activation(activation);
         holds.extend(activation.freeze.as_ref().map(Hold::of_freeze));

@@ -35,7 +35,10 @@ use crate::secret::HashKey;
 use crate::yaml::Located;
 
 pub use activation::{Activation, Debt, Debts, Way};
+pub use backups::Schedules;
 pub use change::{Change, Kind, Step};
+#[cfg(test)]
+pub use change::{Difference, Value};
 pub use ignore::IgnoreRule;
 pub use note::{Note, NoteKind};
 pub use observation::{Fact, Lookup, Observation, Query, Reading, Topic, Unread};
@@ -70,6 +73,7 @@ pub struct Options<'a> {
     /// Whether a settled wish is fulfilled again after the server moved away from it.
     pub heal: bool,
     pub debts: &'a Debts,
+    pub schedules: &'a Schedules,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -83,6 +87,8 @@ pub struct Plan {
     pub paid: Vec<Resource>,
     /// What is settled now, for the next plan.
     pub settled: Wishes,
+    /// The backup schedules that are worth remembering now, and as `None` those that are no longer.
+    pub schedules: BTreeMap<String, Option<facts::BackupSchedule>>,
 }
 
 pub struct Draft {

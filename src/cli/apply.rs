@@ -47,12 +47,16 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
-    let mut session = args.file.session(global, Wants { restart: args.restart, deploy: args.deploy, ..by_hand() })?;
+    let mut session = args.file.session(
+        global,
+        Wants { live: args.restart || args.deploy, restart: args.restart, deploy: args.deploy, ..by_hand() },
+    )?;
     let (plan, view) = plan(&mut session, args.expect.as_deref()).await?;
     if !global.json {
         say(render::plan(&view))?;
     }
     let verdict = gate::by_hand(&plan).map_err(|insufficient| Error::new("token_lacks", insufficient))?;
+    let stop = CancellationToken::new();
     let run = if verdict.admitted.is_empty() {
         Run { outcomes: Vec::new(), after: Ok(plan.clone()) }
     } else {
@@ -64,12 +68,12 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
                 return Err(plan_changed());
             }
         }
-        let stop = CancellationToken::new();
         daemon::stop_on_signal(stop.clone()).map_err(|error| Error::new("host", error))?;
-        let manner = Manner { wait: (!args.no_wait).then_some(args.timeout.0), keep_going: args.keep_going, stop };
+        let manner =
+            Manner { wait: (!args.no_wait).then_some(args.timeout.0), keep_going: args.keep_going, stop: stop.clone() };
         session.carry_out(&verdict.admitted, manner, &mut Terminal::new(global.json)).await
     };
-    let report = Report::new(&plan, view.digest, &verdict, run, &session.digest_key());
+    let report = Report::new(&plan, view.digest, &verdict, run, stop.is_cancelled(), &session.digest_key());
     if global.json { say_json(&report) } else { report.text().map_or(Ok(()), say) }?;
     Ok(report.exit)
 }

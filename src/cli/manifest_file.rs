@@ -8,7 +8,7 @@ use super::{Error, Global};
 use crate::diagnostic::Diagnostic;
 use crate::manifest::Manifest;
 use crate::noust::Api;
-use crate::plan::{Debts, Desired, Observation, Wishes};
+use crate::plan::{Debts, Desired, Observation, Schedules, Wishes};
 use crate::reconcile::{Session, Wants};
 use crate::secret::HashKey;
 use crate::{git, secrets, yaml};
@@ -68,6 +68,7 @@ impl ManifestFile {
             observation: Observation::default(),
             settled: Wishes::default(),
             debts: Debts::new(),
+            schedules: Schedules::new(),
         })
     }
 }

@@ -106,7 +106,7 @@ impl Daemon {
             .unwrap_or_else(|error| tracing::warn!(%error, "could not record a command"));
         let pass = tokio::spawn({
             let (daemon, worker) = (self.clone(), worker.clone());
-            async move { daemon.fetch_then_pass(&worker, |wake| wake.afresh = true).await }
+            async move { daemon.fetch_then_pass(&worker, |wake| wake.afresh = Some(signature.at)).await }
         });
         let Some(wait) = request.wait else { return Ok(false) };
         let live = async {
@@ -119,7 +119,7 @@ impl Daemon {
     /// For `run --once`, which has no one to tell it later.
     pub fn retry_everything(&self) -> Result<(), StoreError> {
         self.workers().iter().try_for_each(|worker| {
-            worker.inbox.post(|wake| wake.afresh = true);
+            worker.inbox.post(|wake| wake.afresh = Some(Utc::now()));
             self.retry_token(worker)
         })
     }
@@ -148,7 +148,9 @@ impl Daemon {
                 .or(record.fetched.as_ref().map(|head| head.id.to_string()))
                 .unwrap_or_default();
             let is_fetched = includes(worker, record.fetched.as_ref(), &wanted).await;
-            let is_sure = !matches!(state, State::Applying | State::Unknown | State::Failed);
+            // A token that cannot compare a secret cannot have written it either.
+            let is_unwritten = state == State::Unverified && status.identity.apply != ApplyMode::Never;
+            let is_sure = !is_unwritten && !matches!(state, State::Applying | State::Unknown | State::Failed);
             if is_sure
                 && includes(worker, record.applied.as_ref(), &wanted).await
                 && (record.differs() == Some(false) || !status.identity.heal)
@@ -159,6 +161,7 @@ impl Daemon {
             let is_stuck = match state {
                 State::Failed => !will_retry,
                 State::Blocked => true,
+                State::Unverified => is_unwritten,
                 State::Pending | State::Drifted => status.identity.apply == ApplyMode::Never,
                 State::Unknown => worker.setup().client.is_token_refused(),
                 _ => false,
@@ -259,26 +262,28 @@ impl Daemon {
         let ManifestSource::Git(mirror) = setup.source.clone() else {
             return Err(refuse("a directory has no commits to pin".into()));
         };
-        let heads: Vec<_> = record
-            .fetched
-            .iter()
-            .map(|head| head.id.clone())
-            .chain(record.anchor.iter().map(|anchor| anchor.commit.clone()))
-            .collect();
         let prefix = prefix.to_owned();
         let found = blocking(move || {
             let commit = mirror.find(&prefix)?;
-            let is_earlier = heads.iter().any(|head| mirror.descends_from(head, &commit.id) == Ok(true));
-            Ok::<_, GitError>((commit, is_earlier))
+            let leads_to = |later: Option<&CommitId>| {
+                later.is_some_and(|later| mirror.descends_from(later, &commit.id) == Ok(true))
+            };
+            let is_known = leads_to(record.anchor.as_ref().map(|anchor| &anchor.commit));
+            let goes_back =
+                leads_to(record.applied.as_ref().map(|applied| &applied.id)) || leads_to(record.promoted.as_ref());
+            Ok::<_, GitError>((commit, is_known, goes_back))
         });
-        match found.await.map_err(|error| refuse(error.to_string()))? {
-            (commit, false) => {
-                Err(refuse(format!("{} is not in the history of {}", commit.id.short(), setup.identity.reference)))
-            }
-            (commit, true) => self.control(name, action("pin", Some(commit.id.to_string()), &signature), |controls| {
-                controls.pin = Some(Pin { signature, commit })
-            }),
+        let (commit, is_known, goes_back) = found.await.map_err(|error| refuse(error.to_string()))?;
+        if !is_known {
+            return Err(refuse(format!(
+                "{} is not in the accepted history of {}",
+                commit.id.short(),
+                setup.identity.reference
+            )));
         }
+        self.control(name, action("pin", Some(commit.id.to_string()), &signature), |controls| {
+            controls.pin = Some(Pin { signature, commit, goes_back })
+        })
     }
 
     pub fn unpin(&self, name: &ConfigName, signature: Signature) -> Result<(), Refusal> {
@@ -294,7 +299,7 @@ impl Daemon {
     }
 
     fn remember(&self, name: &ConfigName, action: Action) -> Result<(), StoreError> {
-        tracing::info!(target_name = %name, command = action.command, subject = action.subject, by = action.by, reason = action.reason, "command");
+        tracing::info!(target = %name, command = action.command, subject = action.subject, by = action.by, reason = action.reason, "command");
         self.services.store.append(&Entry { target: name.clone(), at: Utc::now(), event: Event::Command(action) })
     }
 

@@ -21,12 +21,16 @@ use crate::status::Trigger;
 /// Long enough for a call under way to be answered, and well within what systemd allows.
 const DRAIN: Duration = Duration::from_secs(20);
 
+const RECONSIDER: Duration = Duration::from_secs(5);
+
 pub struct Supervisor {
     daemon: Arc<Daemon>,
     source: Arc<ConfigSource>,
     scheduler: JobScheduler,
     workers: JoinSet<()>,
     pollers: JoinSet<()>,
+    /// Why the configuration on disk is not the one in force.
+    refusal: Option<String>,
 }
 
 impl Supervisor {
@@ -34,8 +38,14 @@ impl Supervisor {
         let failed = |error| SetupError::Host(format!("cannot start the scheduler: {error}"));
         let scheduler = JobScheduler::new().await.map_err(failed)?;
         scheduler.start().await.map_err(failed)?;
-        let mut supervisor =
-            Self { daemon, source: Arc::new(source), scheduler, workers: JoinSet::new(), pollers: JoinSet::new() };
+        let mut supervisor = Self {
+            daemon,
+            source: Arc::new(source),
+            scheduler,
+            workers: JoinSet::new(),
+            pollers: JoinSet::new(),
+            refusal: None,
+        };
         supervisor.install(supervisor.daemon.prepared(), Trigger::Start).await?;
         Ok(supervisor)
     }
@@ -46,6 +56,8 @@ impl Supervisor {
             Signals::new([SIGHUP]).map_err(|error| SetupError::Host(format!("cannot listen for signals: {error}")))?;
         let mut watcher = Watcher::new(&self.daemon);
         let mut watchdog = systemd::Watchdog::new();
+        let mut reconsider = tokio::time::interval(RECONSIDER);
+        reconsider.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         systemd::ready();
         let stop = self.daemon.stop.clone();
         loop {
@@ -53,6 +65,8 @@ impl Supervisor {
                 () = stop.cancelled() => break,
                 _ = hangups.next() => self.reload().await,
                 () = watcher.configuration_changed() => self.reload().await,
+                // What it lacked may be a file that is not watched yet.
+                _ = reconsider.tick(), if self.refusal.is_some() => self.reload().await,
                 () = watchdog.feed() => {}
                 Some(Err(failure)) = self.workers.join_next() => return Err(SetupError::Host(format!("a target's task ended: {failure}"))),
                 Some(Err(failure)) = self.pollers.join_next() => return Err(SetupError::Host(format!("a repository's task ended: {failure}"))),
@@ -104,10 +118,15 @@ impl Supervisor {
             Err(error) => Err(error),
         };
         self.daemon.services.metrics.reloaded(result.is_ok());
-        match result {
-            Ok(()) => tracing::info!("configuration reloaded"),
-            Err(error) => tracing::error!(%error, "configuration refused; the former one stays in force"),
+        let refusal = result.err().map(|error| error.to_string());
+        match &refusal {
+            None => tracing::info!("configuration reloaded"),
+            Some(error) if refusal != self.refusal => {
+                tracing::error!(error, "configuration refused; the former one stays in force")
+            }
+            Some(_) => {}
         }
+        self.refusal = refusal;
         systemd::ready();
     }
 

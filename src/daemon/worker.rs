@@ -100,7 +100,7 @@ impl Worker {
                 check = Ticker::new(setup.target.check(), &scheduler).await;
             }
             let before = daemon.services.board.get(&setup.identity.name).map(|status| status.record);
-            let span = tracing::info_span!("target", name = %setup.identity.name);
+            let span = tracing::info_span!("pass", target = %setup.identity.name);
             let report = reconciler.pass(&setup, std::mem::take(&mut round.request)).instrument(span).await;
             timer = reconciler.next_wake(&setup).map(|wait| Instant::now() + wait);
             if std::mem::replace(&mut *self.files.held(), reconciler.files.clone()) != reconciler.files {

@@ -125,8 +125,7 @@ impl<'a> Exporter<'a> {
             .as_ref()
             .map(|zone| format!("{} {zone}", found.calendar))
             .filter(|zoned| zoned.parse::<Calendar>().is_ok());
-        let is_set = |value: &Value| !(value.is_null() || *value == false || *value == json!([]));
-        if found.kept.0.values().any(is_set) || (found.timezone.is_some() && zoned.is_none()) {
+        if !found.kept.is_blank() || (found.timezone.is_some() && zoned.is_none()) {
             self.leave_out(
                 format_args!("part of the backups of {name}"),
                 "a manifest cannot say destinations, sizes, run times or every time zone",

@@ -39,6 +39,8 @@ pub struct Pin {
     #[serde(flatten)]
     pub signature: Signature,
     pub commit: Commit,
+    /// The target had already been let past this commit.
+    pub goes_back: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -63,9 +65,16 @@ impl Suspension {
 
 impl Controls {
     /// Suspending an application also suspends the cron jobs that belong to it.
-    pub fn suspension_of(&self, resource: &Resource, application: Option<&str>, now: DateTime<Utc>) -> Option<Hold> {
-        let name = application.map_or_else(|| resource.to_string(), |domain| resource.site().qualify(domain));
-        let own = self.suspended_applications.get(&name).map(|suspension| (format!("{name} is suspended"), suspension));
+    pub fn suspension_of(
+        &self,
+        resource: &Resource,
+        applications: &[Option<String>],
+        now: DateTime<Utc>,
+    ) -> Option<Hold> {
+        let names =
+            applications.iter().flatten().map(|domain| resource.site().qualify(domain)).chain([resource.to_string()]);
+        let own =
+            names.filter_map(|name| Some((format!("{name} is suspended"), self.suspended_applications.get(&name)?)));
         let mut candidates = self.suspension.iter().map(|suspension| ("suspended".to_owned(), suspension)).chain(own);
         let (what, suspension) = candidates.find(|(_, suspension)| suspension.is_in_force(now))?;
         Some(Hold::new(Reason::Suspended, format!("{what} {}", suspension.signature)).until(suspension.until))

@@ -51,7 +51,7 @@ impl Fence {
             // Empty places serve nothing.
             (Resource::Project(..) | Resource::Environment(..), _) => true,
             (_, Write::AddAlias(alias)) if !inside(alias) => false,
-            _ => change.application.as_deref().is_some_and(inside),
+            _ => change.applications.iter().all(|domain| domain.as_deref().is_some_and(inside)),
         }
     }
 

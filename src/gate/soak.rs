@@ -20,19 +20,36 @@ struct Soak {
     since: DateTime<Utc>,
     /// The last time that the server was read and found well.
     confirmed: DateTime<Utc>,
+    /// Nobody has been able to look since then.
+    unwatched: bool,
 }
 
 impl Soaks {
     /// Trouble on a commit starts its time again.
     pub fn observe(&mut self, commit: &CommitId, is_well: bool, read_at: DateTime<Utc>) {
         match self.0.last_mut() {
-            Some(soak) if soak.commit == *commit && is_well => soak.confirmed = read_at.max(soak.confirmed),
+            Some(soak) if soak.commit == *commit && is_well => {
+                if std::mem::take(&mut soak.unwatched) {
+                    soak.since += read_at - soak.confirmed;
+                }
+                soak.confirmed = read_at;
+            }
             _ => {
                 self.0.retain(|soak| soak.commit != *commit);
-                self.0.extend(is_well.then(|| Soak { commit: commit.clone(), since: read_at, confirmed: read_at }));
+                self.0.extend(is_well.then(|| Soak {
+                    commit: commit.clone(),
+                    since: read_at,
+                    confirmed: read_at,
+                    unwatched: false,
+                }));
                 self.0.drain(..self.0.len().saturating_sub(COMMITS_KEPT));
             }
         }
+    }
+
+    /// Time in which the server cannot be seen neither counts nor starts the time again.
+    pub fn lose_sight(&mut self) {
+        self.0.iter_mut().last().into_iter().for_each(|soak| soak.unwatched = true);
     }
 
     /// When the current commit will have been well for `span`, unless that is confirmed already.

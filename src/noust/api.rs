@@ -64,6 +64,8 @@ impl Call {
     fn echoing_application(&self) -> Option<&str> {
         match self.path.strip_prefix("/api/apps").filter(|_| self.method != Method::GET)? {
             "" => self.body.as_ref()?["domain"].as_str(),
+            // A database job is the one kind whose end is not told.
+            rest if rest.contains("/databases") => None,
             rest => rest.split('/').nth(1),
         }
     }

@@ -244,3 +244,28 @@ fn pause_of(header: &str) -> Option<Duration> {
 fn root_cause(error: &(dyn Error + 'static)) -> String {
     std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_server_that_never_answers_is_given_up_on() {
+        let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}", silent.local_addr().unwrap()).parse().unwrap();
+        let client = Client::new(Endpoint { url, token: Secret::new("token"), authorities: None }, |_, _| ()).unwrap();
+        let manner = Manner { repeatable: true, background: false };
+        let error = client.send(|| client.request(reqwest::Method::GET, "/api/apps"), manner).await.unwrap_err();
+        assert!(error.is_transient() && error.is_about_the_site(), "{error:?}");
+    }
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date_and_never_more_than_an_hour() {
+        let hour = Some(Duration::from_secs(3600));
+        assert_eq!(pause_of("47"), Some(Duration::from_secs(47)));
+        assert_eq!(
+            [pause_of("18446744073709551615"), pause_of("Fri, 31 Dec 9999 23:59:59 GMT"), pause_of("soon")],
+            [hour, hour, None]
+        );
+    }
+}

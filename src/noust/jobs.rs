@@ -26,9 +26,7 @@ impl Api {
             _ => JobState::Running,
         };
         let domain = job.metadata.and_then(|about| about.domain);
-        if let Some(domain) =
-            domain.filter(|_| state == JobState::Running && site.node().is_none() && job.r#type != "database")
-        {
+        if let Some(domain) = domain.filter(|_| state == JobState::Running && site.node().is_none()) {
             self.client.echoes.keep_expecting(&domain);
         }
         let percent = job.progress.unwrap_or_default().clamp(0.0, 100.0) as u8;

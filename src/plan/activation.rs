@@ -11,6 +11,9 @@ use super::planner::Planner;
 use super::{Change, NoteKind, Write};
 use crate::names::Resource;
 
+/// The second allows for someone's edit just after the first.
+const MOST_RESTARTS: u8 = 2;
+
 /// By resource, as [`Resource`] displays it.
 pub type Debts = BTreeMap<String, Debt>;
 
@@ -23,6 +26,8 @@ pub struct Debt {
     pub switch_off: bool,
     /// Set before the restart or deployment is asked for: the number of the application's last deployment then.
     pub asked_after: Option<u64>,
+    /// How many restarts the server has made for it.
+    pub restarts: u8,
 }
 
 impl Debt {
@@ -30,11 +35,16 @@ impl Debt {
     pub fn after(debt: Option<&Self>, change: &Change) -> Option<Self> {
         let owed = debt.cloned().unwrap_or_default();
         match &change.write {
-            Write::Branch(_) => Some(Self { branch: true, asked_after: None, ..owed }),
+            Write::Branch(_) => Some(Self { branch: true, ..owed.unasked() }),
             Write::Cron(job) if !job.enabled => Some(Self { switch_off: true, ..owed }),
-            write if write.kind().needs_restart() => Some(Self { settings: true, asked_after: None, ..owed }),
+            write if write.kind().needs_restart() => Some(Self { settings: true, ..owed.unasked() }),
             _ => None,
         }
+    }
+
+    /// As before any restart or deployment was asked for.
+    pub fn unasked(self) -> Self {
+        Self { asked_after: None, restarts: 0, ..self }
     }
 
     /// How the deployment ended that followed our asking, if there was one.
@@ -51,8 +61,8 @@ pub struct Activation {
     pub resource: Resource,
     pub way: Way,
     pub last_deployment: u64,
-    /// It was asked for, and the deployment failed. Asking again is a person's decision.
-    pub failed_before: bool,
+    /// It was made, and this is what came of it. Making it again is a person's decision.
+    pub failure: Option<&'static str>,
     pub freeze: Option<Freeze>,
 }
 
@@ -82,6 +92,7 @@ impl Way {
 
 enum Due {
     Now(Way),
+    Failed(Way, &'static str),
     Later,
     Nothing,
 }
@@ -106,22 +117,24 @@ impl Planner<'_> {
                 continue;
             }
             let subject = Subject { wanted, found: applications.get(&*wanted.domain), site, resource };
-            match subject.found.map_or(Due::Nothing, |found| self.due(&subject, found, debt)) {
-                Due::Now(way) => {
-                    let last = subject.found.and_then(|found| found.last_deployment);
-                    let failed_before = subject.found.and_then(|found| debt.deployment_since(found)).is_some();
-                    let (last_deployment, freeze) = (last.map_or(0, |last| last.id), self.freeze_on(&subject.resource));
-                    self.plan.activations.push(Activation {
-                        resource: subject.resource,
-                        way,
-                        last_deployment,
-                        failed_before,
-                        freeze,
-                    });
+            let (way, failure) = match subject.found.map_or(Due::Nothing, |found| self.due(&subject, found, debt)) {
+                Due::Now(way) => (way, None),
+                Due::Failed(way, failure) => (way, Some(failure)),
+                Due::Later => continue,
+                Due::Nothing => {
+                    self.plan.paid.push(subject.resource);
+                    continue;
                 }
-                Due::Later => {}
-                Due::Nothing => self.plan.paid.push(subject.resource),
-            }
+            };
+            let last_deployment = subject.found.and_then(|found| found.last_deployment).map_or(0, |last| last.id);
+            let freeze = self.freeze_on(&subject.resource);
+            self.plan.activations.push(Activation {
+                resource: subject.resource,
+                way,
+                last_deployment,
+                failure,
+                freeze,
+            });
         }
     }
 
@@ -134,10 +147,14 @@ impl Planner<'_> {
         if deployed == Some(AttemptOutcome::Succeeded) {
             return Due::Nothing;
         }
+        let deploy = |way| match deployed {
+            Some(_) => Due::Failed(way, "its deployment failed, and the former release is still served"),
+            None => Due::Now(way),
+        };
         if debt.branch && self.options.deploy {
             let Some(release) = self.release(subject) else { return Due::Later };
             if found.branch.is_some() && release.branch != found.branch {
-                return if found.is_stopped() { Due::Later } else { Due::Now(Way::Deploy) };
+                return if found.is_stopped() { Due::Later } else { deploy(Way::Deploy) };
             }
         }
         // Its next start reads what is saved.
@@ -152,14 +169,21 @@ impl Planner<'_> {
         // failed deployment clears the list too.
         if debt.asked_after.is_some() && deployed.is_none() && pending.restart.is_empty() && pending.rebuild.is_empty()
         {
-            return Due::Nothing;
+            return if found.is_down() {
+                Due::Failed(Way::Restart, "it has been down since it was restarted")
+            } else {
+                Due::Nothing
+            };
+        }
+        if debt.restarts >= MOST_RESTARTS {
+            return Due::Failed(Way::Restart, "what was written is still not live after two restarts");
         }
         let needs_rebuild = found.is_static() || !pending.rebuild.is_empty();
         if !needs_rebuild || !self.may_rebuild() {
             return if self.options.restart && !needs_rebuild { Due::Now(Way::Restart) } else { Due::Nothing };
         }
         match self.release(subject).map(|release| &release.commit) {
-            Some(Some(commit)) => Due::Now(Way::Rebuild(commit.clone())),
+            Some(Some(commit)) => deploy(Way::Rebuild(commit.clone())),
             Some(None) => {
                 self.note(
                     NoteKind::NotLive,

@@ -1,5 +1,7 @@
 //! The backup schedule. A write replaces all of it, destinations included.
 
+use std::collections::BTreeMap;
+
 use super::Write;
 use super::application::Subject;
 use super::calendar::names_a_zone;
@@ -7,6 +9,10 @@ use super::change::Value;
 use super::facts::{BackupSchedule, Kept};
 use super::planner::Planner;
 use crate::yaml::Int;
+
+/// By application, as last seen. The server does not list a schedule whose timer is disabled, though it keeps its
+/// destinations: healing that from the defaults would wipe them.
+pub type Schedules = BTreeMap<String, BackupSchedule>;
 
 impl Planner<'_> {
     pub fn backups(&mut self, subject: &Subject) {
@@ -17,18 +23,27 @@ impl Planner<'_> {
             return;
         };
         let found = schedules.get(&*subject.wanted.domain);
-        let mut schedule = found.cloned().unwrap_or_else(|| BackupSchedule {
+        let fresh = BackupSchedule {
             calendar: String::new(),
             timezone: None,
             retention_count: Some(7),
             retention_days: Some(30),
             include_databases: true,
             kept: Kept::default(),
-        });
+        };
+        let name = resource.to_string();
+        let mut schedule = found.or(self.options.schedules.get(&name)).unwrap_or(&fresh).clone();
+        if let Some(found) = found {
+            let settings = |schedule: &BackupSchedule| {
+                (schedule.retention_count, schedule.retention_days, schedule.include_databases)
+            };
+            let is_plain = settings(found) == settings(&fresh) && found.timezone.is_none() && found.kept.is_blank();
+            self.plan.schedules.insert(name, (!is_plain).then(|| found.clone()));
+        }
 
         let mut comparison = subject.compare();
         let zoned = schedule.timezone.as_ref().map(|zone| format!("{} {zone}", schedule.calendar));
-        let fulfilled = schedule.calendar == normal || zoned.as_deref() == Some(normal);
+        let fulfilled = found.is_some() && (schedule.calendar == normal || zoned.as_deref() == Some(normal));
         let old = Value::of(found.map(|found| &found.calendar));
         if self.wish(&mut comparison, "backups.schedule", old, Value::shown(&wanted.schedule), fulfilled) {
             schedule.calendar = wanted.schedule.to_string();

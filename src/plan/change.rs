@@ -34,6 +34,12 @@ impl Kind {
         matches!(self, ServerTeam | AppMove | AppBranch | AppLimits | AppHealth | AppEnv | AppBackups | CronSet)
     }
 
+    /// Whether its write holds fields as they were read, which would undo a later change to them.
+    pub fn sends_back(self) -> bool {
+        use Kind::*;
+        matches!(self, ServerLabels | AppMove | AppLimits | AppHealth | AppBackups | CronSet | PlacementSet)
+    }
+
     /// Whether the running application only gets it by a restart or a rebuild.
     pub fn needs_restart(self) -> bool {
         matches!(self, Self::AppLimits | Self::AppDatabase | Self::AppEnv)
@@ -56,8 +62,8 @@ impl fmt::Display for Step {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Change {
     pub resource: Resource,
-    /// The application that it concerns: for a cron job, the one that has it now, if the job exists.
-    pub application: Option<String>,
+    /// The applications that it concerns: for a cron job, before and after. `None` stands for belonging to none.
+    pub applications: Vec<Option<String>>,
     pub write: Write,
     pub differences: Vec<Difference>,
     /// The changes that it cannot do without, where the plan has them.

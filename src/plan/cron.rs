@@ -27,13 +27,14 @@ impl Planner<'_> {
         if found.is_none() {
             state.forget_defaults();
         }
-        let (enabled, owner, planned) = (job.enabled, found.unwrap_or(&job).app.clone(), self.plan.changes.len());
+        let (enabled, owners, planned) =
+            (job.enabled, vec![found.unwrap_or(&job).app.clone(), job.app.clone()], self.plan.changes.len());
         if !comparison.differences.is_empty() {
             let Some(after) = self.application_of(wanted, resource) else { return };
             self.change(comparison, Write::Cron(job), after);
         }
         self.change(state, Write::CronEnabled(enabled), vec![Step { kind: Kind::CronSet, resource: resource.clone() }]);
-        self.plan.changes[planned..].iter_mut().for_each(|change| change.application = owner.clone());
+        self.plan.changes[planned..].iter_mut().for_each(|change| change.applications.clone_from(&owners));
     }
 
     fn overlay_job<'r>(
@@ -109,10 +110,10 @@ impl Planner<'_> {
             return None;
         }
         if !exists {
-            self.block(
-                job,
-                format_args!("its application {domain} does not exist: add it to the manifest, or correct `app`"),
-            );
+            let is_named = self.desired.manifest.claims().any(|named| named == resource);
+            let remedy =
+                if is_named { "see why it cannot be created" } else { "add it to the manifest, or correct `app`" };
+            self.block(job, format_args!("its application {domain} does not exist: {remedy}"));
         }
         exists.then(Vec::new)
     }

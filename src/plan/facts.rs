@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use chrono::{DateTime, Utc};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::manifest::Serial;
 use crate::names::Place;
@@ -38,6 +39,11 @@ pub struct Application {
 impl Application {
     pub fn is_static(&self) -> bool {
         self.r#type == "static"
+    }
+
+    /// Meant to run, and not serving.
+    pub fn is_down(&self) -> bool {
+        matches!(self.status.as_str(), "failed" | "restarting" | "no_answer")
     }
 
     pub fn is_stopped(&self) -> bool {
@@ -74,8 +80,14 @@ pub struct HealthGate {
 }
 
 /// Fields that a manifest cannot express and a write would reset. They go back as they came.
-#[derive(Clone, Default, PartialEq, Serialize)]
-pub struct Kept(pub serde_json::Map<String, serde_json::Value>);
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Kept(pub serde_json::Map<String, Value>);
+
+impl Kept {
+    pub fn is_blank(&self) -> bool {
+        self.0.values().all(|value| value.is_null() || *value == false || value.as_array().is_some_and(Vec::is_empty))
+    }
+}
 
 /// A health check's command is among them.
 impl fmt::Debug for Kept {
@@ -84,7 +96,7 @@ impl fmt::Debug for Kept {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct BackupSchedule {
     pub calendar: String,
     pub timezone: Option<String>,

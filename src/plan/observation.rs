@@ -163,6 +163,11 @@ impl Observation {
         self.facts.len() < before
     }
 
+    /// Changes when the fact is forgotten, or learnt again after [`Self::age`].
+    pub fn generation_of(&self, query: &Query) -> Option<u64> {
+        self.facts.get(query).map(|learnt| learnt.generation)
+    }
+
     pub fn queries(&self) -> impl DoubleEndedIterator<Item = &Query> {
         self.facts.keys()
     }

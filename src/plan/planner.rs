@@ -180,11 +180,11 @@ impl<'a> Planner<'a> {
             return None;
         }
         let Comparison { resource, differences, .. } = comparison;
-        let application =
-            matches!(resource, Resource::Application(..) | Resource::Placement(_)).then(|| resource.name());
+        let applications =
+            vec![matches!(resource, Resource::Application(..) | Resource::Placement(_)).then(|| resource.name())];
         let change = Change {
             resource: resource.clone(),
-            application,
+            applications,
             write,
             differences,
             after,

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use super::Session;
 use super::job::{self, Ending, Progress};
 use crate::gate::Admitted;
 use crate::names::Site;
@@ -12,6 +14,9 @@ use crate::noust::{Api, ApiError, Sent};
 use crate::plan::{Activation, Change, Debt, Debts, Kind, Plan, Step, Way};
 use crate::status::OutcomeStatus::{self, *};
 use crate::status::{Outcome, Work};
+
+/// In a long apply, what a change was planned from is read again once it is this old, or a job has run.
+const FRESH_FOR: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub struct Manner {
@@ -50,15 +55,24 @@ impl Applier {
     }
 
     /// Gives one outcome for each change, in their order.
-    pub async fn changes(&mut self, admitted: &Admitted, debts: &mut Debts, witness: &mut impl Witness) {
+    pub async fn changes(&mut self, admitted: &Admitted, session: &mut Session, witness: &mut impl Witness) {
+        let mut read_at = Instant::now();
         let mut unfinished = BTreeMap::new();
         for change in admitted.changes() {
             let work = Work::Change(change.view());
             let mut outcome =
                 match self.stop_reason().map(|reason| (Skipped, reason)).or_else(|| obstacle(change, &unfinished)) {
                     Some((status, reason)) => Outcome::new(work, status, reason),
-                    None => self.change(change, work, debts, witness).await,
+                    None => match session.confirm(change, admitted).await {
+                        Ok(None) => self.change(change, work, &mut session.debts, witness).await,
+                        Ok(Some((status, reason))) => Outcome::new(work, status, reason),
+                        Err(error) => self.see_through(work, change.resource.site(), Err(error), witness).await,
+                    },
                 };
+            if outcome.job.is_some() || read_at.elapsed() > FRESH_FOR {
+                session.observation.age();
+                read_at = Instant::now();
+            }
             outcome.restart_required = outcome.status == Applied && change.kind().needs_restart();
             if !outcome.status.is_done() {
                 // A job that outlasted our patience may still be running.
@@ -104,12 +118,19 @@ impl Applier {
         let debt = Debt::after(debts.get(&debtor), change);
         let earlier = debts.get(&debtor).cloned();
         debts.extend(debt.map(|debt| (debtor.clone(), debt)));
+        let mut was_refused = false;
         let outcome = match witness.about_to(&work, debts) {
-            Ok(()) => self.see_through(work, site, self.api.write(change, approval).await, witness).await,
+            Ok(()) => {
+                let sent = self.api.write(change, approval).await;
+                // A cron job takes two calls, and the refusal may be of the second.
+                was_refused =
+                    change.kind() != Kind::CronSet && sent.as_ref().is_err_and(|error| !error.may_have_happened());
+                self.see_through(work, site, sent, witness).await
+            }
             Err(reason) => self.stop_before(work, reason),
         };
-        // After a failure the write may still have happened, at least in part.
-        if outcome.status == Unchanged || outcome.status.left_untouched() {
+        // After any other failure the write may still have happened, at least in part.
+        if was_refused || outcome.status == Unchanged || outcome.status.left_untouched() {
             debts.remove(&debtor);
             debts.extend(earlier.map(|debt| (debtor, debt)));
         }
@@ -119,16 +140,20 @@ impl Applier {
     async fn activation(&mut self, activation: &Activation, debts: &mut Debts, witness: &mut impl Witness) -> Outcome {
         let (work, site, debtor) =
             (Work::from(activation), activation.resource.site(), activation.resource.to_string());
-        let mark = |debts: &mut Debts, asked_after| debts.entry(debtor.clone()).or_default().asked_after = asked_after;
-        mark(debts, Some(activation.last_deployment));
+        let owed = debts.get(&debtor).cloned().unwrap_or_default();
+        let asked = Debt { asked_after: Some(activation.last_deployment), ..owed };
+        debts.insert(debtor.clone(), asked.clone());
         if let Err(reason) = witness.about_to(&work, debts) {
-            mark(debts, None);
+            debts.insert(debtor, owed);
             return self.stop_before(work, reason);
         }
         let sent = self.api.activate(activation).await;
-        if sent.as_ref().is_err_and(|error| !error.may_have_happened()) {
-            mark(debts, None);
-        }
+        let debt = match &sent {
+            Ok(Sent::Done) => Debt { restarts: asked.restarts.saturating_add(1), ..asked },
+            Err(error) if !error.may_have_happened() => owed,
+            _ => asked,
+        };
+        debts.insert(debtor, debt);
         let outcome = self.see_through(work, site, sent, witness).await;
         match self.manner.wait {
             Some(wait) if activation.way == Way::Restart && outcome.status == Applied => {

@@ -4,7 +4,9 @@ use super::apply::{Applier, Manner, Witness};
 use super::observe;
 use crate::gate::Admitted;
 use crate::noust::{Api, ApiError};
-use crate::plan::{self, Debts, Desired, IgnoreRule, Observation, Options, Plan, Stale, Wishes};
+use crate::plan::{
+    self, Change, Debts, Desired, IgnoreRule, Kind, Observation, Options, Plan, Schedules, Stale, Topic, Wishes,
+};
 use crate::secret::HashKey;
 use crate::status::{Outcome, OutcomeStatus};
 use crate::yaml::{List, Located};
@@ -29,6 +31,7 @@ pub struct Session {
     pub observation: Observation,
     pub settled: Wishes,
     pub debts: Debts,
+    pub schedules: Schedules,
 }
 
 pub struct Run {
@@ -61,6 +64,7 @@ impl Session {
             settled: &self.settled,
             heal,
             debts: &self.debts,
+            schedules: &self.schedules,
         };
         let decide = |observation: &Observation| {
             let draft = plan::draft(&self.desired, observation, options);
@@ -78,16 +82,50 @@ impl Session {
         self.observation.forget(|query| stale.iter().any(|stale| stale.covers(query)));
     }
 
+    /// Why a change must not be made after all, now that time has passed since it was planned.
+    pub(super) async fn confirm(
+        &mut self,
+        change: &Change,
+        admitted: &Admitted,
+    ) -> Result<Option<(OutcomeStatus, String)>, ApiError> {
+        let is_new =
+            admitted.changes().iter().any(|other| other.kind() == Kind::AppCreate && other.resource == change.resource);
+        let sends_back = change.kind().sends_back() && !is_new;
+        let stale = match sends_back {
+            true => Stale::around_all([change.step()].into_iter()),
+            false => vec![Stale::One(change.resource.site().clone(), Topic::Freezes)],
+        };
+        if !self.observation.forget_aged(&stale) {
+            return Ok(None);
+        }
+        let plan = self.plan().await?;
+        Ok(match plan.changes.iter().find(|now| now.step() == change.step()) {
+            Some(Change { freeze: Some(freeze), .. }) => {
+                Some((OutcomeStatus::Waiting, format!("deploys were frozen meanwhile: {}", freeze.reason)))
+            }
+            now if sends_back && now.is_none_or(|now| now.write != change.write) => {
+                Some((OutcomeStatus::Skipped, "the server has changed since the plan".into()))
+            }
+            _ => None,
+        })
+    }
+
     /// Makes the changes, then the restarts and deployments that a new plan finds due and the witness admits.
     pub async fn carry_out(&mut self, admitted: &Admitted, manner: Manner, witness: &mut impl Witness) -> Run {
         let mut applier = Applier::new(self.api.clone(), manner);
-        applier.changes(admitted, &mut self.debts, witness).await;
+        applier.changes(admitted, self, witness).await;
         let tried = admitted
             .changes()
             .iter()
             .zip(&applier.outcomes)
             .filter(|(_, outcome)| outcome.status != OutcomeStatus::Skipped);
         self.forget(&Stale::around_all(tried.map(|(change, _)| change.step())));
+        if !admitted.changes().is_empty() {
+            // A rebuild names the live commit, and older debts have waited through the whole run.
+            let debtors =
+                self.desired.manifest.claims().filter(|resource| self.debts.contains_key(&resource.to_string()));
+            self.forget(&debtors.filter_map(|debtor| Stale::application(&debtor)).collect::<Vec<_>>());
+        }
         let mut after = self.plan().await;
 
         if let Ok(plan) = &after {

@@ -13,13 +13,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use chrono::Utc;
+use chrono::{DateTime, Utc};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::{ManifestSource, Manner, Services, Session};
 use crate::config;
-use crate::gate::{Admitted, Approval, Hold, Reason};
+use crate::gate::{Admitted, Approval, Hold, Pin, Reason};
 use crate::git::TrustedKeys;
 use crate::names::{Commit, ConfigName};
 use crate::noust::{ApiError, Cause, Client, Subscription};
@@ -62,8 +62,8 @@ pub struct Wake {
     pub triggers: BTreeSet<Trigger>,
     pub stale: BTreeSet<Stale>,
     pub head: Option<Head>,
-    /// A person asked for all that failed to be tried again.
-    pub afresh: bool,
+    /// When a person asked for all that had failed to be tried again.
+    pub afresh: Option<DateTime<Utc>>,
     pub approval: Option<Approval>,
 }
 
@@ -90,6 +90,8 @@ pub struct Reconciler {
     loaded: String,
     /// What holds the whole target in this pass, for the sake of its commit.
     commit_holds: Vec<Hold>,
+    /// The pin by which this pass chose its commit.
+    pin: Option<Pin>,
     /// The files of this host that the last pass read.
     pub files: Vec<PathBuf>,
     subscriptions: Vec<Subscription>,
@@ -111,6 +113,7 @@ impl Reconciler {
     pub fn new(setup: &Setup, memory: Memory, services: Arc<Services>, stop: CancellationToken) -> Self {
         let Memory { mut record, controls, settled } = memory;
         let (saved, last_finding) = (Arc::new(record.clone()), conclude::finding(&record));
+        record.soaks.lose_sight();
         record.problem = Some(ProblemKind::Starting.because("the agent has just started"));
         services.board.post(Status {
             identity: setup.identity.clone(),
@@ -130,6 +133,7 @@ impl Reconciler {
             session: None,
             loaded: String::new(),
             commit_holds: Vec::new(),
+            pin: None,
             files: Vec::new(),
             subscriptions: Vec::new(),
             unheard: Vec::new(),
@@ -154,8 +158,8 @@ impl Reconciler {
             session.forget(&wake.stale.iter().cloned().collect::<Vec<_>>());
             session.observation.age();
         }
-        if wake.afresh {
-            self.record.start_afresh();
+        if let Some(asked_at) = wake.afresh {
+            self.record.start_afresh(asked_at);
         }
         self.record.problem = self.attempt(setup, &mut wake, &mut report).await.err();
         self.conclude(setup, &wake.triggers, &report, started.elapsed());

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::gate::{Hold, Repeats, Soaks, backoff};
 use crate::names::{Commit, CommitId, Site};
-use crate::plan::{ChangeView, Debts, Kind, PlanView};
+use crate::plan::{ChangeView, Debts, Kind, PlanView, Schedules};
 use crate::yaml::keywords;
 
 /// Stored as it is serialised, so a field may be added but never renamed.
@@ -43,6 +43,7 @@ pub struct Record {
     pub rejections: BTreeMap<String, String>,
     pub jobs: Vec<RunningJob>,
     pub debts: Debts,
+    pub schedules: Schedules,
     pub repeats: Repeats,
     pub soaks: Soaks,
     /// The resources that its manifest describes.
@@ -103,6 +104,7 @@ impl ProblemKind {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Failure {
     pub message: String,
+    pub at: DateTime<Utc>,
     pub tries: u32,
     /// `None` when it needs a person.
     pub retry_at: Option<DateTime<Utc>>,
@@ -121,7 +123,7 @@ impl Record {
     pub fn fail(&mut self, step: &str, message: &str, retry: Option<Duration>, now: DateTime<Utc>) {
         let tries = self.failures.get(step).map_or(0, |failure| failure.tries).saturating_add(1);
         let retry_at = retry.map(|first| now + backoff(first, tries));
-        self.failures.insert(step.into(), Failure { message: message.into(), tries, retry_at });
+        self.failures.insert(step.into(), Failure { message: message.into(), at: now, tries, retry_at });
     }
 
     /// The failed steps that are not to be tried now.
@@ -133,16 +135,19 @@ impl Record {
             .collect()
     }
 
-    /// After a new commit, a new secret or a person's word.
-    pub fn start_afresh(&mut self) {
-        for (resource, debt) in &mut self.debts {
-            if self.failures.keys().any(|step| step.split_once(' ').is_some_and(|(_, failed)| failed == resource)) {
-                debt.asked_after = None;
+    /// After a new commit, a new secret or a person's word at `asked_at`, which says nothing of later failures.
+    pub fn start_afresh(&mut self, asked_at: DateTime<Utc>) {
+        for (step, failure) in self.failures.extract_if(.., |_, failure| failure.at <= asked_at) {
+            // After a passing failure, the deployment that was asked for may still be running.
+            if let Some(debt) = step
+                .split_once(' ')
+                .filter(|_| failure.retry_at.is_none())
+                .and_then(|(_, debtor)| self.debts.get_mut(debtor))
+            {
+                *debt = debt.clone().unasked();
             }
         }
-        self.failures.clear();
         self.rejections.clear();
-        self.jobs.clear();
         self.repeats = Repeats::default();
     }
 }

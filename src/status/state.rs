@@ -18,13 +18,6 @@ keywords! {
     }
 }
 
-impl State {
-    /// No difference is known, and nothing keeps one from being seen but the token's own limits.
-    pub fn is_settled(self) -> bool {
-        matches!(self, Self::InSync | Self::Unverified)
-    }
-}
-
 impl Record {
     /// The state between applies, and its reason.
     pub fn state(&self) -> (State, Option<String>) {

@@ -35,7 +35,7 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn new(plan: &Plan, digest: String, verdict: &Verdict, run: Run, key: &HashKey) -> Self {
+    pub fn new(plan: &Plan, digest: String, verdict: &Verdict, run: Run, interrupted: bool, key: &HashKey) -> Self {
         let did_anything = !run.outcomes.is_empty();
         let (mut outcomes, activations): (Vec<_>, Vec<_>) =
             run.outcomes.into_iter().partition(|outcome| matches!(outcome.work, Work::Change(_)));
@@ -61,8 +61,20 @@ impl Report {
         if plan.has(NoteKind::Busy) {
             exit = exit.max(Exit::Waiting);
         }
+        if interrupted {
+            exit = Exit::Failed;
+            news.push("The run was interrupted.".into());
+        }
         match &run.after {
             Ok(after) => {
+                for left in after.activations.iter().filter(|_| exit == Exit::Done).collect::<Vec<_>>() {
+                    let (status, why) =
+                        left.failure.map_or((OutcomeStatus::Waiting, "it is still due: do it in Noust"), |failure| {
+                            (OutcomeStatus::Failed, failure)
+                        });
+                    exit = exit.max(exit_for(status));
+                    news.push(render::outcome(&Outcome::new(left.into(), status, why)));
+                }
                 let is_new = |left: &&Change| !plan.changes.iter().any(|change| change.step() == left.step());
                 let (unplanned, all_done) = (
                     after.changes.iter().filter(is_new).count(),

@@ -29,8 +29,9 @@ impl Echoes {
 
     /// For a job of ours that is still running: its one echo comes when it ends.
     pub fn keep_expecting(&self, domain: &str) {
-        self.take(domain);
-        self.expect(domain);
+        if self.take(domain) {
+            self.expect(domain);
+        }
     }
 
     /// Whether an echo was expected, which it is no longer.

@@ -68,8 +68,10 @@ impl Api {
         match self.call::<wire::Inspection>(&call).await {
             Ok(inspection) => Ok(Ok(inspection.app_type.unwrap_or_default())),
             Err(error) if error.code == "sourceerror" => Ok(Err(gist(&error.message))),
-            // Some sources cannot be inspected and still deploy.
-            Err(error) if error.cause == Cause::Refused && !error.is_about_the_site() => Ok(Ok(String::new())),
+            // Some sources cannot be inspected, or not in time, and still deploy.
+            Err(error) if error.code == "timeout" || (error.cause == Cause::Refused && !error.is_about_the_site()) => {
+                Ok(Ok(String::new()))
+            }
             Err(error) => Err(error),
         }
     }

@@ -25,6 +25,7 @@ impl Reconciler {
         let admission = match &setup.source {
             ManifestSource::Git(mirror) => self.admit_from_git(setup, mirror).await?,
             ManifestSource::Directory(root, own) => {
+                self.pin = self.edit_controls(|controls| controls.pin = None).pin;
                 self.files = vec![root.join(setup.target.path())];
                 let (root, own, path) = (root.clone(), own.clone(), setup.target.path().to_owned());
                 let (commit, text) = blocking(move || ManifestSource::snapshot(&root, &path, &own)).await?;
@@ -41,6 +42,7 @@ impl Reconciler {
             .as_ref()
             .ok_or_else(|| ProblemKind::Starting.because("the repository has not been fetched yet"))?;
         let pin = self.services.board.get(&self.name).and_then(|status| status.controls.pin);
+        self.pin.clone_from(&pin);
         let (fetched, unreachable) =
             match head.commit.clone().map_err(|reason| ProblemKind::Repository.because(reason)) {
                 Ok(commit) => (commit, None),

@@ -74,10 +74,14 @@ impl Reconciler {
             Some(false) => record.out_of_sync_since = None,
             None => {}
         }
-        let is_starting = record.problem.as_ref().is_some_and(|problem| problem.kind == ProblemKind::Starting);
-        if let Some(commit) = record.planned.as_ref().filter(|_| !setup.soak_spans.is_empty() && !is_starting) {
-            let is_healthy = record.plan.as_ref().is_some_and(|plan| plan.count(NoteKind::Unhealthy) == 0);
-            record.soaks.observe(&commit.id, state.is_settled() && is_healthy, now);
+        if let (Some(commit), Some(plan), false) = (&record.planned, &record.plan, setup.soak_spans.is_empty()) {
+            let is_unseen =
+                record.problem.is_some() || state == State::Unknown || (plan.empty && plan.count(NoteKind::Busy) > 0);
+            let is_well = plan.in_sync
+                && plan.count(NoteKind::Unhealthy) == 0
+                && record.due.is_empty()
+                && record.failures.is_empty();
+            if is_unseen { record.soaks.lose_sight() } else { record.soaks.observe(&commit.id, is_well, now) }
         }
     }
 

@@ -22,6 +22,11 @@ impl Reconciler {
             plan.block(&self.record.rejections);
         }
         session.settled = std::mem::take(&mut whole.settled);
+        for (name, seen) in std::mem::take(&mut whole.schedules) {
+            session.schedules.remove(&name);
+            session.schedules.extend(seen.map(|seen| (name, seen)));
+        }
+        session.schedules.retain(|name, _| self.record.claims.contains(name));
         let plan = actionable.as_ref().unwrap_or(&whole);
         session.debts.retain(|debtor, _| {
             self.record.claims.contains(debtor) && !plan.paid.iter().any(|paid| paid.to_string() == *debtor)
@@ -38,12 +43,15 @@ impl Reconciler {
         }
         record.plan = Some(view);
         record.debts.clone_from(&session.debts);
+        record.schedules.clone_from(&session.schedules);
         record.due = plan.activations.iter().map(ToString::to_string).collect();
         record.token_expires_at =
             session.observation.lookup().token(&Site::HERE).known().and_then(|token| token.expires_at);
-        for failed in plan.activations.iter().filter(|activation| activation.failed_before).map(ToString::to_string) {
-            if record.failures.get(&failed).is_none_or(|failure| failure.retry_at.is_some()) {
-                record.fail(&failed, "its deployment failed, and the former release is still served", None, now);
+        for (step, failure) in
+            plan.activations.iter().filter_map(|activation| Some((activation.to_string(), activation.failure?)))
+        {
+            if record.failures.get(&step).is_none_or(|known| known.retry_at.is_some()) {
+                record.fail(&step, failure, None, now);
             }
         }
         if !is_partial {
@@ -113,8 +121,11 @@ impl Reconciler {
         let target = &setup.target;
         let mut general = self.commit_holds.clone();
         general.extend(target.windows.as_ref().and_then(|windows| windows.hold(now)));
-        // Going back to an earlier commit must not wait for staging to go back too.
-        general.extend(if controls.pin.is_none() { self.hold_after(setup) } else { None });
+        if controls.pin != self.pin {
+            general.push(Hold::new(Reason::Pinned, "the pin has just changed, so this is the plan of another commit"));
+        }
+        // Going back must not wait for staging to go back too.
+        general.extend(if self.pin.as_ref().is_some_and(|pin| pin.goes_back) { None } else { self.hold_after(setup) });
         let mut parked = self.record.parked(now);
         if !parked.is_empty() && !target.keep_going() {
             parked.extend(

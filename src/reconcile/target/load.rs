@@ -36,7 +36,9 @@ impl Reconciler {
         desired.values.0.values().fold(inputs.add(&self.loaded), |hash, value| hash.add(value.expose()));
         if self.record.inputs != inputs.hex() {
             self.record.inputs = inputs.hex();
-            self.record.start_afresh();
+            self.record.start_afresh(chrono::Utc::now());
+            // Their failure would be held against inputs that they never had.
+            self.record.jobs.clear();
             self.troubled = 0;
         }
         self.record.planned = Some(commit.clone());
@@ -74,6 +76,7 @@ impl Reconciler {
             observation,
             settled,
             debts: self.record.debts.clone(),
+            schedules: self.record.schedules.clone(),
         }
     }
 }

@@ -29,6 +29,7 @@ impl Reconciler {
             };
             let relevant = of_concern(heard, session);
             if !relevant.is_empty() {
+                tracing::debug!(target = %self.name, stale = ?relevant, "news from the server");
                 return (Trigger::Feed, relevant);
             }
         }

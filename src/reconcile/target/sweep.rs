@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep_until};
+use tokio::time::sleep;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{Reconciler, Setup};
 use crate::config::Schedule;
-use crate::plan::{Query, Stale};
+use crate::noust::ApiError;
+use crate::plan::{Fact, Query, Stale};
 use crate::reconcile::Session;
 use crate::reconcile::observe::learn;
 
@@ -29,7 +31,7 @@ impl Reconciler {
             Schedule::Every(period) => LONGEST_PAUSE.min(period / 4 / (left.len() as u32).max(1)),
             Schedule::Cron(_) => LONGEST_PAUSE / 10,
         };
-        self.sweep = Some(Sweep { left, pause, next_read: Instant::now() });
+        self.sweep = Some(Sweep { left, pause, under_way: None });
     }
 }
 
@@ -37,23 +39,39 @@ pub struct Sweep {
     /// The next is the last.
     left: Vec<Query>,
     pause: Duration,
-    next_read: Instant,
+    /// A task of its own, so that frequent passes cannot keep a slow read from ever ending.
+    under_way: Option<Read>,
+}
+
+struct Read {
+    query: Query,
+    /// Of the fact that it is to replace.
+    generation: Option<u64>,
+    answer: AbortOnDropHandle<Result<Fact, ApiError>>,
 }
 
 /// Ends when a sweep has. It may be dropped at any point, and goes on from there.
-pub async fn go_on(under_way: &mut Option<Sweep>, session: &mut Session) {
-    let Some(sweep) = under_way else { return std::future::pending().await };
-    let api = session.api.clone().in_background(true);
-    while let Some(query) = sweep.left.last() {
-        sleep_until(sweep.next_read).await;
-        let answer = api.read(query).await;
-        if learn(&mut session.observation, query.clone(), answer).is_err() {
-            // The pass meets the same failure, and reports it.
-            session.forget(&[Stale::Configuration]);
-            break;
+pub async fn go_on(current: &mut Option<Sweep>, session: &mut Session) {
+    let Some(sweep) = current else { return std::future::pending().await };
+    loop {
+        if let Some(read) = &mut sweep.under_way {
+            let answer = (&mut read.answer).await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
+            // A pass that has read the fact meanwhile knows better.
+            let is_newest = session.observation.generation_of(&read.query) == read.generation;
+            if is_newest && learn(&mut session.observation, read.query.clone(), answer).is_err() {
+                // The next pass meets the same failure, and reports it.
+                session.forget(&[Stale::Configuration]);
+                break;
+            }
         }
-        sweep.left.pop();
-        sweep.next_read = Instant::now() + sweep.pause;
+        let still_known = |query: Query| Some((session.observation.generation_of(&query)?, query));
+        let Some((generation, query)) = std::iter::from_fn(|| sweep.left.pop()).find_map(still_known) else { break };
+        let (api, pause, asked) = (session.api.clone().in_background(true), sweep.pause, query.clone());
+        let answer = AbortOnDropHandle::new(tokio::spawn(async move {
+            sleep(pause).await;
+            api.read(&asked).await
+        }));
+        sweep.under_way = Some(Read { query, generation: Some(generation), answer });
     }
-    *under_way = None;
+    *current = None;
 }

@@ -74,8 +74,8 @@ fn route(server: &mut Server, call: &mut Call) -> Outcome {
         server.approvals.admit(call)?;
     }
     let reply = (route.handler)(server, call)?;
-    // Noust announces by method and path, so a dry run is announced like a change.
-    if let Some(domain) = domain.filter(|_| call.method != Method::GET) {
+    // Noust announces by method and path, so a dry run is announced like a change. A job is announced when it ends.
+    if let Some(domain) = domain.filter(|_| call.method != Method::GET && reply.status != 202) {
         applications::announce(server, domain);
     }
     Ok(reply)

@@ -22,6 +22,8 @@ pub enum Effect {
     Redirect(String),
     /// 200 with a page that is not JSON.
     Garbage,
+    /// 200 with an empty object, and nothing done.
+    Swallow,
 }
 
 /// An [`Effect`] and the requests that suffer it.

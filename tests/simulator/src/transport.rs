@@ -103,6 +103,7 @@ fn receive(server: &mut Server, call: Call) -> Delivery {
         }
         Some(Effect::Redirect(url)) => Delivery::Send(Redirect::temporary(&url).into_response()),
         Some(Effect::Garbage) => Delivery::Send(Html("<html>Sign in to this network</html>").into_response()),
+        Some(Effect::Swallow) => Delivery::Send(axum::Json(serde_json::json!({})).into_response()),
         Some(Effect::DropReply) => {
             request.status = dispatch::serve(server, call).status().as_u16();
             Delivery::HangUp

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
+    repositories::RECIPE_SOURCES,
     server::Server,
     wire::{Call, Outcome, Reply, Route},
 };
@@ -18,6 +19,8 @@ pub const RECIPES: [(&str, &str); 4] =
 pub const ROUTES: &[Route] = &[
     Route::new("GET /system", "server.read", system),
     Route::new("GET /system/cpu", "server.read", |_, _| Reply::ok(cpu())),
+    Route::new("GET /recipes/installed", "apps.read", installed_recipes),
+    Route::new("GET /apps/types", "apps.read", types),
     Route::new("GET /recipes", "apps.read", recipes),
 ];
 
@@ -27,6 +30,19 @@ fn system(_: &mut Server, _: &Call) -> Outcome {
 
 fn cpu() -> Value {
     json!({ "cores": CORES, "percent": 1.0, "load_1min": 0.1, "load_5min": 0.1, "load_15min": 0.1 })
+}
+
+fn types(_: &mut Server, _: &Call) -> Outcome {
+    let types = ["docker-compose", "nodejs", "php-fpm", "python", "static"].map(|name| json!({ "type": name }));
+    Reply::ok(json!({ "types": types }))
+}
+
+/// Only one recipe can be installed here, so its source tells.
+fn installed_recipes(server: &mut Server, _: &Call) -> Outcome {
+    let installed = server.applications.values().filter(|application| application.source.starts_with(RECIPE_SOURCES));
+    let items: Vec<_> =
+        installed.map(|application| json!({ "domain": application.domain, "recipe": OFFLINE_RECIPE })).collect();
+    Reply::ok(json!({ "items": items }))
 }
 
 fn recipes(_: &mut Server, _: &Call) -> Outcome {

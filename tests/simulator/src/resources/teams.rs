@@ -13,6 +13,8 @@ use crate::{
 
 pub const ROUTES: &[Route] = &[
     Route::new("GET /teams", "teams.read", list_teams),
+    Route::new("GET /teams/mine", "self", own_teams),
+    Route::new("DELETE /teams/{team}/projects/{project}", "teams.manage", delete_project),
     Route::new("POST /teams", "teams.manage", create_team).whole_server(),
     Route::new("GET /projects", "teams.read", list_projects),
     Route::new("GET /teams/{team}/projects", "teams.read", list_projects),
@@ -151,6 +153,17 @@ fn list_teams(server: &mut Server, call: &Call) -> Outcome {
     let visible = server.teams.0.iter().filter(|(slug, _)| call.caller.sees(Some(slug)));
     let teams: Vec<_> = visible.map(|(slug, team)| team.describe(slug)).collect();
     Reply::ok(json!({ "teams": teams, "total": teams.len() }))
+}
+
+fn own_teams(_: &mut Server, call: &Call) -> Outcome {
+    Reply::ok(json!({ "active": null, "sees_all": call.caller.team.is_none() }))
+}
+
+fn delete_project(server: &mut Server, call: &Call) -> Outcome {
+    let (team, slug) = (call.parameter("team"), call.parameter("project"));
+    server.teams.project(team, slug)?;
+    server.teams.team(team)?.projects.remove(slug);
+    Reply::ok(json!({ "success": true }))
 }
 
 fn create_team(server: &mut Server, call: &Call) -> Outcome {

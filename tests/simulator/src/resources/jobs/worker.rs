@@ -99,6 +99,8 @@ fn announce(server: &Server, job: &Job) {
     emit("state", json!({ "id": job.domain, "state": state }));
     if let Some(text) = notice {
         emit("notice", json!({ "text": text, "state": state }));
-        applications::announce(server, &job.domain);
+        if !matches!(job.task, Task::Link(_)) {
+            applications::announce(server, &job.domain);
+        }
     }
 }

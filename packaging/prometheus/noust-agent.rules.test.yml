@@ -1,0 +1,114 @@
+# promtool test rules packaging/prometheus/noust-agent.rules.test.yml
+rule_files: [noust-agent.rules.yml]
+evaluation_interval: 1m
+tests:
+  - name: a plan must stay not empty, whatever its kinds
+    interval: 1m
+    input_series:
+      - { series: 'noust_agent_plan_changes{target="stuck",kind="app.env"}', values: 1x10 0x20 }
+      - { series: 'noust_agent_plan_changes{target="stuck",kind="cron.set"}', values: 0x9 2x21 }
+      - { series: 'noust_agent_plan_changes{target="healed",kind="app.env"}', values: 1x10 0x20 }
+    alert_rule_test:
+      - { eval_time: 14m, alertname: NoustPlanNotEmpty }
+      - eval_time: 16m
+        alertname: NoustPlanNotEmpty
+        exp_alerts:
+          - exp_labels: { target: stuck, severity: warning }
+            exp_annotations: { summary: stuck has differed from git for 15 minutes }
+
+  - name: drift that was healed between two scrapes is still seen
+    interval: 1m
+    input_series:
+      - { series: 'noust_agent_drifts_total{target="t"}', values: 0x5 1x30 }
+    alert_rule_test:
+      - eval_time: 7m
+        alertname: NoustDriftSeen
+        exp_alerts:
+          - exp_labels: { target: t, severity: info }
+            exp_annotations: { summary: The server of t was changed outside git }
+      - { eval_time: 30m, alertname: NoustDriftSeen }
+
+  - name: a failure fires through its retries, and a passing one does not
+    interval: 1m
+    input_series:
+      - { series: 'noust_agent_target_state{target="bad",state="failed"}', values: 1 1 0 1 1 0 1 1 }
+      - { series: 'noust_agent_target_state{target="blip",state="failed"}', values: 1 0x7 }
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: NoustApplyFailing
+        exp_alerts:
+          - exp_labels: { target: bad, state: failed, severity: critical }
+            exp_annotations: { summary: bad has a failed apply or an invalid commit }
+
+  - name: blocked, repeating and unknown
+    interval: 1m
+    input_series:
+      - { series: 'noust_agent_plan_notes{target="t",type="blocked"}', values: 1x20 }
+      - { series: 'noust_agent_plan_notes{target="t",type="unmanaged"}', values: 9x20 }
+      - { series: 'noust_agent_target_waiting{target="t",reason="contested"}', values: 1x20 }
+      - { series: 'noust_agent_target_waiting{target="t",reason="window"}', values: 1x20 }
+      - { series: 'noust_agent_target_state{target="t",state="unknown"}', values: 1x20 }
+    alert_rule_test:
+      - eval_time: 16m
+        alertname: NoustBlocked
+        exp_alerts:
+          - exp_labels: { target: t, type: blocked, severity: warning }
+            exp_annotations: { summary: t asks for something that only a person can bring about }
+      - eval_time: 1m
+        alertname: NoustChangeRepeats
+        exp_alerts:
+          - exp_labels: { target: t, reason: contested, severity: warning }
+            exp_annotations: { summary: "t has stopped writing a field: contested" }
+      - eval_time: 16m
+        alertname: NoustStateUnknown
+        exp_alerts:
+          - exp_labels: { target: t, state: unknown, severity: warning }
+            exp_annotations: { summary: The repository or the server of t cannot be read }
+
+  - name: a blind agent does not look like a quiet one
+    interval: 1m
+    input_series:
+      - { series: 'noust_agent_last_check_success_timestamp_seconds{target="blind"}', values: 0x80 }
+      - { series: 'noust_agent_last_check_success_timestamp_seconds{target="quiet"}', values: 0+60x80 }
+    alert_rule_test:
+      - eval_time: 70m
+        alertname: NoustCheckStale
+        exp_alerts:
+          - exp_labels: { target: blind, severity: critical }
+            exp_annotations: { summary: blind has had no successful check for an hour }
+
+  - name: only a token with a near expiry
+    interval: 1m
+    input_series:
+      - { series: 'noust_agent_token_expiry_timestamp_seconds{target="soon"}', values: 86400x5 }
+      - { series: 'noust_agent_token_expiry_timestamp_seconds{target="later"}', values: 8640000x5 }
+      - { series: 'noust_agent_token_expiry_timestamp_seconds{target="never"}', values: 0x5 }
+    alert_rule_test:
+      - eval_time: 1m
+        alertname: NoustTokenExpiring
+        exp_alerts:
+          - exp_labels: { target: soon, severity: warning }
+            exp_annotations: { summary: The token of soon expires within 14 days }
+
+  - name: a refused configuration, and an agent that is down
+    interval: 1m
+    input_series:
+      - { series: 'noust_agent_reloads_total{result="failure"}', values: 0+12x20 }
+      - { series: 'up{job="noust-agent"}', values: 1x5 0x15 }
+    alert_rule_test:
+      - eval_time: 12m
+        alertname: NoustConfigurationRefused
+        exp_alerts:
+          - exp_labels: { result: failure, severity: warning }
+            exp_annotations: { summary: "noust-agent refuses its configuration, and runs on the former one" }
+      - { eval_time: 8m, alertname: NoustAgentDown }
+      - eval_time: 12m
+        alertname: NoustAgentDown
+        exp_alerts: &down
+          - exp_labels: { job: noust-agent, severity: critical }
+            exp_annotations: { summary: "noust-agent is not being scraped, so nobody is watching for drift" }
+
+  - name: an agent that is not even configured to be scraped
+    interval: 1m
+    alert_rule_test:
+      - { eval_time: 6m, alertname: NoustAgentDown, exp_alerts: *down }

@@ -1,0 +1,73 @@
+# Alerts for noust-agent. They expect it to be scraped as the job "noust-agent".
+# docs/monitoring.md says what to do about each.
+groups:
+  - name: noust-agent
+    rules:
+      - alert: NoustPlanNotEmpty
+        expr: sum without (kind) (noust_agent_plan_changes) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.target }} has differed from git for 15 minutes"
+
+      - alert: NoustDriftSeen
+        expr: increase(noust_agent_drifts_total[15m]) > 0
+        labels: { severity: info }
+        annotations:
+          summary: "The server of {{ $labels.target }} was changed outside git"
+
+      - alert: NoustApplyFailing
+        # A retry shows as applying for a moment, which must not start the wait again.
+        expr: max_over_time(noust_agent_target_state{state="failed"}[2m]) == 1
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.target }} has a failed apply or an invalid commit"
+
+      - alert: NoustBlocked
+        expr: noust_agent_plan_notes{type="blocked"} > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.target }} asks for something that only a person can bring about"
+
+      - alert: NoustChangeRepeats
+        expr: max_over_time(noust_agent_target_waiting{reason=~"contested|not_converging|conflict"}[5m]) == 1
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.target }} has stopped writing a field: {{ $labels.reason }}"
+
+      - alert: NoustStateUnknown
+        expr: noust_agent_target_state{state="unknown"} == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "The repository or the server of {{ $labels.target }} cannot be read"
+
+      - alert: NoustCheckStale
+        # Four of the default checks. Raise it if `check` is longer.
+        expr: time() - noust_agent_last_check_success_timestamp_seconds > 3600
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.target }} has had no successful check for an hour"
+
+      - alert: NoustTokenExpiring
+        expr: (noust_agent_token_expiry_timestamp_seconds > 0) - time() < 14 * 86400
+        labels: { severity: warning }
+        annotations:
+          summary: "The token of {{ $labels.target }} expires within 14 days"
+
+      - alert: NoustConfigurationRefused
+        expr: increase(noust_agent_reloads_total{result="failure"}[5m]) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "noust-agent refuses its configuration, and runs on the former one"
+
+      - alert: NoustAgentDown
+        expr: up{job="noust-agent"} == 0 or absent(up{job="noust-agent"})
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "noust-agent is not being scraped, so nobody is watching for drift"

@@ -1,0 +1,11 @@
+mod blocked;
+mod client;
+mod creation;
+mod export;
+mod fleet;
+mod kinds;
+mod live;
+mod overlay;
+mod properties;
+mod rights;
+mod usage;

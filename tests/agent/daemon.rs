@@ -1,0 +1,11 @@
+mod faults;
+mod feeds;
+mod gates;
+mod git;
+mod http;
+mod loops;
+mod passes;
+mod recovery;
+mod remotes;
+mod story;
+mod targets;

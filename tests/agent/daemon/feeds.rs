@@ -1,0 +1,176 @@
+//! Reading less: what is kept between passes, and what the server's feeds make the agent read again.
+
+use fastrand::Rng;
+
+use crate::generate;
+use crate::rig::*;
+
+on_both!(
+    the_agents_own_calls_never_wake_it,
+    changes_are_seen_without_a_check,
+    changes_on_a_node_are_seen_through_the_central
+);
+
+fn changes_are_seen_without_a_check(backend: Backend) {
+    let server = Server::start(backend);
+    let manifest = hello("env: {GREETING: hi, API_KEY: {from_env: SECRET}}, backups: {schedule: daily}")
+        + "cron: [{name: job, command: /bin/true, enabled: true}]";
+    let site = Site::new(&server);
+    let agent = site.settled(&manifest, "apply: auto, check: 1d");
+    let is_healed = |kind: &str, heals: u8| {
+        until(|| agent.metric("drifts_total{target='main'}"), |drifts| *drifts == f64::from(heals));
+        until(
+            || site.run("history --json -n 2").json(),
+            |found| {
+                found["history"]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .any(|entry| has(entry, &json!({ "kind": kind, "healed": true })))
+            },
+        );
+        agent.await_status(json!({ "state": "in_sync" }));
+    };
+    server.set_variable("API_KEY", "by hand");
+    is_healed("app.env", 1);
+    server.post("/cron/job/disable", Value::Null);
+    is_healed("cron.state", 2);
+    server.post("/backup-schedules", json!({ "domain": "hello.test", "schedule": "weekly" }));
+    is_healed("app.backups", 3);
+    if let Some(lab) = server.lab() {
+        lab.shell("noust env set hello.test GREETING=shell");
+        is_healed("app.env", 4);
+        lab.shell("noust cron disable job");
+        is_healed("cron.state", 5);
+        assert!(agent.events("unknown news from the server; reading all of it again").is_empty(), "{}", agent.log());
+    }
+}
+
+fn changes_on_a_node_are_seen_through_the_central(backend: Backend) {
+    let (central, node) = (Server::empty(backend), Server::start(backend));
+    let name = central.join(&node);
+    let site = Site::new(&central);
+    let agent = site.settled(
+        &hello(&format!("server: {name}, env: {{GREETING: hi, API_KEY: {{from_env: SECRET}}}}")),
+        "apply: auto, check: 1d",
+    );
+    let greeting = || node.variables("hello.test")["GREETING"].take();
+    central.call(
+        "PATCH",
+        &format!("/nodes/{name}/api/apps/hello.test/env"),
+        json!({ "set": { "GREETING": "through the central" } }),
+    );
+    until(greeting, |now| now == "hi");
+    agent.await_status(json!({ "state": "in_sync" }));
+    node.set_variable("GREETING", "on the node");
+    until(greeting, |now| now == "hi");
+}
+
+/// The routes that were asked since the last call, but for the feeds' own.
+fn reads(server: &Server) -> Vec<String> {
+    let ours = server.simulator().take_requests().into_iter().filter(|request| request.request_id.is_some());
+    ours.map(|request| format!("{} {}", request.method, request.path))
+        .filter(|route| !route.contains("/audit"))
+        .collect()
+}
+
+fn the_agents_own_calls_never_wake_it(backend: Backend) {
+    let server = Server::start(backend);
+    let site = Site::new(&server);
+    let manifest = hello(
+        "branch: next, env: {API_KEY: {from_env: SECRET}}, databases: [{engine: pg}], backups: {schedule: daily}",
+    ) + &format!("  - {{domain: new.test, {SITE}}}");
+    let agent = site.settled(&manifest, "apply: auto");
+    // All that a quiet agent asks for is the audit log, so by then it has read its own traces there.
+    let requests = || agent.metric("api_requests_total{result='success',server='prod'}");
+    let enough = requests() + 4.0;
+    until(requests, |count| *count >= enough);
+    assert_eq!(each(&agent.events("pass ended").into(), "trigger"), ["start"]);
+}
+
+#[test]
+fn a_commit_reads_only_what_it_changes_and_that_before_it_writes() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    let manifest = |text: &str| {
+        let other = format!(
+            "  - {{domain: other.test, {HELLO}, env: {{API_KEY: {{from_env: SECRET}}}}, backups: {{schedule: daily}}}}\ncron: [{{name: job, command: x, schedule: daily}}]"
+        );
+        greeting(text) + &other
+    };
+    let agent = site.settled(&manifest("hi"), "apply: auto");
+    assert_eq!(reads(&server).iter().filter(|route| route.ends_with("/cron/preview")).count(), 1);
+
+    agent.await_live(&agent.push(&(manifest("hi") + "\nname: only a title")));
+    assert_eq!(reads(&server), [""; 0]);
+    agent.await_live(&agent.push(&manifest("new")));
+    let routes = reads(&server);
+    assert!(
+        !routes.iter().any(|route| ["other.test", "backup", "cron"].iter().any(|word| route.contains(word))),
+        "{routes:?}"
+    );
+    let position = |route: &str| routes.iter().position(|one| one == route).unwrap();
+    assert!(position("GET /api/apps/hello.test/env") < position("PATCH /api/apps/hello.test/env"), "{routes:?}");
+}
+
+#[test]
+fn the_check_finds_what_no_feed_shows_and_asks_about_secrets_more_rarely() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    let agent = site
+        .settled(&hello("env: {GREETING: hi, API_KEY: {from_env: SECRET}}"), "apply: auto, follow: false, check: 50ms");
+    server.set_variable("API_KEY", "by hand");
+    until(|| server.variables("hello.test")["API_KEY"].take(), |value| value == MARKER);
+    agent.await_status(json!({ "state": "in_sync" }));
+    reads(&server);
+    agent.await_more_passes(12);
+    let routes = reads(&server);
+    let count = |route: &str| routes.iter().filter(|one| *one == route).count();
+    let (plain, secret) = (count("GET /api/apps/hello.test/env"), count("PATCH /api/apps/hello.test/env"));
+    assert!(secret > 0 && secret * 2 < plain, "{plain} reads, {secret} dry runs");
+}
+
+#[test]
+fn a_gap_in_the_feeds_causes_a_full_read() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    let agent = site.settled(&greeting("hi"), "");
+    reads(&server);
+    server.simulator().inject(Fault::new(Effect::Garbage).path("/audit/status"));
+    until(|| reads(&server), |routes| routes.contains(&"GET /api/cron".into()));
+    agent.await_status(json!({ "state": "in_sync" }));
+}
+
+/// The agent's plan is made from what it kept; the command line's from a full read.
+#[test]
+fn the_incremental_plan_equals_the_plan_from_a_full_read() {
+    let rounds = |seed| {
+        let mut rng = Rng::with_seed(seed);
+        let server = generate::server(&mut rng);
+        let site = Site::new(&server);
+        let agent = site.settled("", "check: 1d");
+        let mut wanted = String::new();
+        for _ in 0..6 {
+            if wanted.is_empty() || rng.bool() {
+                wanted = generate::text(&generate::manifest(&mut rng));
+                agent.push(&wanted);
+            }
+            Manifest::new(&server, &generate::text(&generate::manifest(&mut rng)))
+                .apply(if rng.bool() { "--restart" } else { "" })
+                .exits(0);
+            let essence = |plan: &Value| {
+                let about_named = plan["notes"].as_array().into_iter().flatten().filter(|note| note["message"] != "");
+                (
+                    each(&plan["actions"], "kind"),
+                    each(&plan["actions"], "target"),
+                    each(&plan["actions"], "summary"),
+                    about_named.cloned().collect::<Vec<_>>(),
+                )
+            };
+            let full = essence(&Manifest::new(&server, &wanted).plan("--json --live").exits(0).json());
+            until(|| (seed, essence(&agent.status_of("main")["plan"]), &full), |(_, kept, _)| *kept == full);
+        }
+        assert!(!agent.log().contains("unknown news"));
+    };
+    std::thread::scope(|scope| (0..6).for_each(|seed| drop(scope.spawn(move || rounds(seed)))));
+}

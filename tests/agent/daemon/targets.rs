@@ -1,0 +1,94 @@
+//! Several targets side by side.
+
+use crate::rig::*;
+
+fn second_server(site: &Site, server: &Server) -> String {
+    site.write("second-token", &server.token);
+    format!("second: {{url: '{}', token: {{from_file: second-token}}}}", server.url)
+}
+
+#[test]
+fn production_takes_a_commit_once_staging_has_been_well_on_it() {
+    let (production, staging) = (Server::simulated(), Server::simulated());
+    let site = Site::new(&production);
+    let configure = |span: &str| {
+        site.configure_targets(
+            &[
+                ("main", &format!("apply: auto, after: {{target: staging, for: {span}}}")),
+                ("staging", "apply: auto, server: second"),
+            ],
+            &second_server(&site, &staging),
+        );
+    };
+    configure("1h");
+    let commit = site.repository.commit(&greeting("new"));
+    let agent = site.start();
+    agent.await_target("staging", json!({ "state": "in_sync" }));
+    until(|| agent.await_waiting("after"), |status| status["waiting"][0]["until"].is_string());
+    assert_eq!(production.visit("hello.test").1, "hi");
+    configure("100ms");
+    agent.await_live(&commit);
+
+    staging.post("/apps/hello.test/stop", Value::Null);
+    let commit = agent.push(&greeting("newer"));
+    agent.await_target(
+        "staging",
+        json!({ "applied": { "id": commit }, "plan": { "notes": [{ "type": "unhealthy" }, { "type": "not_live" }] } }),
+    );
+    assert_has(&agent.await_waiting("after"), json!({ "waiting": [{ "until": null }] }));
+    staging.post("/apps/hello.test/start", Value::Null);
+    agent.await_live(&commit);
+}
+
+#[test]
+fn two_targets_that_describe_one_resource_are_reported_and_do_not_fight() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    site.repository.write("other.yaml", "version: 1\n");
+    site.repository.commit(&greeting("hi"));
+    site.configure_targets(&[("main", "apply: auto"), ("other", "apply: auto, path: other.yaml"), ("watcher", "")], "");
+    let agent = site.start();
+    agent.await_status(json!({ "state": "in_sync" }));
+
+    site.repository
+        .write("other.yaml", &format!("version: 1\n{}cron: [{{name: own, command: x}}]", greeting("theirs")));
+    server.take_writes();
+    agent.push(&greeting("hi"));
+    for target in ["main", "other"] {
+        agent.await_target(target, json!({ "state": "waiting", "waiting": [{ "reason": "conflict" }] }));
+    }
+    assert_eq!(server.take_writes(), ["POST /api/cron"]);
+
+    agent.push("");
+    server.await_answer("hello.test", "theirs");
+    agent.await_target("other", json!({ "state": "in_sync" }));
+}
+
+#[test]
+fn a_target_that_only_reports_sees_what_another_writes() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    site.repository.commit(&greeting("new"));
+    site.configure_targets(&[("main", "apply: approve"), ("watcher", "")], "");
+    let agent = site.start();
+    agent.await_target("watcher", json!({ "state": "pending" }));
+    site.run(&format!("approve main {}", agent.await_waiting("approval")["approval"]["digest"].as_str().unwrap()))
+        .exits(0);
+    agent.await_target("watcher", json!({ "state": "in_sync" }));
+    site.run("suspend").exits(1).says("name one of the targets: main, watcher");
+}
+
+#[test]
+fn a_stuck_target_never_delays_another() {
+    let (server, stuck) = (Server::simulated(), Server::simulated());
+    let site = Site::new(&server);
+    stuck.simulator().inject(Fault::new(Effect::Hang).always());
+    site.repository.commit(&greeting("hi"));
+    site.configure_targets(
+        &[("a-stuck", "apply: auto, server: second"), ("main", "apply: auto")],
+        &second_server(&site, &stuck),
+    );
+    let agent = site.start();
+    agent.await_live(&agent.push(&greeting("new")));
+    assert_has(&agent.status_of("a-stuck"), json!({ "state": "unknown", "problem": "starting" }));
+}

@@ -1,0 +1,87 @@
+//! Stands between the agent and a server, real or simulated, and spoils chosen requests.
+
+use std::collections::VecDeque;
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+#[derive(Debug, Clone, Copy)]
+pub enum Mischief {
+    None,
+    Status(u16),
+    DropRequest,
+    /// The server acts on it, and the agent never hears.
+    DropReply,
+}
+
+#[derive(Default)]
+struct Plans {
+    reads: VecDeque<Mischief>,
+    writes: VecDeque<Mischief>,
+}
+
+pub struct Proxy {
+    pub url: String,
+    plans: Arc<Mutex<Plans>>,
+}
+
+impl Proxy {
+    pub fn to(url: &str) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let proxy = Self { url: format!("http://{}", listener.local_addr().unwrap()), plans: Arc::default() };
+        let (server, plans) = (url.trim_start_matches("http://").to_owned(), proxy.plans.clone());
+        thread::spawn(move || {
+            for client in listener.incoming().flatten() {
+                let (server, plans) = (TcpStream::connect(&server), plans.clone());
+                thread::spawn(move || relay(client, server?, &plans));
+            }
+        });
+        proxy
+    }
+
+    /// For the next reads and the next writes, one each.
+    pub fn spoil(&self, reads: Vec<Mischief>, writes: Vec<Mischief>) {
+        *self.plans.lock().unwrap() = Plans { reads: reads.into(), writes: writes.into() };
+    }
+}
+
+fn relay(mut client: TcpStream, mut server: TcpStream, plans: &Mutex<Plans>) -> std::io::Result<()> {
+    client.set_nodelay(true).and(server.set_nodelay(true))?;
+    let drops_reply = Arc::new(AtomicBool::new(false));
+    let (mut from, mut to, drops) = (server.try_clone()?, client.try_clone()?, drops_reply.clone());
+    thread::spawn(move || {
+        let mut buffer = [0; 16384];
+        while let Ok(length @ 1..) = from.read(&mut buffer) {
+            if drops.load(Ordering::SeqCst) || to.write_all(&buffer[..length]).is_err() {
+                break;
+            }
+        }
+        to.shutdown(Shutdown::Both)
+    });
+    let mut buffer = [0; 16384];
+    while let Ok(length @ 1..) = client.read(&mut buffer) {
+        let text = String::from_utf8_lossy(&buffer[..length]);
+        let mischief = match (text.contains("x-noust-request-id: git-"), text.contains(" HTTP/1.1\r\n")) {
+            (true, _) => plans.lock().unwrap().writes.pop_front(),
+            (_, true) => plans.lock().unwrap().reads.pop_front(),
+            _ => None,
+        };
+        match mischief.unwrap_or(Mischief::None) {
+            Mischief::None => {}
+            Mischief::DropReply => drops_reply.store(true, Ordering::SeqCst),
+            Mischief::DropRequest => break,
+            Mischief::Status(status) => {
+                write!(
+                    client,
+                    "HTTP/1.1 {status} No\r\nretry-after: 0\r\nconnection: close\r\ncontent-length: 0\r\n\r\n"
+                )?;
+                break;
+            }
+        }
+        server.write_all(&buffer[..length])?;
+    }
+    // Only our half, so that the server still acts on what it was sent.
+    server.shutdown(Shutdown::Write).and(client.shutdown(Shutdown::Both))
+}
