@@ -12,7 +12,7 @@ use crate::{domain, manifest};
 
 fn server(applications: usize) -> Server {
     let server = Server::empty(Backend::Simulated);
-    server.simulator().limit_rate(10_000_000);
+    
     Manifest::new(&server, &manifest(applications)).apply("").exits(0);
     server
 }
