@@ -12,6 +12,7 @@ mod render;
 mod run;
 mod schema;
 mod server;
+mod setting_up;
 mod validate;
 
 use std::env;
@@ -62,6 +63,8 @@ enum Command {
     Run(Box<run::Args>),
     #[command(flatten)]
     Control(control::Command),
+    #[command(flatten)]
+    SettingUp(setting_up::Command),
 }
 
 #[derive(Subcommand)]
@@ -98,6 +101,7 @@ fn dispatch(Cli { global, command }: Cli) -> Result<Exit, Error> {
         Command::Schema(args) => schema::run(&args),
         Command::Run(args) => block_on(run::run(&args, &global)),
         Command::Control(command) => control::run(command, &global),
+        Command::SettingUp(command) => setting_up::run(&command, &global),
     }
 }
 

@@ -1,6 +1,9 @@
 //! The agent's configuration. It belongs to the host: nothing in a repository can change it.
 
 mod check;
+mod notification;
+mod outreach;
+mod page;
 mod repository;
 mod schedule;
 mod target;
@@ -18,6 +21,8 @@ use crate::manifest::Source;
 use crate::names::{ConfigName, ServerUrl};
 use crate::yaml::{self, FromYaml, Int, Located, Map, Node, Reader, Text, record};
 
+pub use notification::Receiver;
+pub use page::StatusPage;
 pub use repository::Repository;
 pub use schedule::Schedule;
 pub use target::Target;
@@ -38,6 +43,10 @@ record! {
         servers: Map<ConfigName, Located<Server>, 1000>,
         /// Each is one manifest, at one reference, on one server.
         targets: Map<ConfigName, Located<Target>, 1000>,
+        /// Who is told of drift, applies and failures.
+        notifications: Map<ConfigName, Located<Receiver>, 100>,
+        /// Who may see the status page and /api/status.
+        status_page: Option<StatusPage>,
     }
 }
 
@@ -64,9 +73,11 @@ impl Config {
 
     /// The agent's own secrets, which no manifest may read.
     pub fn credentials(&self) -> impl Iterator<Item = &Located<Source>> {
-        let of_repositories =
-            self.repositories.values().flat_map(|repository| [&repository.token, &repository.webhook_secret]);
-        of_repositories.flatten().chain(self.servers.values().map(|server| &server.token))
+        let of_repositories = self.repositories.values().flat_map(|repository| repository.credentials());
+        of_repositories
+            .chain(self.servers.values().map(|server| &server.token))
+            .chain(self.notifications.values().flat_map(|receiver| receiver.credentials()))
+            .chain(self.status_page.iter().flat_map(|page| &page.token))
     }
 }
 

@@ -5,6 +5,7 @@ mod inbox;
 mod poller;
 mod setup;
 mod signals;
+mod source;
 mod supervisor;
 mod systemd;
 mod ticker;
@@ -16,6 +17,7 @@ use std::sync::{Arc, Mutex};
 
 use tokio_util::sync::CancellationToken;
 
+use crate::config::StatusPage;
 use crate::lock::Lock;
 use crate::metrics::Metrics;
 use crate::names::ConfigName;
@@ -26,8 +28,9 @@ use crate::status::Trigger;
 use crate::store::{StateDir, Store};
 
 pub use commands::{Refusal, SyncRequest};
-pub use setup::{ConfigSource, SetupError};
+pub use setup::SetupError;
 pub use signals::stop_on_signal;
+pub use source::ConfigSource;
 pub use supervisor::Supervisor;
 
 use poller::Poller;
@@ -78,6 +81,12 @@ impl Daemon {
     /// `None` for an unknown repository; `Some(None)` for one that takes no webhooks.
     pub fn webhook_secret(&self, repository: &str) -> Option<Option<Secret>> {
         self.prepared().repositories.get(repository).map(|repository| repository.webhook_secret.clone())
+    }
+
+    /// Who may see the status page, and the token that they present.
+    pub fn viewers(&self) -> (StatusPage, Option<Secret>) {
+        let prepared = self.prepared();
+        (prepared.config.status_page.clone().unwrap_or_default(), prepared.viewer_token.clone())
     }
 
     /// A hint that the repository may have moved.

@@ -10,6 +10,7 @@ mod names;
 mod secret;
 
 // Decisions: no I/O, async or clock
+mod compose;
 mod config;
 mod export;
 mod gate;
@@ -19,8 +20,10 @@ mod status;
 mod yaml;
 
 // Adapters
+mod forge;
 mod git;
 mod metrics;
+mod notices;
 mod noust;
 mod secrets;
 mod store;

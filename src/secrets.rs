@@ -38,6 +38,9 @@ pub fn resolve(manifest: &Manifest, read: impl Fn(&Source) -> Result<Secret, Str
 pub fn from_host(source: &Source, folder: &Path) -> Result<Secret, String> {
     match source {
         Source::Env(name) => from_env(name),
+        Source::Credential(name) => {
+            from_file(File::open(Path::new(&env::var_os("CREDENTIALS_DIRECTORY").unwrap_or_default()).join(name)))
+        }
         // A socket, which some programs pass as standard input, cannot be opened by this name.
         Source::File(path) if path == "/dev/stdin" => from_file(Ok(io::stdin())),
         Source::File(path) => from_file(File::open(folder.join(with_home(path)))),

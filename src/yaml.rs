@@ -5,6 +5,7 @@
 mod collections;
 mod emit;
 mod encoding;
+mod events;
 mod reader;
 mod record;
 mod scalars;

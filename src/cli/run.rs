@@ -132,6 +132,7 @@ impl Unnamed {
         let token = match server.token {
             Source::Env(name) => json!({ "from_env": name }),
             Source::File(path) => json!({ "from_file": path }),
+            Source::Credential(name) => json!({ "from_credential": name }),
         };
         let target = json!({
             "repository": name, "server": name, "branch": self.branch, "path": self.path, "apply": self.apply,

@@ -18,6 +18,7 @@ pub fn across_fields(config: &Config, reader: &mut Reader) {
             "is the same as `listen`: remove it, or choose another port",
         );
     }
+    super::outreach::check(config, reader);
     for repository in config.repositories.values() {
         if !reader.has_faults_in(&repository.origin) {
             repository_faults(repository).for_each(|fault| reader.fault(&repository.origin, fault));
@@ -129,10 +130,11 @@ fn check_gates(name: &ConfigName, target: &Target, config: &Config, reader: &mut
     let chain =
         std::iter::successors(Some(&after.target), |name| Some(&config.targets.get(*name)?.after.as_ref()?.target));
     let earlier = Located { value: after.target.clone(), origin: after.origin.clone() };
+    let is_known = |target: &Target| config.repositories.contains_key(&target.repository.value);
     if chain.take(config.targets.len()).any(|earlier| earlier == name) {
         reader.fault(&after.origin, "leads back to this target, so it would wait for ever");
     } else if named(&config.targets, "targets", &earlier, reader)
-        .is_some_and(|earlier| earlier.repository != target.repository)
+        .is_some_and(|earlier| earlier.repository != target.repository && is_known(earlier) && is_known(target))
     {
         reader.fault(&after.origin, "names a target of another repository, which never has the same commit");
     }

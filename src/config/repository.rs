@@ -35,6 +35,10 @@ record! {
 }
 
 impl Repository {
+    pub fn credentials(&self) -> impl Iterator<Item = &Located<Source>> {
+        [&self.token, &self.webhook_secret].into_iter().flatten()
+    }
+
     pub fn poll(&self) -> Schedule {
         self.poll.clone().unwrap_or(Schedule::Every(Duration::from_secs(60)))
     }

@@ -1,9 +1,12 @@
 //! From a configuration to things that are ready for use. All that can be wrong with it shows here.
 
+mod outreach;
+
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::ConfigSource;
 use crate::config::{self, Config, Schedule};
 use crate::diagnostic::{Diagnostic, Faults, Origin};
 use crate::git::{Mirror, Remote, TrustedKeys};
@@ -17,6 +20,8 @@ use crate::status::Identity;
 use crate::store::{StateDir, StoreError};
 use crate::yaml::Located;
 
+pub use outreach::Outreach;
+
 #[derive(Debug, thiserror::Error)]
 pub enum SetupError {
     #[error(transparent)]
@@ -27,41 +32,12 @@ pub enum SetupError {
     Host(String),
 }
 
-pub enum ConfigSource {
-    File(PathBuf),
-    /// The document that the flags of `run` amount to.
-    Flags(serde_json::Value),
-}
-
-impl ConfigSource {
-    pub fn read(&self) -> Result<Config, SetupError> {
-        Ok(match self {
-            Self::File(path) => {
-                Config::parse(&path.to_string_lossy(), &secrets::read_file(path).map_err(SetupError::Host)?)?
-            }
-            Self::Flags(document) => Config::parse("flags", document.to_string().as_bytes())?,
-        })
-    }
-
-    pub fn state_dir(&self, config: &Config) -> Result<StateDir, SetupError> {
-        let given = config.state_dir.as_ref().map(|path| Ok(StateDir(path.under(&self.folder()))));
-        given.unwrap_or_else(StateDir::of_this_user).map_err(SetupError::Host)
-    }
-
-    /// Where relative paths start.
-    fn folder(&self) -> PathBuf {
-        let file = match self {
-            Self::File(path) => path,
-            Self::Flags(_) => Path::new("flags"),
-        };
-        std::path::absolute(file).unwrap_or_else(|_| file.into()).with_file_name("")
-    }
-}
-
 pub struct Prepared {
     pub config: Config,
     pub repositories: BTreeMap<ConfigName, Arc<Repository>>,
     pub targets: BTreeMap<ConfigName, Arc<Setup>>,
+    pub outreach: Outreach,
+    pub viewer_token: Option<Secret>,
     /// A change to one of these calls for a reload.
     pub files: Vec<PathBuf>,
 }
@@ -115,7 +91,14 @@ impl Prepared {
             .iter()
             .map(|(name, repository)| (name.clone(), Arc::new(preparer.repository(name, repository, &own))))
             .collect();
-        let mut prepared = Self { config: config.clone(), repositories, targets: BTreeMap::new(), files: Vec::new() };
+        let mut prepared = Self {
+            config: config.clone(),
+            repositories,
+            targets: BTreeMap::new(),
+            outreach: preparer.outreach(&config),
+            viewer_token: preparer.credential(config.status_page.as_ref().and_then(|page| page.token.as_ref())),
+            files: Vec::new(),
+        };
         let mut clients = BTreeMap::new();
         for (name, server) in config.servers.iter() {
             clients.extend(preparer.client(name, server, &clients)?.map(|client| (name.clone(), client)));

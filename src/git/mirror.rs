@@ -12,6 +12,7 @@ use super::cache::Cache;
 use super::fetch::{self, Answer, Mode, Request};
 use super::objects::{Objects, malformed};
 use super::{Commit, GitError, Remote, TrustedKeys, tree};
+use crate::compose::Listed;
 use crate::names::{CommitId, Reference, Transport};
 
 /// The disposable cache of one remote. All but [`Mirror::fetch`] is blocking, local, and safe during a fetch.
@@ -89,6 +90,10 @@ impl Mirror {
     /// `path` is relative to the root of the commit, and neither it nor a link on its way may leave the commit.
     pub fn read(&self, commit: &CommitId, path: &str, max_bytes: u64) -> Result<Vec<u8>, GitError> {
         self.with_objects(|objects| tree::read(objects, commit, path, max_bytes))
+    }
+
+    pub fn list(&self, commit: &CommitId, folder: &str) -> Result<Vec<Listed>, GitError> {
+        self.with_objects(|objects| tree::list(objects, commit, folder))
     }
 
     pub fn find(&self, hex_prefix: &str) -> Result<Commit, GitError> {

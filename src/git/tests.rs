@@ -8,7 +8,7 @@ mod references;
 
 use super::fetch::{self, Answer, Request};
 use super::*;
-use crate::names::Reference;
+use crate::names::{CommitId, Reference};
 use origin::Origin;
 
 fn remote(url: &str) -> Remote {

@@ -6,15 +6,14 @@ use gix::objs::tree::EntryKind;
 
 use super::GitError;
 use super::objects::{MAX_OBJECT_BYTES, Objects, malformed};
+use crate::compose::Listed;
 use crate::names::CommitId;
 
 const MAX_LINKS: usize = 16;
 const MAX_LINK_BYTES: u64 = 4096;
 
 pub fn read(objects: &Objects, commit: &CommitId, path: &str, max_bytes: u64) -> Result<Vec<u8>, GitError> {
-    let commit = objects.commit(commit)?;
-    let root = commit.tree_id().map_err(|_| malformed(commit.id))?.detach();
-    let file = locate(objects, root, path)?;
+    let Found::File(file) = locate(objects, commit, path)? else { return Err(GitError::NotAFile(path.to_owned())) };
     let (size, limit) = (objects.size(file, Kind::Blob)?, max_bytes.min(MAX_OBJECT_BYTES as u64));
     if size > limit {
         return Err(GitError::FileTooLarge { path: path.to_owned(), size, limit });
@@ -22,7 +21,29 @@ pub fn read(objects: &Objects, commit: &CommitId, path: &str, max_bytes: u64) ->
     Ok(objects.load(file, Kind::Blob)?.detach().data)
 }
 
-fn locate(objects: &Objects, root: ObjectId, path: &str) -> Result<ObjectId, GitError> {
+/// Nothing, where there is no such folder.
+pub fn list(objects: &Objects, commit: &CommitId, path: &str) -> Result<Vec<Listed>, GitError> {
+    let folder = match locate(objects, commit, path) {
+        Ok(Found::Folder(folder)) => folder,
+        Ok(Found::File(_)) | Err(GitError::MissingFile(_)) => return Ok(Vec::new()),
+        Err(error) => return Err(error),
+    };
+    let tree = objects.load(folder, Kind::Tree)?.try_into_tree().map_err(|_| malformed(folder))?;
+    let entries = tree.decode().map_err(|_| malformed(folder))?.entries;
+    Ok(entries
+        .iter()
+        .map(|entry| Listed { name: entry.filename.to_string(), is_folder: entry.mode.is_tree() })
+        .collect())
+}
+
+enum Found {
+    File(ObjectId),
+    Folder(ObjectId),
+}
+
+fn locate(objects: &Objects, commit: &CommitId, path: &str) -> Result<Found, GitError> {
+    let commit = objects.commit(commit)?;
+    let root = commit.tree_id().map_err(|_| malformed(commit.id))?.detach();
     let fault = |kind: fn(String) -> GitError| kind(path.to_owned());
     let mut remaining = steps(path.as_bytes()).ok_or_else(|| fault(GitError::Escapes))?;
     let mut folder = root;
@@ -46,11 +67,13 @@ fn locate(objects: &Objects, root: ObjectId, path: &str) -> Result<ObjectId, Git
                 remaining.extend(steps(&objects.load(id, Kind::Blob)?.data).ok_or_else(|| fault(GitError::Escapes))?);
             }
             Some((EntryKind::Commit, _)) => return Err(fault(GitError::Submodule)),
-            Some((EntryKind::Blob | EntryKind::BlobExecutable, id)) if remaining.is_empty() => return Ok(id),
+            Some((EntryKind::Blob | EntryKind::BlobExecutable, id)) if remaining.is_empty() => {
+                return Ok(Found::File(id));
+            }
             Some((EntryKind::Blob | EntryKind::BlobExecutable, _)) | None => return Err(fault(GitError::MissingFile)),
         }
     }
-    Err(fault(GitError::NotAFile))
+    Ok(Found::Folder(folder))
 }
 
 /// The names along a relative path, as a stack with the first on top.

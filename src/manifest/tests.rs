@@ -130,6 +130,15 @@ fn other_encodings_and_line_ends_read_like_a_clean_file() {
 fn json_reads_like_yaml() {
     let json = "{\n\t\"version\":\t1,\n\t\"applications\":[{\"domain\":\"a.test\",\"ssl\":false,\"env\":{\"A\":\"\\u00e9\\ud83d\\ude00\",\"B\":\"x\\ny\\n\"}}]\n}";
     assert_eq!(parse(json), parse(CLEAN));
+    assert!(faults("# note\n{\"version\": 2}").starts_with("m.yaml:2:13: version"));
+
+    let env: serde_json::Map<_, _> = (0..100).map(|index| (format!("V{index}"), "".into())).collect();
+    let applications: Vec<_> =
+        (0..200).map(|index| serde_json::json!({ "domain": format!("a{index}.test"), "env": env })).collect();
+    assert_eq!(
+        parse(&serde_json::json!({ "version": 1, "applications": applications }).to_string()).applications.len(),
+        200
+    );
 }
 
 #[test]
@@ -139,7 +148,9 @@ fn an_ambiguous_file_is_refused_with_the_cause() {
     assert!(faults("version: 1\n---\nversion: 1\n").contains("second document"));
     assert!(faults("version: 1\n\0name: a\n").contains("NUL"));
     assert!(faults("# nothing\n").contains("is empty"));
-    assert!(faults("version: 1\ncron:\n\t- name: a\n").contains("tab"));
+    assert!(faults("version: 1\ncron:\n\t- name: a\n").contains("line 3 is indented with a tab"));
+    assert!(faults("```yaml\nversion: 1\n```\n").contains("Markdown fence"));
+    assert!(faults("version:\u{a0}1\nname: a\n").contains("line 1 has a no-break space"));
 }
 
 #[test]
@@ -170,6 +181,7 @@ fn input_past_a_limit_is_refused() {
     let levels: String =
         (1..30).map(|level| format!("k{level}: &a{level} [*a{0}, *a{0}, *a{0}]\n", level - 1)).collect();
     assert!(faults(format!("k0: &a0 x\n{levels}")).contains("aliases expanded"));
+    assert!(faults(format!("[[{}]]", "a,".repeat(400_000))).contains("30,000 commas"));
     assert!(faults("version: &a [*a]").contains("alias inside"));
 }
 

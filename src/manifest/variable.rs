@@ -21,6 +21,7 @@ pub enum Input {
 pub enum Source {
     Env(String),
     File(String),
+    Credential(String),
 }
 
 record! {
@@ -29,6 +30,8 @@ record! {
         from_env: Option<Text<1024>>,
         /// A file. A relative path starts at the folder of the file that names it.
         from_file: Option<Text<1024>>,
+        /// A credential that systemd passes to the service.
+        from_credential: Option<Text>,
     }
 }
 
@@ -39,8 +42,15 @@ impl FromYaml for Source {
                 .refuse(node, "must be {from_env: NAME} or {from_file: PATH}: a secret is never written here");
         };
         match SourceKeys::read(node, reader)? {
-            SourceKeys { from_env: Some(name), from_file: None } => Some(Self::Env(name.to_string())),
-            SourceKeys { from_env: None, from_file: Some(path) } => Some(Self::File(path.to_string())),
+            SourceKeys { from_env: Some(name), from_file: None, from_credential: None } => {
+                Some(Self::Env(name.to_string()))
+            }
+            SourceKeys { from_env: None, from_file: Some(path), from_credential: None } => {
+                Some(Self::File(path.to_string()))
+            }
+            SourceKeys { from_env: None, from_file: None, from_credential: Some(name) } => {
+                Some(Self::Credential(name.to_string()))
+            }
             // Its one key has been reported.
             _ if entries.len() == 1 && !matches!(entries[0].value.content, Content::Null) => None,
             _ => {
@@ -62,6 +72,7 @@ impl fmt::Display for Source {
         match self {
             Self::Env(name) => write!(f, "the environment variable {name}"),
             Self::File(path) => write!(f, "the file {path}"),
+            Self::Credential(name) => write!(f, "the credential {name}"),
         }
     }
 }

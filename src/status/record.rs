@@ -48,6 +48,8 @@ pub struct Record {
     pub soaks: Soaks,
     /// The resources that its manifest describes.
     pub claims: BTreeSet<String>,
+    /// The applications that its manifest describes, whether or not the target applies.
+    pub applications: BTreeSet<String>,
 
     /// When all of the server was last read.
     pub checked_at: Option<DateTime<Utc>>,

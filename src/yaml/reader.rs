@@ -9,7 +9,7 @@ use super::tree::{Content, Entry, Node, Position};
 use crate::diagnostic::{Diagnostic, Faults, Origin};
 
 /// More than anyone reads; it keeps a hostile file from costing more than its size.
-const MAX_FAULTS: usize = 500;
+pub const MAX_FAULTS: usize = 500;
 
 /// A type that a document can hold. One declaration gives both the reader and the schema, so they cannot disagree.
 pub trait FromYaml: Sized {

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::reader::MAX_FAULTS;
 use super::tree::{Content, Entry, Node};
 use super::{FromYaml, Reader};
 use crate::diagnostic::{likely_meant, suggest};
@@ -98,7 +99,7 @@ impl<'n> Fields<'n> {
         let entries = reader.entries(node)?;
         let keys = names.iter().map(|name| key_of(name));
         let mut mistyped = Vec::new();
-        for entry in entries.iter().filter(|entry| !keys.clone().any(|key| *key == *entry.key)) {
+        for entry in entries.iter().filter(|entry| !keys.clone().any(|key| *key == *entry.key)).take(MAX_FAULTS + 1) {
             let typed: String = entry.key.chars().take(64).collect();
             mistyped.extend(likely_meant(&typed, keys.clone()));
             let advice = match typed.contains(['\u{a0}', '\u{200b}', '\u{feff}']) {

@@ -3,10 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use saphyr_parser::{Event, Marker, Parser, ScalarStyle, StrInput, Tag};
+use saphyr_parser::{Event, ScalarStyle, Tag};
 
 use super::Reader;
 use super::encoding::UNDECODED;
+use super::events::Events;
 
 /// The deepest valid document has six levels; the rest is room for merges.
 const MAX_DEPTH: usize = 32;
@@ -25,10 +26,6 @@ impl Position {
 
     pub fn new(line: usize, column: usize) -> Self {
         Self { line: line.try_into().unwrap_or(u32::MAX), column: column.try_into().unwrap_or(u32::MAX) }
-    }
-
-    fn of(marker: &Marker) -> Self {
-        Self::new(marker.line(), marker.col() + 1)
     }
 }
 
@@ -72,16 +69,14 @@ struct Weight {
 }
 
 struct Builder<'a> {
-    parser: Parser<'a, StrInput<'a>>,
-    text: &'a str,
+    events: Events<'a>,
     reader: &'a mut Reader,
     anchors: HashMap<usize, (Node, Weight)>,
     spent: Weight,
 }
 
 pub fn parse(text: &str, reader: &mut Reader) -> Option<Node> {
-    let parser = Parser::new_from_str(text);
-    Builder { parser, text, reader, anchors: HashMap::new(), spent: Weight::default() }.stream()
+    Builder { events: Events::of(text), reader, anchors: HashMap::new(), spent: Weight::default() }.stream()
 }
 
 impl<'a> Builder<'a> {
@@ -105,15 +100,7 @@ impl<'a> Builder<'a> {
     }
 
     fn next(&mut self) -> Option<(Event<'a>, Position)> {
-        match self.parser.next_event() {
-            Some(Ok((event, span))) => Some((event, Position::of(&span.start))),
-            Some(Err(error)) => {
-                let position = Position::of(error.marker());
-                let line = self.text.lines().nth(error.marker().line().saturating_sub(1)).unwrap_or_default();
-                self.stop(position, format!("is not valid YAML: {}{}", error.info(), likely_cause(line)))
-            }
-            None => Some((Event::StreamEnd, Position::START)),
-        }
+        self.events.next().map_err(|(message, position)| self.reader.fault_at(position, message)).ok()
     }
 
     fn stop<T>(&mut self, position: Position, message: impl Into<String>) -> Option<T> {
@@ -240,18 +227,4 @@ impl<'a> Builder<'a> {
 fn is_understood(tag: &Tag) -> bool {
     const CORE: [&str; 8] = ["str", "int", "float", "bool", "null", "map", "seq", "timestamp"];
     tag.is_yaml_core_schema() && CORE.contains(&tag.suffix.as_str())
-}
-
-/// Names what an eye cannot see on the line, without quoting it.
-fn likely_cause(line: &str) -> &'static str {
-    let indent = &line[..line.len() - line.trim_start().len()];
-    if indent.contains('\t') {
-        " (the line is indented with a tab: use spaces)"
-    } else if line.contains('\u{a0}') {
-        " (the line has a no-break space, as text copied from a page does: use plain spaces)"
-    } else if ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|marker| line.starts_with(marker)) {
-        " (the line is the marker of a merge conflict: resolve it)"
-    } else {
-        ""
-    }
 }

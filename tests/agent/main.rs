@@ -26,5 +26,8 @@ macro_rules! on_both {
 mod cli;
 mod daemon;
 mod generate;
+mod outreach;
+mod page;
 mod project;
 mod rig;
+mod shipping;

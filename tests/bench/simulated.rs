@@ -12,7 +12,7 @@ use crate::{domain, manifest};
 
 fn server(applications: usize) -> Server {
     let server = Server::empty(Backend::Simulated);
-    
+
     Manifest::new(&server, &manifest(applications)).apply("").exits(0);
     server
 }

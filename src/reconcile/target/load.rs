@@ -44,6 +44,8 @@ impl Reconciler {
         self.record.planned = Some(commit.clone());
         self.record.claims =
             desired.manifest.claims().filter(|_| setup.target.applies()).map(|resource| resource.to_string()).collect();
+        self.record.applications =
+            desired.manifest.applications.iter().map(|application| application.resource().to_string()).collect();
         Ok(self.session_for(setup, desired, format!("git-{}", commit.id)))
     }
 
@@ -114,6 +116,7 @@ impl Loader<'_> {
         let (grant, origin) = (&self.setup.grant, &self.setup.source);
         let path = match source {
             Source::Env(name) => return grant.variable(name),
+            Source::Credential(_) => return Err("is not granted".into()),
             Source::File(path) => secrets::with_home(path),
         };
         if path.is_absolute() {

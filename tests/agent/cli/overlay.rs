@@ -15,7 +15,7 @@ fn backups_keep_what_a_manifest_cannot_say(backend: Backend) {
         server.kill_panel();
         server.post(
             "/backup-destinations",
-            json!({ "name": "far", "backend": "sftp", "fields": { "host": "127.0.0.1", "user": "u", "pass": "p" } }),
+            json!({ "name": "far", "verify": false, "backend": "sftp", "fields": { "host": "127.0.0.1", "user": "u", "pass": "p" } }),
         );
     }
     let rest = json!({ "timezone": "Europe/Madrid", "retention_gb": 5.0, "retention_days": 12, "max_runtime_seconds": 600, "include_databases": false, "remote_only": true, "destinations": [{ "name": "far", "retention_count": 2 }] });

@@ -159,7 +159,7 @@ fn only_a_commit_signed_by_a_listed_and_valid_key_is_read() {
     commit("theirs", &with_ssh("theirs"), "-S").exits(1).says("unknown key");
     assert!(server.simulator().requests().iter().all(|request| request.request_id.is_none()));
     commit("ours", &with_ssh("ours"), "-S").exits(0);
-    commit("forge", "", "-S").exits(0);
+    commit("forge", "-c user.signingkey=forge@example.com", "-S").exits(0);
     assert_eq!(server.visit("hello.test").1, "forge");
 
     shell(

@@ -56,9 +56,11 @@ pub fn run(command: &mut Command) -> String {
 
 /// One whose successor is free too. It is below the ports that the kernel hands out, so nothing takes it meanwhile.
 pub fn free_port() -> u16 {
-    static NEXT: AtomicU16 = AtomicU16::new(21_000);
+    static TAKEN: AtomicU16 = AtomicU16::new(0);
+    // Two runs on one machine each need a range of their own.
+    let first: u16 = std::env::var("NOUST_TEST_PORTS").map_or(21_000, |port| port.parse().unwrap());
     let is_free = |port| TcpListener::bind(("127.0.0.1", port)).is_ok();
-    std::iter::repeat_with(|| NEXT.fetch_add(2, Ordering::Relaxed))
+    std::iter::repeat_with(|| first + TAKEN.fetch_add(2, Ordering::Relaxed))
         .find(|port| is_free(*port) && is_free(port + 1))
         .unwrap()
 }

@@ -53,8 +53,8 @@ impl Server {
         let (url, token, machine) = match backend {
             Backend::Simulated => {
                 let simulator = Simulator::start();
- // Scenarios do in seconds what takes hours, and the agent keeps to the limit that it is told.
- simulator.limit_rate(10_000_000);
+                // Scenarios do in seconds what takes hours, and the agent keeps to the limit that it is told.
+                simulator.limit_rate(10_000_000);
                 (simulator.url(), simulator.token(TokenKind::Admin), Machine::Simulated(simulator))
             }
             Backend::Real => {

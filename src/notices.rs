@@ -1,0 +1,1 @@
+//! Notifications to chats and other receivers.

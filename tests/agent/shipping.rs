@@ -1,0 +1,1 @@
+//! The package, the first run, and monitoring.
