@@ -12,6 +12,7 @@ mod secret;
 // Decisions: no I/O, async or clock
 mod compose;
 mod config;
+mod declaration;
 mod export;
 mod gate;
 mod manifest;
