@@ -14,7 +14,9 @@ tests:
         alertname: NoustPlanNotEmpty
         exp_alerts:
           - exp_labels: { target: stuck, severity: warning }
-            exp_annotations: { summary: stuck has differed from git for 15 minutes }
+            exp_annotations:
+              summary: stuck has differed from git for 15 minutes
+              runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustplannotempty
 
   - name: drift that was healed between two scrapes is still seen
     interval: 1m
@@ -25,7 +27,9 @@ tests:
         alertname: NoustDriftSeen
         exp_alerts:
           - exp_labels: { target: t, severity: info }
-            exp_annotations: { summary: The server of t was changed outside git }
+            exp_annotations:
+              summary: The server of t was changed outside git
+              runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustdriftseen
       - { eval_time: 30m, alertname: NoustDriftSeen }
 
   - name: a failure fires through its retries, and a passing one does not
@@ -38,7 +42,9 @@ tests:
         alertname: NoustApplyFailing
         exp_alerts:
           - exp_labels: { target: bad, state: failed, severity: critical }
-            exp_annotations: { summary: bad has a failed apply or an invalid commit }
+            exp_annotations:
+              summary: bad has a failed apply or an invalid commit
+              runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustapplyfailing
 
   - name: blocked, repeating and unknown
     interval: 1m
@@ -53,17 +59,23 @@ tests:
         alertname: NoustBlocked
         exp_alerts:
           - exp_labels: { target: t, type: blocked, severity: warning }
-            exp_annotations: { summary: t asks for something that only a person can bring about }
+            exp_annotations:
+              summary: t asks for something that only a person can bring about
+              runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustblocked
       - eval_time: 1m
         alertname: NoustChangeRepeats
         exp_alerts:
           - exp_labels: { target: t, reason: contested, severity: warning }
-            exp_annotations: { summary: "t has stopped writing a field: contested" }
+            exp_annotations:
+              summary: "t has stopped writing a field: contested"
+              runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustchangerepeats
       - eval_time: 16m
         alertname: NoustStateUnknown
         exp_alerts:
           - exp_labels: { target: t, state: unknown, severity: warning }
-            exp_annotations: { summary: The repository or the server of t cannot be read }
+            exp_annotations:
+              summary: The repository or the server of t cannot be read
+              runbook_url: file:///usr/share/doc/noust-agent/runbook.md#nouststateunknown
 
   - name: a blind agent does not look like a quiet one
     interval: 1m
@@ -75,7 +87,9 @@ tests:
         alertname: NoustCheckStale
         exp_alerts:
           - exp_labels: { target: blind, severity: critical }
-            exp_annotations: { summary: blind has had no successful check for an hour }
+            exp_annotations:
+              summary: blind has had no successful check for an hour
+              runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustcheckstale
 
   - name: only a token with a near expiry
     interval: 1m
@@ -88,7 +102,9 @@ tests:
         alertname: NoustTokenExpiring
         exp_alerts:
           - exp_labels: { target: soon, severity: warning }
-            exp_annotations: { summary: The token of soon expires within 14 days }
+            exp_annotations:
+              summary: The token of soon expires within 14 days
+              runbook_url: file:///usr/share/doc/noust-agent/runbook.md#nousttokenexpiring
 
   - name: a refused configuration, and an agent that is down
     interval: 1m
@@ -100,13 +116,17 @@ tests:
         alertname: NoustConfigurationRefused
         exp_alerts:
           - exp_labels: { result: failure, severity: warning }
-            exp_annotations: { summary: "noust-agent refuses its configuration, and runs on the former one" }
+            exp_annotations:
+              summary: "noust-agent refuses its configuration, and runs on the former one"
+              runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustconfigurationrefused
       - { eval_time: 8m, alertname: NoustAgentDown }
       - eval_time: 12m
         alertname: NoustAgentDown
         exp_alerts: &down
           - exp_labels: { job: noust-agent, severity: critical }
-            exp_annotations: { summary: "noust-agent is not being scraped, so nobody is watching for drift" }
+            exp_annotations:
+              summary: "noust-agent is not being scraped, so nobody is watching for drift"
+              runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustagentdown
 
   - name: an agent that is not even configured to be scraped
     interval: 1m

@@ -1,5 +1,5 @@
 # Alerts for noust-agent. They expect it to be scraped as the job "noust-agent".
-# docs/monitoring.md says what to do about each.
+# Each links to its entry in docs/runbook.md, where the package installs it.
 groups:
   - name: noust-agent
     rules:
@@ -9,12 +9,14 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.target }} has differed from git for 15 minutes"
+          runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustplannotempty
 
       - alert: NoustDriftSeen
         expr: increase(noust_agent_drifts_total[15m]) > 0
         labels: { severity: info }
         annotations:
           summary: "The server of {{ $labels.target }} was changed outside git"
+          runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustdriftseen
 
       - alert: NoustApplyFailing
         # A retry shows as applying for a moment, which must not start the wait again.
@@ -23,6 +25,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.target }} has a failed apply or an invalid commit"
+          runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustapplyfailing
 
       - alert: NoustBlocked
         expr: noust_agent_plan_notes{type="blocked"} > 0
@@ -30,12 +33,14 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.target }} asks for something that only a person can bring about"
+          runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustblocked
 
       - alert: NoustChangeRepeats
         expr: max_over_time(noust_agent_target_waiting{reason=~"contested|not_converging|conflict"}[5m]) == 1
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.target }} has stopped writing a field: {{ $labels.reason }}"
+          runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustchangerepeats
 
       - alert: NoustStateUnknown
         expr: noust_agent_target_state{state="unknown"} == 1
@@ -43,6 +48,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "The repository or the server of {{ $labels.target }} cannot be read"
+          runbook_url: file:///usr/share/doc/noust-agent/runbook.md#nouststateunknown
 
       - alert: NoustCheckStale
         # Four of the default checks. Raise it if `check` is longer.
@@ -51,12 +57,14 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.target }} has had no successful check for an hour"
+          runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustcheckstale
 
       - alert: NoustTokenExpiring
         expr: (noust_agent_token_expiry_timestamp_seconds > 0) - time() < 14 * 86400
         labels: { severity: warning }
         annotations:
           summary: "The token of {{ $labels.target }} expires within 14 days"
+          runbook_url: file:///usr/share/doc/noust-agent/runbook.md#nousttokenexpiring
 
       - alert: NoustConfigurationRefused
         expr: increase(noust_agent_reloads_total{result="failure"}[5m]) > 0
@@ -64,6 +72,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "noust-agent refuses its configuration, and runs on the former one"
+          runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustconfigurationrefused
 
       - alert: NoustAgentDown
         expr: up{job="noust-agent"} == 0 or absent(up{job="noust-agent"})
@@ -71,3 +80,4 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "noust-agent is not being scraped, so nobody is watching for drift"
+          runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustagentdown

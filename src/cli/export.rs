@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::console::{CAUTION, paint, say, say_json, tell};
 use super::{Error, Exit, Global};
-use crate::export;
+use crate::export::{self, Export};
 use crate::manifest::Manifest;
 use crate::noust::Api;
 use crate::plan::Observation;
@@ -21,21 +21,9 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
-    let export = observe(&Api::reading(global.server.connect()?), &mut Observation::default(), export::draft).await?;
-    if !export.unread.is_empty() {
-        let parts: Vec<_> = export.unread.iter().map(String::as_str).collect();
-        return Err(Error::new(
-            "server",
-            format!("nothing was written, because a part of the server could not be read:\n{}", parts.join("\n")),
-        ));
-    }
+    let export = read(global).await?;
+    warn_of_gaps(&export);
     let text = export.text();
-    let faults = Manifest::parse("the export", text.as_bytes())
-        .err()
-        .map(|faults| format!("it needs editing before it can be applied:\n{faults}"));
-    for warning in export.left_out.iter().map(|part| format!("left out {part}")).chain(faults) {
-        tell(format_args!("{} {warning}", paint(CAUTION, "warning:")));
-    }
     let output = args.output.as_deref().filter(|path| *path != Path::new("-"));
     if let Some(path) = output {
         replace(path, &text).map_err(|error| Error::new("io", format!("cannot write {}: {error}", path.display())))?;
@@ -48,6 +36,28 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
         None => say(text.trim_end())?,
     }
     Ok(Exit::Done)
+}
+
+/// All of the server that the token may read, or an error.
+pub async fn read(global: &Global) -> Result<Export, Error> {
+    let export = observe(&Api::reading(global.server.connect()?), &mut Observation::default(), export::draft).await?;
+    if !export.unread.is_empty() {
+        let parts: Vec<_> = export.unread.iter().map(String::as_str).collect();
+        return Err(Error::new(
+            "server",
+            format!("nothing was written, because a part of the server could not be read:\n{}", parts.join("\n")),
+        ));
+    }
+    Ok(export)
+}
+
+pub fn warn_of_gaps(export: &Export) {
+    let faults = Manifest::parse("the export", export.text().as_bytes())
+        .err()
+        .map(|faults| format!("it needs editing before it can be applied:\n{faults}"));
+    for warning in export.left_out.iter().map(|part| format!("left out {part}")).chain(faults) {
+        tell(format_args!("{} {warning}", paint(CAUTION, "warning:")));
+    }
 }
 
 /// Whole or not at all.

@@ -1,1 +1,28 @@
 //! The package, the first run, and monitoring.
+
+mod help;
+mod init;
+mod monitoring;
+mod package;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+fn in_project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+fn text_of(path: &str) -> String {
+    fs::read_to_string(in_project(path)).unwrap()
+}
+
+/// Every file and folder below this one, with the content of each file.
+fn contents(folder: &Path) -> Vec<(PathBuf, Option<Vec<u8>>)> {
+    let mut found = Vec::new();
+    for path in fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path()) {
+        found.extend(contents(&path));
+        found.push((path.clone(), fs::read(path).ok()));
+    }
+    found.sort();
+    found
+}

@@ -212,30 +212,3 @@ fn systemd_hears_of_readiness_life_and_the_end() {
     agent.signal(Signal::TERM);
     hear("STOPPING=1");
 }
-
-#[test]
-#[ignore = "run by tests/real"]
-fn the_unit_runs_under_systemd() {
-    let server = Server::start(Backend::Real);
-    let lab = server.lab().unwrap();
-    let root = format!("/proc/{}/root", lab.verb("pid", &[]));
-    fs::copy(env!("CARGO_BIN_EXE_noust-agent"), format!("{root}/usr/local/bin/noust-agent")).unwrap();
-    fs::write(
-        format!("{root}/etc/systemd/system/noust-agent.service"),
-        include_str!("../../../systemd/noust-agent.service"),
-    )
-    .unwrap();
-    let config = "{version: 1, repositories: {r: {url: 'git://127.0.0.1/infra'}}, servers: {s: {url: 'http://127.0.0.1:8080', token: {from_file: token}}}, \
-        targets: {t: {repository: r, server: s, branch: main, apply: auto}}}";
-    lab.shell(&format!(
-        "useradd --system --user-group noust-agent; install -d -m 750 -g noust-agent /etc/noust-agent; cd /etc/noust-agent
-        echo {} >token; echo \"{config}\" >config.yaml
-        git init -q -b main /srv/git/infra; cd /srv/git/infra; echo 'version: 1\n{}' >noust-manifest.yaml
-        git add .; git -c user.name=Test -c user.email=test@example.com commit -qm first
-        systemctl start noust-agent; noust-agent sync --wait; systemctl reload noust-agent; noust-agent status; systemctl stop noust-agent",
-        server.token,
-        greeting("under systemd")
-    ));
-    server.await_answer("hello.test", "under systemd");
-    assert_eq!(lab.shell("systemctl show --value -p Result noust-agent"), "success");
-}

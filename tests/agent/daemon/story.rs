@@ -1,20 +1,17 @@
 //! From a push to an alert and back, with a real Prometheus where the server is real.
 
-use std::fs;
 use std::io::Write;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
 use crate::rig::*;
 
 on_both!(a_push_is_deployed_and_a_change_by_hand_is_alerted_on_and_healed);
 
-const RULES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/packaging/prometheus/noust-agent.rules.yml");
-
 fn a_push_is_deployed_and_a_change_by_hand_is_alerted_on_and_healed(backend: Backend) {
     let server = Server::empty(backend);
     let site = Site::new(&server);
     let agent = site.settled("", "apply: auto");
-    let prometheus = server.lab().map(|_| Prometheus::scraping(&agent, &site));
+    let prometheus = server.lab().map(|_| Prometheus::scraping(&agent, &site, None));
 
     let commit = agent
         .push(&hello("source: 'git://127.0.0.1/hello.git', env: {GREETING: from git, API_KEY: {from_env: SECRET}}"));
@@ -62,63 +59,5 @@ fn a_push_is_deployed_and_a_change_by_hand_is_alerted_on_and_healed(backend: Bac
         let mut lint = Command::new("promtool").args(["check", "metrics"]).stdin(Stdio::piped()).spawn().unwrap();
         lint.stdin.take().unwrap().write_all(agent.get("/metrics").as_bytes()).unwrap();
         assert!(lint.wait().unwrap().success());
-    }
-}
-
-#[test]
-#[ignore = "run by tests/real"]
-fn the_alert_rules_pass_their_cases() {
-    assert!(
-        run(Command::new("promtool").args(["test", "rules", &RULES.replace(".yml", ".test.yml")])).contains("SUCCESS")
-    );
-}
-
-struct Prometheus {
-    child: Child,
-    url: String,
-}
-
-impl Prometheus {
-    /// With the rules that are shipped, but for their quarter of an hour.
-    fn scraping(agent: &Agent, site: &Site) -> Self {
-        site.write("rules.yml", &fs::read_to_string(RULES).unwrap().replace("for: 15m", "for: 3s"));
-        let job = json!({ "job_name": "noust-agent", "static_configs": [{ "targets": [agent.url.trim_start_matches("http://")] }] });
-        let config = json!({ "global": { "scrape_interval": "1s", "evaluation_interval": "1s" }, "rule_files": ["rules.yml"], "scrape_configs": [job] });
-        site.write("prometheus.yml", &config.to_string());
-        let address = format!("127.0.0.1:{}", free_port());
-        let flags =
-            ["--config.file=prometheus.yml", "--storage.tsdb.path=tsdb", &format!("--web.listen-address={address}")];
-        let child =
-            Command::new("prometheus").current_dir(site.path("")).args(flags).stderr(Stdio::null()).spawn().unwrap();
-        let prometheus = Self { child, url: format!("http://{address}") };
-        until(|| prometheus.query("noust_agent_drifts_total"), |series| series.len() == 1);
-        prometheus
-    }
-
-    fn query(&self, expression: &str) -> Vec<Value> {
-        let reply = http()
-            .get(format!("{}/api/v1/query?query={expression}", self.url))
-            .send()
-            .and_then(|reply| reply.json::<Value>());
-        reply.unwrap_or_default()["data"]["result"].as_array().cloned().unwrap_or_default()
-    }
-
-    fn await_firing(&self, alerts: &[&str]) {
-        let firing = || {
-            let mut names: Vec<_> = self
-                .query("ALERTS{alertstate='firing'}")
-                .iter()
-                .map(|alert| alert["metric"]["alertname"].as_str().unwrap().to_owned())
-                .collect();
-            names.sort();
-            names
-        };
-        until(firing, |names| names == alerts);
-    }
-}
-
-impl Drop for Prometheus {
-    fn drop(&mut self) {
-        self.child.kill().and_then(|()| self.child.wait()).unwrap();
     }
 }

@@ -3,6 +3,7 @@
 mod agent;
 mod lab;
 mod program;
+mod prometheus;
 mod proxy;
 mod repository;
 mod server;
@@ -14,6 +15,7 @@ pub use agent::{Agent, Site};
 pub use lab::{free_port, run, script};
 pub use noust_simulator::{Effect, Fault, TokenKind};
 pub use program::{Manifest, Output, program};
+pub use prometheus::{Alertmanager, Prometheus, RULES};
 pub use proxy::{Mischief, Proxy};
 pub use repository::Repository;
 pub use serde_json::{Value, json};

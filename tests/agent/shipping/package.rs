@@ -1,0 +1,142 @@
+//! The Debian package, on real servers under systemd.
+
+use std::process::Command;
+
+use super::{in_project, text_of};
+use crate::rig::*;
+
+const GIT_IDENTITY: &str = "git config --global user.name Test; git config --global user.email test@example.com";
+
+/// Builds the package of the program under test, into the server's /root.
+fn deliver(server: &Server, revision: &str) {
+    let home = format!("/proc/{}/root/root", server.lab().unwrap().verb("pid", &[]));
+    let built = tempfile::tempdir().unwrap();
+    let mut build = Command::new(in_project("packaging/build-deb"));
+    build.args(["--binary", env!("CARGO_BIN_EXE_noust-agent"), "--revision", revision]);
+    let package = run(build.arg("--output").arg(built.path()).env("DPKG_DEB_COMPRESSOR_TYPE", "none"));
+    run(Command::new("cp").args([package, home]));
+}
+
+/// Runs the lines as root on the server, and gives all that they print.
+#[track_caller]
+fn shell(server: &Server, lines: &str) -> String {
+    let said = server.lab().unwrap().shell(&format!("exec 2>&1; cd /root\n{lines}"));
+    assert_no_leak(&said, &server.issued.borrow());
+    said
+}
+
+#[test]
+#[ignore = "run by tests/real"]
+fn the_unit_is_exposed_no_more_than_2_0() {
+    let mut analysis = Command::new("systemd-analyze");
+    analysis.args(["security", "--offline=true", "--threshold=20"]).arg(in_project("systemd/noust-agent.service"));
+    assert!(run(&mut analysis).contains("Overall exposure level"));
+}
+
+#[test]
+#[ignore = "run by tests/real"]
+fn the_commands_of_getting_started_lead_to_a_server_that_follows_git() {
+    let server = Server::start(Backend::Real);
+    deliver(&server, "1");
+    shell(&server, GIT_IDENTITY);
+    shell(
+        &server,
+        "git init -q --bare -b main /srv/git/infra.git; git -C /srv/git/infra.git config daemon.receivepack true",
+    );
+
+    let page = text_of("docs/getting-started.md").replace("https://git.example.com/acme", "git://127.0.0.1");
+    let blocks: Vec<_> = page.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
+    let [build, watching @ .., applying, changing] = &blocks[..] else { panic!("{blocks:?}") };
+    assert!(build.starts_with("packaging/build-deb"), "{build}");
+    let said = shell(&server, &watching.concat());
+    assert!(said.contains("in sync") && said.contains(r#"state="in_sync",target="production"} 1"#), "{said}");
+
+    shell(&server, applying);
+    shell(&server, "sed -i 's/GREETING: hi/GREETING: merged/' infra/noust-manifest.yaml");
+    shell(&server, changing);
+    server.await_answer("hello.test", "merged");
+}
+
+#[test]
+#[ignore = "run by tests/real"]
+fn it_is_installed_applies_a_commit_is_upgraded_with_its_state_and_is_removed() {
+    let server = Server::start(Backend::Real);
+    let sh = |lines: &str| shell(&server, lines);
+    let unit = |property: &str| sh(&format!("systemctl show --value -p {property} noust-agent"));
+    deliver(&server, "1");
+    sh("dpkg -i noust-agent_*-1_*.deb");
+    assert_eq!(unit("ActiveState"), "inactive");
+    let files = sh("dpkg -L noust-agent");
+    for name in [
+        "man1/noust-agent.1.gz",
+        "man1/noust-agent-sync.1.gz",
+        "completions/noust-agent",
+        "_noust-agent",
+        "noust-agent.fish",
+        "noust-agent.rules.yml",
+        "noust-agent.dashboard.json",
+        "config.schema.json",
+        "manifest.schema.json",
+        "/usr/share/doc/noust-agent/runbook.md",
+    ] {
+        assert!(files.lines().any(|file| file.ends_with(name)), "{name} is not in {files}");
+    }
+
+    configure_from_the_sample_over_ssh(&server);
+    sh("systemctl enable --now noust-agent; noust-agent sync --wait");
+    server.await_answer("hello.test", "under systemd");
+    assert_eq!(sh(&format!("ps -o user:20= -p {}", unit("MainPID"))), "noust-agent");
+    assert_ne!(unit("WatchdogTimestampMonotonic"), "0");
+    sh("systemd-analyze security --threshold=20 noust-agent");
+    sh("! runuser -u noust-agent cat /etc/noust-agent/credentials/token");
+    sh("systemctl reload noust-agent");
+    until(|| sh("journalctl -u noust-agent"), |log| log.contains("configuration reloaded"));
+
+    sh("useradd -G noust-agent ada; useradd bob");
+    assert!(sh("runuser -u ada noust-agent status").contains("in sync"));
+    assert!(sh("! runuser -u bob noust-agent status").contains("join the group"));
+    sh("runuser -u ada -- noust-agent suspend --reason 'over the upgrade'");
+
+    let before = unit("MainPID");
+    deliver(&server, "2");
+    sh("dpkg -i noust-agent_*-2_*.deb");
+    assert_eq!(unit("ActiveState"), "active");
+    assert_ne!(unit("MainPID"), before);
+    let history = sh("noust-agent history");
+    assert!(history.contains("app.env hello.test") && history.contains("suspend by ada"), "{history}");
+    commit(&server, "upgraded");
+    until(|| sh("noust-agent sync; noust-agent status || true"), |status| status.contains("waiting"));
+    server.await_answer("hello.test", "under systemd");
+    sh("noust-agent resume; noust-agent sync --wait");
+    server.await_answer("hello.test", "upgraded");
+
+    let last = unit("MainPID");
+    sh("dpkg -r noust-agent");
+    assert_eq!(unit("LoadState"), "not-found");
+    sh(&format!("test ! -e /proc/{last}; test ! -e /usr/bin/noust-agent; test -s /var/lib/noust-agent/state.db"));
+    assert_eq!(sh("find /etc/systemd -name 'noust-agent*'"), "");
+    sh("dpkg -P noust-agent; test ! -e /var/lib/noust-agent; test -s /etc/noust-agent/config.yaml");
+    server.await_answer("hello.test", "upgraded");
+}
+
+/// Over ssh, so that the sandbox must let the agent run itself, and that child run ssh.
+fn configure_from_the_sample_over_ssh(server: &Server) {
+    let lines = format!(
+        r#"{GIT_IDENTITY}; git init -q -b main infra; cd /etc/noust-agent
+        echo {} >credentials/token
+        ssh-keygen -q -t ed25519 -N '' -f deploy-key; chown noust-agent deploy-key
+        install -D -m 600 deploy-key.pub /root/.ssh/authorized_keys
+        echo "127.0.0.1 $(cat /etc/ssh/ssh_host_ed25519_key.pub)" >known_hosts
+        sed -e 's|https://git.example.com.*|ssh://root@127.0.0.1/root/infra\n    ssh_key: deploy-key\n    known_hosts: known_hosts|' \
+            -e 's|https://noust.example.com|http://127.0.0.1:8080|' -e 's/apply: never/apply: auto/' \
+            /usr/share/noust-agent/config.sample.yaml >config.yaml"#,
+        server.token
+    );
+    shell(server, &lines);
+    commit(server, "under systemd");
+}
+
+fn commit(server: &Server, text: &str) {
+    let write = format!("echo 'version: 1\n{}' >noust-manifest.yaml", greeting(text));
+    shell(server, &format!("cd infra; {write}; git add .; git commit -qm change"));
+}
