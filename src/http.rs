@@ -1,16 +1,19 @@
 //! The HTTP listeners. Nothing here can change a server: the most that a caller can cause is a fetch.
 
+mod access;
 mod listener;
+mod page;
 mod signature;
 mod webhook;
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::{Json, Router};
+use axum::{Json, Router, middleware};
 use serde_json::json;
 
 use crate::daemon::Daemon;
@@ -18,13 +21,18 @@ use crate::status::Status;
 
 pub use listener::Listeners;
 
-fn monitoring() -> Router<Arc<Daemon>> {
+/// `bound` is where they are served, which a reload does not change.
+fn monitoring(daemon: &Arc<Daemon>, bound: SocketAddr) -> Router<Arc<Daemon>> {
+    let for_viewers = page::routes()
+        .route("/api/status", get(status))
+        .route_layer(middleware::from_fn_with_state((daemon.clone(), bound), access::guard))
+        .merge(page::assets())
+        .route_layer(middleware::map_response(access::confine));
     Router::new()
-        .route("/", get(async || "noust-agent: /metrics, /healthz, /readyz, /api/status\n"))
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readiness))
         .route("/metrics", get(metrics))
-        .route("/api/status", get(status))
+        .merge(for_viewers)
 }
 
 fn hooks() -> Router<Arc<Daemon>> {

@@ -1,5 +1,7 @@
 //! What is remembered of a target, and what follows from it: its state, and when to look again.
 
+mod applications;
+mod applying;
 mod history;
 mod outcome;
 mod record;
@@ -7,6 +9,8 @@ mod state;
 mod view;
 mod wake;
 
+pub use applications::{Configured, Standing};
+pub use applying::{Applying, JobProgress};
 pub use history::{Action, Drift, Entry, Event, PassSummary, Trigger};
 pub use outcome::{Outcome, OutcomeStatus, Work};
 pub use record::{Anchor, Awaiting, Failure, Problem, ProblemKind, Record, RunningJob};

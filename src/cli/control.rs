@@ -8,15 +8,12 @@ use serde_json::json;
 use super::console::{say, say_json};
 use super::run::exit_for;
 use super::{Error, Exit, Global, render};
-use crate::control::{self, Reply, Request};
+use crate::control::{self, Reply, Request, SYSTEM_STATE_DIR};
 use crate::daemon::{ConfigSource, SyncRequest};
 use crate::names::{Domain, NodeName};
 use crate::status::{OutcomeStatus, State};
 use crate::store::StateDir;
 use crate::yaml::Span;
-
-/// Where the unit that we ship keeps its state.
-const SYSTEM_STATE_DIR: &str = "/var/lib/noust-agent";
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -30,8 +30,8 @@ pub struct Listeners(Vec<(std::net::TcpListener, Router)>);
 impl Listeners {
     pub fn bind(daemon: &Arc<Daemon>) -> Result<Self, String> {
         let routes = match daemon.listen() {
-            (main, None) => vec![(main, super::monitoring().merge(super::hooks()))],
-            (main, Some(hooks)) => vec![(main, super::monitoring()), (hooks, super::hooks())],
+            (main, None) => vec![(main, super::monitoring(daemon, main).merge(super::hooks()))],
+            (main, Some(hooks)) => vec![(main, super::monitoring(daemon, main)), (hooks, super::hooks())],
         };
         let bind = |(address, router): (SocketAddr, Router<Arc<Daemon>>)| {
             let listener = std::net::TcpListener::bind(address)

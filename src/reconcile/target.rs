@@ -25,7 +25,7 @@ use crate::names::{Commit, ConfigName};
 use crate::noust::{ApiError, Cause, Client, Subscription};
 use crate::plan::{ChangeView, Stale, Wishes};
 use crate::secrets::Grant;
-use crate::status::{Identity, Outcome, Problem, ProblemKind, Record, Status, Trigger};
+use crate::status::{Applying, Identity, Outcome, Problem, ProblemKind, Record, Status, Trigger};
 use crate::store::Memory;
 pub use admit::blocking;
 use journal::Journal;
@@ -229,7 +229,7 @@ impl Reconciler {
             keep_going: setup.target.keep_going(),
             stop: self.stop.clone(),
         };
-        let mut journal = Journal::new(self, setup);
+        let mut journal = Journal::new(self, setup, &admitted);
         let mut run = session.carry_out(&admitted, manner, &mut journal).await;
         let store_problem = journal.finish(&admitted, &mut run, &session.debts);
         if run.outcomes.iter().any(|outcome| !outcome.status.left_untouched()) {
@@ -260,7 +260,7 @@ impl Reconciler {
         self.stop.run_until_cancelled(setup.writer.lock()).await
     }
 
-    fn publish(&self, applying: Option<String>) {
+    fn publish(&self, applying: Option<Applying>) {
         let record = Arc::new(self.record.clone());
         self.services.board.edit(&self.name, |status| (status.record, status.applying) = (record, applying));
     }

@@ -50,6 +50,8 @@ pub struct Record {
     pub claims: BTreeSet<String>,
     /// The applications that its manifest describes, whether or not the target applies.
     pub applications: BTreeSet<String>,
+    /// Those of them that the server listed when `plan` was made.
+    pub found: BTreeSet<String>,
 
     /// When all of the server was last read.
     pub checked_at: Option<DateTime<Utc>>,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::{Awaiting, ProblemKind, Record, State};
+use super::{Applying, Awaiting, ProblemKind, Record, State};
 use crate::gate::{ApplyMode, Controls, Hold, Pin, Suspension};
 use crate::names::{Commit, ConfigName};
 use crate::plan::PlanView;
@@ -26,8 +26,7 @@ pub struct Status {
     pub record: Arc<Record>,
     pub controls: Controls,
     pub controls_are_saved: bool,
-    /// What is being done, during an apply.
-    pub applying: Option<String>,
+    pub applying: Option<Applying>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -68,7 +67,7 @@ pub struct SuspensionView {
 
 impl Status {
     pub fn state(&self) -> (State, Option<String>) {
-        self.applying.clone().map_or_else(|| self.record.state(), |step| (State::Applying, Some(step)))
+        self.applying.as_ref().map_or_else(|| self.record.state(), |run| (State::Applying, Some(run.to_string())))
     }
 
     pub fn view(&self) -> TargetView {

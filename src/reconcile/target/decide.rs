@@ -42,6 +42,7 @@ impl Reconciler {
             record.counts.entry(*kind).and_modify(|kept| *kept = (*kept).max(*count)).or_insert(*count);
         }
         record.plan = Some(view);
+        record.found = applications_found(session);
         record.debts.clone_from(&session.debts);
         record.schedules.clone_from(&session.schedules);
         record.due = plan.activations.iter().map(ToString::to_string).collect();
@@ -183,6 +184,15 @@ impl Reconciler {
         }
         claimed
     }
+}
+
+/// The manifest's applications that the server is known to have.
+fn applications_found(session: &Session) -> BTreeSet<String> {
+    let mut facts = session.observation.lookup();
+    let found = session.desired.manifest.applications.iter().filter(|wanted| {
+        facts.applications(&wanted.site()).known().is_some_and(|listed| listed.contains_key(&*wanted.domain))
+    });
+    found.map(|wanted| wanted.resource().to_string()).collect()
 }
 
 /// The plan's digest, bound to its commit: any new commit voids an approval.

@@ -8,7 +8,7 @@ use crate::names::Site;
 use crate::noust::{Cause, JobState};
 use crate::plan::{Debts, Plan, Stale};
 use crate::reconcile::{Progress, Run, Session, Witness};
-use crate::status::{Outcome, OutcomeStatus, Problem, ProblemKind, RunningJob, Work};
+use crate::status::{Applying, JobProgress, Outcome, OutcomeStatus, Problem, ProblemKind, RunningJob, Work};
 
 /// A job's error goes on with the application's own journal, which may print secrets that we do not know to hide.
 const LINES_OF_A_FAILED_JOB: usize = 1;
@@ -18,12 +18,14 @@ pub struct Journal<'a> {
     setup: &'a Setup,
     /// As they were when the plan was admitted.
     controls: Controls,
+    applying: Applying,
     problem: Option<Problem>,
 }
 
 impl<'a> Journal<'a> {
-    pub fn new(target: &'a mut Reconciler, setup: &'a Setup) -> Self {
-        Self { controls: target.edit_controls(|_| ()), target, setup, problem: None }
+    pub fn new(target: &'a mut Reconciler, setup: &'a Setup, admitted: &Admitted) -> Self {
+        let applying = Applying::new(admitted.changes().len() + admitted.activations().len(), Utc::now());
+        Self { controls: target.edit_controls(|_| ()), target, setup, applying, problem: None }
     }
 
     /// Gives the problem that kept the apply from being remembered, if there was one.
@@ -58,7 +60,8 @@ impl Witness for Journal<'_> {
             self.problem = Some(ProblemKind::Store.because(&error));
             return Err(error.to_string());
         }
-        self.target.publish(Some(work.to_string()));
+        self.applying.step = work.to_string();
+        self.target.publish(Some(self.applying.clone()));
         Ok(())
     }
 
@@ -71,17 +74,18 @@ impl Witness for Journal<'_> {
         }
     }
 
-    fn progress(&mut self, work: &Work, progress: Progress) {
-        if let Progress::Step { percent, step } = progress {
-            self.target
-                .services
-                .board
-                .edit(&self.target.name, |status| status.applying = Some(format!("{work}: {percent}% {step}")));
-        }
+    fn progress(&mut self, _: &Work, progress: Progress) {
+        let Progress::Step { percent, step } = progress else { return };
+        self.target.services.board.edit(&self.target.name, |status| {
+            if let Some(applying) = &mut status.applying {
+                applying.job = Some(JobProgress { percent, activity: step.into() });
+            }
+        });
     }
 
     fn finished(&mut self, outcome: &Outcome) {
         let (step, message) = (outcome.work.to_string(), fit_to_keep(outcome));
+        self.applying.finished.insert(step.clone(), outcome.status);
         let record = &mut self.target.record;
         if outcome.status != OutcomeStatus::Queued && !outcome.transient {
             record.jobs.retain(|job| Some(&job.id) != outcome.job.as_ref());
@@ -106,10 +110,10 @@ impl Witness for Journal<'_> {
     }
 
     fn admit(&mut self, plan: &Plan) -> Admitted {
-        self.target
-            .verdict(self.setup, &plan.activations_alone(), &self.controls, Utc::now())
-            .map(|verdict| verdict.admitted)
-            .unwrap_or_default()
+        let verdict = self.target.verdict(self.setup, &plan.activations_alone(), &self.controls, Utc::now());
+        let admitted = verdict.map(|verdict| verdict.admitted).unwrap_or_default();
+        self.applying.steps = self.applying.finished.len() + admitted.activations().len();
+        admitted
     }
 }
 

@@ -1,0 +1,38 @@
+//! One target in full.
+
+use askama::Template;
+use chrono::{DateTime, Utc};
+
+use super::Frame;
+use super::advice::{Advice, Commands, advise};
+use super::parts::{Tone, count};
+use super::plan::Plan;
+use super::summary::Summary;
+use super::timeline::Timeline;
+use crate::daemon::Daemon;
+use crate::status::Status;
+
+#[derive(Template)]
+#[template(path = "target.html", whitespace = "minimize")]
+struct TargetPage<'a> {
+    frame: Frame,
+    target: Summary<'a>,
+    commands: Commands<'a>,
+    advice: Vec<Advice>,
+    plan: Option<Plan<'a>>,
+    timeline: Timeline,
+}
+
+pub fn render(daemon: &Daemon, status: &Status, now: DateTime<Utc>) -> askama::Result<String> {
+    let (target, name) = (Summary::of(status, now), &status.identity.name);
+    let commands = Commands { target: name, state_dir: &daemon.state_dir.0 };
+    let page = TargetPage {
+        frame: Frame { root: "../", title: target.headline(), tone: target.tone(), as_of: Some(now) },
+        advice: advise(status, &commands, now),
+        plan: Plan::of(status),
+        timeline: Timeline::of(name, &daemon.services.store, now),
+        target,
+        commands,
+    };
+    page.render()
+}

@@ -1,0 +1,174 @@
+//! What the page says, without JavaScript.
+
+use super::{HOSTILE, await_text, commit, limited, paste, text_of};
+use crate::rig::*;
+
+const TARGET: &str = "/targets/main";
+
+/// The command of this name that the page offers to copy.
+#[track_caller]
+fn offered(agent: &Agent, verb: &str) -> String {
+    let find = || {
+        let html = agent.get(TARGET);
+        let commands = html.split(r#"class="command"><code>"#).filter_map(|rest| rest.split_once("</code>"));
+        let mut commands = commands.map(|(command, _)| text_of(&format!("<code>{command}")));
+        commands.find(|command| command.starts_with(&format!("noust-agent {verb} ")))
+    };
+    until(find, Option::is_some).unwrap()
+}
+
+on_both!(a_plan_is_shown_and_its_command_applies_it, an_application_has_three_answers);
+
+fn a_plan_is_shown_and_its_command_applies_it(backend: Backend) {
+    let server = Server::start(backend);
+    server.call("PATCH", "/apps/hello.test/limits", json!({ "memory_max_mb": 256 }));
+    let site = Site::new(&server);
+    let agent = site.settled(&limited(256), "apply: approve");
+    await_text(&agent, "/", &["Everything is in sync", "hello.test healthy"]);
+
+    let id = commit(&site, "Give it more memory", &limited(512));
+    agent.announce();
+    let fetched = format!("Fetched {} Give it more memory", &id[..7]);
+    await_text(&agent, "/", &["main is waiting", &fetched, "Out of sync for"]);
+    await_text(&agent, TARGET, &["Waiting for approval", "memory_max_mb 256 → 512", "hello.test To be changed"]);
+
+    paste(&offered(&agent, "approve")).exits(0);
+    let applied = format!("Applied {} Give it more memory", &id[..7]);
+    await_text(&agent, TARGET, &["main is in sync", &applied, "Nothing to do", "operator ran approve"]);
+}
+
+fn an_application_has_three_answers(backend: Backend) {
+    let server = Server::start(backend);
+    let site = Site::new(&server);
+    let agent = site.settled(&greeting("hi"), "check: 1s");
+    await_text(&agent, TARGET, &["hello.test As written Live Healthy"]);
+
+    server.remove_site_link("hello.test");
+    await_text(&agent, TARGET, &["not enabled in the web server As written Live Unhealthy"]);
+    await_text(&agent, "/", &["In sync, with 1 unhealthy application"]);
+
+    server.set_variable("GREETING", "by hand");
+    await_text(&agent, TARGET, &["Drifted Not live Unhealthy", "Drift, still there", "This target only reports"]);
+}
+
+#[test]
+fn a_running_apply_shows_how_far_it_is() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    let agent = site.settled("", "apply: auto");
+    await_text(&agent, TARGET, &["The manifest has no applications", "1 on the server and not in the manifest"]);
+    server.hold_jobs(true);
+    agent.push(&format!(
+        "projects: [{{team: acme, project: web}}]\napplications: [{{domain: a.test, {SITE}}}, {{domain: b.test, {SITE}}}]"
+    ));
+    await_text(&agent, "/", &["main is applying", "Step 2 of 3", "app.create a.test:"]);
+    await_text(
+        &agent,
+        TARGET,
+        &["New project Done", "a.test New application Under way", "b.test To be created Not yet"],
+    );
+    server.hold_jobs(false);
+    await_text(&agent, TARGET, &["main is in sync", "b.test As written Live Healthy", "app.create b.test"]);
+}
+
+#[test]
+fn the_commands_for_holds_and_failures_work_as_shown() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    let first = site.repository.commit(&limited(128));
+    let agent = site.settled(&limited(256), "apply: auto");
+
+    site.run("suspend --app hello.test --for 3h --reason hotfix").exits(0);
+    await_text(&agent, TARGET, &["hello.test is suspended by operator: hotfix Ends: in 2 h"]);
+    paste(&offered(&agent, "resume")).exits(0);
+    agent.await_status(json!({ "suspensions": [] }));
+
+    site.run(&format!("pin {first}")).exits(0);
+    agent.await_status(json!({ "applied": { "id": first } }));
+    paste(&offered(&agent, "unpin")).exits(0);
+    agent.await_live(&site.repository.git("rev-parse HEAD"));
+
+    let rewritten = site.repository.commit_with(&limited(300), "--amend");
+    agent.announce();
+    paste(&offered(&agent, "sync")).exits(0);
+    agent.await_live(&rewritten);
+
+    server.simulator().inject(Fault::new(Effect::Status(400)).path("/limits").writes());
+    let refused = agent.push(&limited(400));
+    await_text(&agent, TARGET, &["main has failed", "1 step failed", "Apply failed"]);
+    paste(&offered(&agent, "sync")).exits(0);
+    agent.await_live(&refused);
+}
+
+#[test]
+fn a_blind_agent_vouches_for_nothing() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    let agent = site.settled(&greeting("hi"), "check: 1s");
+    server.simulator().inject(Fault::new(Effect::DropBefore).always());
+    let text = await_text(&agent, TARGET, &["main cannot be checked", "The server cannot be read", "Last known plan"]);
+    assert!(text.contains("hello.test Unknown Unknown Unknown") && !text.contains("Nothing to do"), "{text}");
+    await_text(&agent, "/", &["main cannot be checked", "hello.test unknown"]);
+}
+
+#[test]
+fn an_application_that_was_never_seen_is_not_called_healthy() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    site.repository.commit(&format!("applications: [{{domain: far.test, server: edge, {SITE}}}]"));
+    site.configure("");
+    await_text(&site.start(), TARGET, &["edge:far.test Unknown Unknown Unknown", "is not managed by this server"]);
+}
+
+#[test]
+fn what_is_not_there_yet_is_explained() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    site.configure("");
+    let agent = site.start();
+    await_text(&agent, TARGET, &["Fetched nothing yet", "The repository cannot be read", "There is no plan yet"]);
+    agent.push("aplications: []");
+    await_text(&agent, TARGET, &["The manifest cannot be used", "noust-manifest.yaml:2"]);
+
+    let missing = agent.client.get(format!("{}/targets/%3Cb%3E", agent.url)).send().unwrap();
+    assert_eq!(missing.status(), 404);
+    assert!(missing.text().unwrap().contains("No such target"));
+}
+
+#[test]
+fn text_stays_text_and_no_value_or_command_is_shown() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    let agent = site.settled(&greeting("hi"), "apply: approve");
+    let variables = hello("env: {GREETING: private-value, KEY: {from_env: SECRET}}");
+    let cron = "cron: [{name: job, command: /bin/private-command, schedule: daily, app: hello.test}]";
+    let project = format!("projects: [{{team: acme, project: web, name: {}}}]", json!(HOSTILE));
+    commit(&site, &format!("{HOSTILE} \u{202e}reversed"), &format!("{variables}{cron}\n{project}"));
+    agent.announce();
+    let check = |phrases: &[&str]| {
+        await_text(&agent, TARGET, phrases);
+        for html in ["/", TARGET].map(|route| agent.get(route)) {
+            let shown = ["<img", "<script>", "\u{202e}", "private-"].into_iter().find(|text| html.contains(text));
+            assert_eq!(shown, None, "{html}");
+        }
+    };
+    check(&[&format!("name {HOSTILE}"), "env.GREETING changed; never shown", "command set; never shown"]);
+    paste(&offered(&agent, "approve")).exits(0);
+    check(&["main is in sync", HOSTILE]);
+    agent.push(&format!("{}: 1\n{}", json!(HOSTILE), hello("env: {GREETING: [private-value]}")));
+    check(&["The manifest cannot be used"]);
+}
+
+#[test]
+fn a_page_is_sent_again_only_when_it_has_changed() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    let agent = site.settled("", "");
+    let tag = || agent.client.get(&agent.url).send().unwrap().headers()["etag"].clone();
+    let ask = |tag| agent.client.get(&agent.url).header("if-none-match", tag).send().unwrap().status();
+    // The minute may turn between the two.
+    until(|| ask(tag()), |status| *status == 304);
+    let before = tag();
+    agent.await_live(&agent.push(""));
+    assert_eq!(ask(before), 200);
+}
