@@ -1,14 +1,17 @@
-//! The real daemon, a temporary git repository and a simulated Noust server: merge, apply, drift, metric and heal.
+//! The real daemon, a temporary git repository and simulated Noust servers: merge, apply, drift, metric and heal.
+//! It ends on the status page, which stays up when the demo is run on a terminal.
 //!
 //! `cargo run --example demo`
 
 use std::error::Error;
+use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::process::{Child, Command, ExitCode, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use noust_simulator::{Simulator, TokenKind};
+use reqwest::blocking::{RequestBuilder, Response};
 use serde_json::json;
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
@@ -39,73 +42,79 @@ fn main() -> ExitCode {
 }
 
 fn demo() -> Outcome {
-    let (folder, noust) = (tempfile::tempdir()?, Simulator::start());
-    let (home, token) = (folder.path(), noust.token(TokenKind::Admin));
+    let (folder, staging, production) = (tempfile::tempdir()?, Simulator::start(), Simulator::start());
+    let (home, token) = (folder.path(), staging.token(TokenKind::Admin));
     let http = reqwest::blocking::Client::builder().no_proxy().tls_certs_only([]).build()?;
     let address = std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?;
-    let metrics = || Ok::<_, reqwest::Error>(http.get(format!("http://{address}/metrics")).send()?.text()?);
-    let await_state = |state: &str| {
-        until(state, || metrics().is_ok_and(|text| text.contains(&format!("state=\"{state}\",target=\"shop\"}} 1"))))
-    };
+    let page = format!("http://{address}/");
+    // Empty until the agent listens.
+    let get = |route: &str| http.get(format!("{page}{route}")).send().and_then(Response::text).unwrap_or_default();
+    let await_page = |route: &str, text: &str| until(text, || get(route).contains(text));
     let await_answer = |text: &str| {
-        until(text, || noust.visit("shop.example.com").1 == text)
-            .inspect(|()| println!("shop.example.com answers: {text}"))
+        until(text, || staging.visit("shop.example.com").1 == text)
+            .inspect(|()| println!("shop.example.com on staging answers: {text}"))
     };
-    println!("The Noust server in this demo is SIMULATED. The daemon, the git repository and the webhook are real.");
+    println!("The Noust servers in this demo are SIMULATED. The daemon, the git repository and the webhook are real.");
 
-    step("1. The agent starts on an empty manifest, with `apply: auto`.");
+    step("1. The agent starts on an empty manifest. Staging applies by itself, and production on approval.");
     git(home, "init -q -b main")?;
     commit(home, "version: 1\n", "Start")?;
+    let server = |url: String, variable: &str| json!({ "url": url, "token": { "from_env": variable } });
+    let target = |server, apply| json!({ "repository": "infra", "branch": "main", "server": server, "apply": apply });
     let config = json!({
         "version": 1, "listen": address.to_string(), "state_dir": "state",
         "repositories": { "infra": { "url": ".", "webhook_secret": { "from_env": "HOOK_SECRET" } } },
-        "servers": { "simulated": { "url": noust.url(), "token": { "from_env": "NOUST_TOKEN" } } },
-        "targets": { "shop": { "repository": "infra", "branch": "main", "server": "simulated", "apply": "auto" } },
+        "servers": { "small": server(staging.url(), "SMALL_TOKEN"), "large": server(production.url(), "LARGE_TOKEN") },
+        "targets": { "staging": target("small", "auto"), "production": target("large", "approve") },
     });
     fs::write(home.join("config.yaml"), config.to_string())?;
-    let _daemon = Daemon(
-        agent(home, "run")?.env("NOUST_TOKEN", &token).env("HOOK_SECRET", HOOK_SECRET).stderr(Stdio::null()).spawn()?,
-    );
-    await_state("in_sync")?;
-    show(home, "status")?;
+    let mut run = agent(home, "run --log-level error")?;
+    run.env("SMALL_TOKEN", &token).env("LARGE_TOKEN", production.token(TokenKind::Admin));
+    let _daemon = Daemon(run.env("HOOK_SECRET", HOOK_SECRET).stdin(Stdio::null()).spawn()?);
+    await_page("", "Everything is in sync")?;
+    println!("The status page: {page}");
 
-    step("2. A commit is merged and its webhook arrives. The agent applies it.");
+    step("2. A commit is merged and its webhook arrives. The agent applies it to staging.");
     println!("{MANIFEST}");
     commit(home, MANIFEST, "Add the shop")?;
-    http.post(format!("http://{address}/hooks/infra"))
-        .header("x-gitlab-token", HOOK_SECRET)
-        .send()?
-        .error_for_status()?;
+    http.post(format!("{page}hooks/infra")).header("x-gitlab-token", HOOK_SECRET).send()?.error_for_status()?;
     await_answer("Hello from git")?;
-    await_state("in_sync")?;
+    await_page("targets/staging", "staging is in sync")?;
 
-    step("3. Someone changes the server by hand. Healing is suspended here, so that there is time to look.");
-    show(home, "suspend")?;
-    let by_hand = |request: reqwest::blocking::RequestBuilder| request.bearer_auth(&token).send()?.error_for_status();
-    let application = format!("{}/api/apps/shop.example.com", noust.url());
+    step("3. Someone changes staging by hand. Healing is suspended here, so that there is time to look.");
+    show(home, "suspend staging")?;
+    let by_hand = |request: RequestBuilder| request.bearer_auth(&token).send()?.error_for_status();
+    let application = format!("{}/api/apps/shop.example.com", staging.url());
     by_hand(http.patch(format!("{application}/env")).json(&json!({ "set": { "GREETING": "Changed by hand" } })))?;
     by_hand(http.patch(format!("{application}/limits")).json(&json!({ "memory_max_mb": 64 })))?;
     by_hand(http.post(format!("{application}/restart")))?;
     await_answer("Changed by hand")?;
 
     step("4. The drift is a metric, on which Prometheus would alert.");
-    let changes = || {
-        metrics()
-            .unwrap_or_default()
-            .lines()
-            .filter(|line| line.starts_with("noust_agent_plan_changes") && line.ends_with(" 1"))
-            .map(str::to_owned)
-            .collect::<Vec<_>>()
-    };
-    until("the drift", || changes().len() == 2)?;
-    println!("{}", changes().join("\n"));
-    show(home, "status")?;
+    let is_drift = |line: &&str| line.starts_with("noust_agent_plan_changes") && line.ends_with("\"staging\"} 1");
+    until("the drift", || get("metrics").lines().filter(is_drift).count() == 2)?;
+    get("metrics").lines().filter(is_drift).for_each(|line| println!("{line}"));
+    show(home, "status staging")?;
 
     step("5. Resumed, the agent heals it.");
-    show(home, "resume")?;
+    show(home, "resume staging")?;
     await_answer("Hello from git")?;
-    await_state("in_sync")?;
-    show(home, "history")
+    await_page("targets/staging", "staging is in sync")?;
+    await_page("targets/staging", "Drift, healed")?;
+    show(home, "history staging")?;
+
+    step("6. The status page has all of that, and the plan that production waits with.");
+    await_page("", "production is waiting")?;
+    await_page("targets/production", "noust-agent approve production")?;
+    println!("\n    {page}\n");
+    if io::stdin().is_terminal() && io::stdout().is_terminal() {
+        println!("To run a command from the page, write `cargo run --example demo --` in place of `noust-agent`.");
+        println!("Press Enter to end the demo.");
+        io::stdin().read_line(&mut String::new())?;
+    } else {
+        println!("The page was checked, and the demo ends. On a terminal, it stays up to be looked at.");
+    }
+    Ok(())
 }
 
 struct Daemon(Child);
@@ -123,7 +132,7 @@ fn step(title: &str) {
 
 fn agent(home: &Path, command: &str) -> Outcome<Command> {
     let mut program = Command::new(env::current_exe()?);
-    program.current_dir(home).args([command, "--config", "config.yaml"]);
+    program.current_dir(home).args(command.split(' ')).args(["--config", "config.yaml"]);
     Ok(program)
 }
 

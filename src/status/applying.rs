@@ -3,13 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use chrono::{DateTime, Utc};
-
 use super::OutcomeStatus;
 
 #[derive(Debug, Clone)]
 pub struct Applying {
-    pub since: DateTime<Utc>,
     /// How many are known of. It grows once the changes have shown which restarts and deployments they need.
     pub steps: usize,
     /// By step.
@@ -27,8 +24,8 @@ pub struct JobProgress {
 }
 
 impl Applying {
-    pub fn new(steps: usize, now: DateTime<Utc>) -> Self {
-        Self { since: now, steps, finished: BTreeMap::new(), step: String::new(), job: None }
+    pub fn new(steps: usize) -> Self {
+        Self { steps, finished: BTreeMap::new(), step: String::new(), job: None }
     }
 
     /// Of the whole apply, counting all steps as equally long.

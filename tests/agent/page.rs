@@ -24,6 +24,12 @@ fn limited(megabytes: u32) -> String {
     hello(&format!("limits: {{memory_max_mb: {megabytes}}}"))
 }
 
+/// A cron job whose folder, which a plan shows, is [`HOSTILE`].
+fn hostile_job() -> String {
+    let folder = json!(format!("/srv/{HOSTILE}"));
+    format!("cron: [{{name: job, command: /bin/private-command, schedule: daily, working_directory: {folder}}}]")
+}
+
 /// What a reader sees of a page, on one line.
 fn text_of(html: &str) -> String {
     let text = html.split('<').filter_map(|piece| piece.split_once('>')).map(|(_, text)| text);

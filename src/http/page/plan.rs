@@ -1,7 +1,7 @@
 //! A plan with its old and new values, and what it found but will not change.
 
 use super::parts::{Badge, CommitLine, Prose, Tone};
-use crate::plan::{ChangeView, Kind, NoteKind};
+use crate::plan::{ChangeView, Kind, Note, NoteKind};
 use crate::status::{Applying, OutcomeStatus, Status};
 
 /// More changes than this are folded away.
@@ -37,10 +37,9 @@ impl<'a> Plan<'a> {
         let record = &status.record;
         let (plan, is_current) = (record.plan.as_ref()?, record.current_plan().is_some());
         let mut changes = plan.actions.iter().take(SHOWN).map(|view| Change::new(view, status));
-        let notes = plan
-            .notes
-            .iter()
-            .filter(|note| !note.message.is_empty() && !(is_current && record.applications.contains(&note.target)));
+        let is_told_elsewhere =
+            |note: &Note| note.message.is_empty() || (is_current && record.applications.contains(&note.target));
+        let notes = plan.notes.iter().filter(|note| !is_told_elsewhere(note));
         Some(Self {
             is_current,
             is_in_sync: is_current && plan.in_sync && record.due.is_empty() && status.applying.is_none(),

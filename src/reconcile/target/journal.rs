@@ -24,7 +24,7 @@ pub struct Journal<'a> {
 
 impl<'a> Journal<'a> {
     pub fn new(target: &'a mut Reconciler, setup: &'a Setup, admitted: &Admitted) -> Self {
-        let applying = Applying::new(admitted.changes().len() + admitted.activations().len(), Utc::now());
+        let applying = Applying::new(admitted.changes().len() + admitted.activations().len());
         Self { controls: target.edit_controls(|_| ()), target, setup, applying, problem: None }
     }
 

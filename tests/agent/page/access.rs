@@ -84,7 +84,7 @@ fn beyond_loopback_it_takes_a_token_or_must_be_public() {
     assert_eq!(agent.client.get(&agent.url).basic_auth("anyone", Some(TOKEN)).send().unwrap().status(), 200);
     assert_the_rest_is_open(&agent);
 
-    site.write("viewer", "the-next-token");
+    set_viewers(&site, "token: {from_env: SECRET}");
     until(|| status(&agent, &[("authorization", &format!("Bearer {TOKEN}"))]), |status| *status == Some(401));
     set_viewers(&site, "public: true");
     until(|| status(&agent, &[]), |status| *status == Some(200));

@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 
 use super::browser::{Browser, ENTER};
-use super::{HOSTILE, commit, limited, paste, set_viewers};
+use super::{HOSTILE, commit, hostile_job, limited, paste, set_viewers};
 use crate::rig::*;
 
 #[test]
@@ -17,8 +17,7 @@ fn a_plan_is_reached_and_its_command_copied_by_keyboard_with_hostile_text_all_ar
     browser.await_text("h1", "Everything is in sync");
 
     // It arrives once by an update of the open page, and once with a page that is loaded.
-    let project = format!("projects: [{{team: acme, project: web, name: {}}}]", json!(HOSTILE));
-    let id = commit(&site, HOSTILE, &(limited(512) + &project));
+    let id = commit(&site, HOSTILE, &(limited(512) + &hostile_job()));
     agent.announce();
     browser.await_text("h1", "main is waiting");
     browser.await_text(".card .commits", HOSTILE);
@@ -26,7 +25,7 @@ fn a_plan_is_reached_and_its_command_copied_by_keyboard_with_hostile_text_all_ar
     assert_eq!(browser.evaluate("document.querySelectorAll('img, body script').length"), 0);
     browser.tab_to(".card a");
     browser.press(ENTER);
-    browser.await_text(".change", HOSTILE);
+    browser.await_text(".change:last-of-type", HOSTILE);
     assert_eq!(browser.evaluate("document.querySelectorAll('img, body script').length"), 0);
 
     browser.await_text("#freshness", "Live");

@@ -1,6 +1,6 @@
 //! What the page says, without JavaScript.
 
-use super::{HOSTILE, await_text, commit, limited, paste, text_of};
+use super::{HOSTILE, await_text, commit, hostile_job, limited, paste, text_of};
 use crate::rig::*;
 
 const TARGET: &str = "/targets/main";
@@ -22,6 +22,7 @@ on_both!(a_plan_is_shown_and_its_command_applies_it, an_application_has_three_an
 fn a_plan_is_shown_and_its_command_applies_it(backend: Backend) {
     let server = Server::start(backend);
     server.call("PATCH", "/apps/hello.test/limits", json!({ "memory_max_mb": 256 }));
+    server.post("/apps/hello.test/restart", json!({}));
     let site = Site::new(&server);
     let agent = site.settled(&limited(256), "apply: approve");
     await_text(&agent, "/", &["Everything is in sync", "hello.test healthy"]);
@@ -34,7 +35,7 @@ fn a_plan_is_shown_and_its_command_applies_it(backend: Backend) {
 
     paste(&offered(&agent, "approve")).exits(0);
     let applied = format!("Applied {} Give it more memory", &id[..7]);
-    await_text(&agent, TARGET, &["main is in sync", &applied, "Nothing to do", "operator ran approve"]);
+    await_text(&agent, TARGET, &["main is in sync", &applied, "Nothing to do", "ran approve"]);
 }
 
 fn an_application_has_three_answers(backend: Backend) {
@@ -79,7 +80,7 @@ fn the_commands_for_holds_and_failures_work_as_shown() {
     let agent = site.settled(&limited(256), "apply: auto");
 
     site.run("suspend --app hello.test --for 3h --reason hotfix").exits(0);
-    await_text(&agent, TARGET, &["hello.test is suspended by operator: hotfix Ends: in 2 h"]);
+    await_text(&agent, TARGET, &["hello.test is suspended by operator", "hotfix Ends: in 2 h"]);
     paste(&offered(&agent, "resume")).exits(0);
     agent.await_status(json!({ "suspensions": [] }));
 
@@ -93,7 +94,7 @@ fn the_commands_for_holds_and_failures_work_as_shown() {
     paste(&offered(&agent, "sync")).exits(0);
     agent.await_live(&rewritten);
 
-    server.simulator().inject(Fault::new(Effect::Status(400)).path("/limits").writes());
+    server.simulator().inject(Fault::new(Effect::Status(400, "invalid", "too much")).path("/limits").writes());
     let refused = agent.push(&limited(400));
     await_text(&agent, TARGET, &["main has failed", "1 step failed", "Apply failed"]);
     paste(&offered(&agent, "sync")).exits(0);
@@ -141,9 +142,7 @@ fn text_stays_text_and_no_value_or_command_is_shown() {
     let site = Site::new(&server);
     let agent = site.settled(&greeting("hi"), "apply: approve");
     let variables = hello("env: {GREETING: private-value, KEY: {from_env: SECRET}}");
-    let cron = "cron: [{name: job, command: /bin/private-command, schedule: daily, app: hello.test}]";
-    let project = format!("projects: [{{team: acme, project: web, name: {}}}]", json!(HOSTILE));
-    commit(&site, &format!("{HOSTILE} \u{202e}reversed"), &format!("{variables}{cron}\n{project}"));
+    commit(&site, &format!("{HOSTILE} \u{202e}reversed"), &(variables + &hostile_job()));
     agent.announce();
     let check = |phrases: &[&str]| {
         await_text(&agent, TARGET, phrases);
@@ -152,7 +151,7 @@ fn text_stays_text_and_no_value_or_command_is_shown() {
             assert_eq!(shown, None, "{html}");
         }
     };
-    check(&[&format!("name {HOSTILE}"), "env.GREETING changed; never shown", "command set; never shown"]);
+    check(&[&format!("/srv/{HOSTILE}"), "env.GREETING changed; never shown", "command set; never shown"]);
     paste(&offered(&agent, "approve")).exits(0);
     check(&["main is in sync", HOSTILE]);
     agent.push(&format!("{}: 1\n{}", json!(HOSTILE), hello("env: {GREETING: [private-value]}")));

@@ -26,17 +26,22 @@ fn portray(browser: &Browser, agent: &Agent, route: &str, name: &str) {
     assert_eq!(browser.complaints(), [""; 0]);
 }
 
-/// The first `raised` have more memory.
-fn shops(number: usize, domain: &str, raised: usize) -> String {
+fn domains(number: usize, parent: &str) -> impl Iterator<Item = String> {
     let names = ["shop", "api", "admin", "docs", "search", "billing", "media", "auth"];
-    let application = |index: usize| {
-        let name = names[index % names.len()];
-        let name = if index < names.len() { name.into() } else { format!("{name}-{}", index / names.len()) };
+    (0..number).map(move |index| match (names[index % names.len()], index / names.len()) {
+        (name, 0) => format!("{name}.{parent}"),
+        (name, round) => format!("{name}-{round}.{parent}"),
+    })
+}
+
+/// The first `raised` have more memory.
+fn shops(number: usize, parent: &str, raised: usize) -> String {
+    let application = |(index, domain)| {
         let (memory, level) = if index < raised { (1024, "debug") } else { (512, "info") };
         let settings = format!("limits: {{memory_max_mb: {memory}}}, env: {{LOG_LEVEL: {level}}}");
-        format!("  - {{domain: {name}.{domain}, {HELLO}, {settings}}}\n")
+        format!("  - {{domain: {domain}, {HELLO}, {settings}}}\n")
     };
-    format!("applications:\n{}", (0..number).map(application).collect::<String>())
+    format!("applications:\n{}", domains(number, parent).enumerate().map(application).collect::<String>())
 }
 
 #[test]
@@ -64,6 +69,14 @@ fn one_application_fits_and_so_does_the_longest_text() {
 #[ignore = "run by tests/real"]
 fn two_hundred_applications_fit_among_other_targets() {
     let server = Server::empty(Backend::Simulated);
+    for domain in domains(200, "example.com") {
+        let source = "git://127.0.0.1/hello.git";
+        let variables = json!({ "LOG_LEVEL": "info" });
+        server.post(
+            "/apps",
+            json!({ "domain": domain, "source": source, "ssl": false, "memory_max_mb": 512, "env_vars": variables }),
+        );
+    }
     let site = Site::new(&server);
     let configure = |production: &str| {
         let others = ["staging", "tools", "partners"].map(|name| (name, format!("apply: auto, path: {name}.yaml")));
