@@ -5,6 +5,8 @@ mod console;
 mod control;
 mod error;
 mod export;
+mod flatten;
+mod graph;
 mod logging;
 mod manifest_file;
 mod plan;
@@ -73,6 +75,8 @@ enum ManifestCommand {
     Plan(plan::Args),
     Apply(apply::Args),
     Export(export::Args),
+    Render(flatten::Args),
+    Graph(graph::Args),
 }
 
 pub fn main() -> ExitCode {
@@ -97,6 +101,8 @@ fn dispatch(Cli { global, command }: Cli) -> Result<Exit, Error> {
             ManifestCommand::Plan(args) => block_on(plan::run(&args, &global)),
             ManifestCommand::Apply(args) => block_on(apply::run(&args, &global)),
             ManifestCommand::Export(args) => block_on(export::run(&args, &global)),
+            ManifestCommand::Render(args) => flatten::run(&args, &global),
+            ManifestCommand::Graph(args) => graph::run(&args, &global),
         },
         Command::Schema(args) => schema::run(&args),
         Command::Run(args) => block_on(run::run(&args, &global)),

@@ -6,6 +6,7 @@ mod outreach;
 mod page;
 mod repository;
 mod schedule;
+mod stores;
 mod target;
 
 #[cfg(test)]
@@ -47,6 +48,10 @@ record! {
         notifications: Map<ConfigName, Located<Receiver>, 100>,
         /// Who may see the status page and /api/status.
         status_page: Option<StatusPage>,
+        /// The Vault or OpenBao that `hvault_kv2` reads.
+        vault: Option<Located<stores::Vault>>,
+        /// For the agent's own secrets in sops files.
+        sops: Option<stores::Sops>,
     }
 }
 
@@ -78,6 +83,14 @@ impl Config {
             .chain(self.servers.values().map(|server| &server.token))
             .chain(self.notifications.values().flat_map(|receiver| receiver.credentials()))
             .chain(self.status_page.iter().flat_map(|page| &page.token))
+            .chain(self.targets.values().flat_map(|target| &target.secrets).flat_map(|grants| grants.age.iter()))
+            .chain(self.keys_of_stores())
+    }
+
+    /// Those of the credentials that open a store, and so cannot be in one.
+    pub fn keys_of_stores(&self) -> impl Iterator<Item = &Located<Source>> {
+        let of_vault = self.vault.iter().flat_map(|vault| vault.credentials());
+        of_vault.chain(self.sops.iter().flat_map(|sops| sops.age.iter()))
     }
 }
 

@@ -21,7 +21,7 @@ use std::time::Duration;
 use crate::names::{Commit, GitUrl};
 use crate::secret::Secret;
 
-pub use checkout::committed_as;
+pub use checkout::WorkTree;
 pub use error::GitError;
 pub use fetch::{FETCH_COMMAND, fetch_child};
 pub use mirror::Mirror;

@@ -21,6 +21,7 @@ mod status;
 mod yaml;
 
 // Adapters
+mod disk;
 mod forge;
 mod git;
 mod metrics;
@@ -28,6 +29,7 @@ mod notices;
 mod noust;
 mod secrets;
 mod store;
+mod tls;
 
 // One pass
 mod reconcile;

@@ -3,22 +3,32 @@
 mod application;
 mod check;
 mod cron;
+mod database;
 mod fleet;
+mod graph;
 mod health;
+mod input;
+mod source;
+mod template;
 mod variable;
 
 #[cfg(test)]
 mod tests;
 
 use crate::diagnostic::{Diagnostic, Faults};
-use crate::names::{Resource, Slug};
-use crate::yaml::{self, Int, List, Located, Text, record};
+use crate::names::{Id, Resource, Slug};
+use crate::yaml::{FromYaml, Int, List, Located, Map, Node, Reader, Text, record};
 
-pub use application::{Application, Database};
+pub use application::Application;
 pub use cron::{CronJob, same_command};
+pub use database::{Database, SharedDatabase};
 pub use fleet::{Placement, Serial, Server};
+pub use graph::{Referent, outputs_in};
 pub use health::StatusCodes;
-pub use variable::{Input, ServerReference, Source, Values, is_reserved, refusal, server_references};
+pub use input::{Input, Values};
+pub use source::{Document, Source};
+pub use template::{ApplicationOutput, DatabaseOutput, Output, Template, Token, tokens};
+pub use variable::{ServerReference, is_reserved, refusal, server_references};
 
 record! {
     pub struct Manifest {
@@ -36,6 +46,14 @@ record! {
         servers: List<Located<Server>, 200>,
         /// On a central: where applications run across the fleet.
         placements: List<Located<Placement>, 200>,
+        /// Databases that several applications use.
+        shared: Map<Id, Located<SharedDatabase>, 200>,
+        /// Other files of this repository, by path or by pattern. This file wins over them.
+        includes: Consumed,
+        /// Variables for `{{ … }}`.
+        vars: Consumed,
+        /// For each environment, variables that win over `vars`.
+        environments: Consumed,
     }
 }
 
@@ -52,10 +70,39 @@ record! {
     }
 }
 
+/// A key that composing has dealt with before the manifest is read.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Consumed;
+
+impl FromYaml for Consumed {
+    fn read(_: &Node, _: &mut Reader) -> Option<Self> {
+        Some(Self)
+    }
+
+    fn schema() -> serde_json::Value {
+        serde_json::json!({})
+    }
+
+    fn omitted() -> Option<Self> {
+        Some(Self)
+    }
+}
+
 impl Manifest {
-    /// The manifest and its warnings. `file` is only for messages.
+    /// One file, in which every character is literal, with its warnings. `file` is only for messages.
     pub fn parse(file: &str, bytes: &[u8]) -> Result<(Self, Vec<Diagnostic>), Faults> {
-        yaml::read(file, bytes, check::across_fields)
+        let mut reader = Reader::new();
+        let manifest = reader.open(file, bytes).and_then(|tree| Self::from_tree(&tree, &mut reader));
+        reader.finish(manifest)
+    }
+
+    pub fn from_tree(tree: &Node, reader: &mut Reader) -> Option<Self> {
+        let mut manifest = Self::read(tree, reader)?;
+        let databases = manifest.applications.0.iter_mut().flat_map(|application| &mut application.value.databases.0);
+        databases.for_each(|database| database.value.settle_engine());
+        check::across_fields(&manifest, reader);
+        manifest.sort_applications(reader);
+        Some(manifest)
     }
 
     /// The resources that two manifests could describe differently.

@@ -121,6 +121,53 @@ name! {
     "^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$", str::to_owned, |text| led(text, 63, "._-")
 }
 
+name! {
+    /// What placeholders call an application or a database. It means nothing to the server.
+    Id: "up to 63 letters, digits, '_' and '-', starting with a letter or digit", "^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$",
+    str::to_owned, |text| led(text, 63, "_-")
+}
+
+name! {
+    /// A file in a folder that someone else chooses.
+    FileName: "a name of up to 100 letters, digits, '.', '_' and '-', starting with a letter or digit",
+    "^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$", str::to_owned, |text| led(text, 100, "._-")
+}
+
+name! {
+    /// Where an application finds a file: below its own folder, or anywhere in its container.
+    FilePath: "a path such as config/app.json, with no empty, `.` or `..` part, `:` or `,`, and not a .env file", "^[^:,]+$",
+    str::to_owned,
+    |text| {
+        let name = text.rsplit('/').next().unwrap_or_default();
+        is_straight(text.strip_prefix('/').unwrap_or(text)) && !text.contains([':', ',']) && name != ".env" && !name.starts_with(".env.")
+    }
+}
+
+name! {
+    /// No part of it can step out of a granted prefix.
+    VaultPath: "a path such as shop/production, with no empty, `.` or `..` part", "^.+$", without_outer_slashes,
+    is_straight
+}
+
+name! {
+    EngineVersion: "a version such as 17 or 8.0", r"^[0-9]+(\.[0-9]+)*$", str::to_owned,
+    |text| text.len() <= 16 && text.split('.').all(|part| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit()))
+}
+
+impl VaultPath {
+    /// Where Vault mounts its store of keys and values.
+    pub fn default_mount() -> Self {
+        Self("secret".into())
+    }
+}
+
+impl EngineVersion {
+    /// 15 admits 15.4, and not 150.
+    pub fn admits(&self, running: &str) -> bool {
+        running.strip_prefix(&**self).is_some_and(|rest| !rest.starts_with(|c: char| c.is_ascii_digit()))
+    }
+}
+
 impl Slug {
     /// The team and the project of an application that names none.
     pub fn default_owner() -> Self {
@@ -152,6 +199,17 @@ impl ConfigName {
     pub fn unnamed() -> Self {
         Self("default".into())
     }
+}
+
+/// A relative path that goes nowhere but down.
+fn is_straight(path: &str) -> bool {
+    path.len() <= 1024
+        && !path.contains(char::is_control)
+        && path.split('/').all(|part| !matches!(part, "" | "." | ".."))
+}
+
+fn without_outer_slashes(text: &str) -> String {
+    text.trim_matches('/').to_owned()
 }
 
 fn made_of(text: &str, max: usize, punctuation: &str) -> bool {

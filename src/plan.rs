@@ -47,6 +47,7 @@ pub use view::{ChangeView, PlanView};
 pub use wish::Wishes;
 pub use write::{NewApplication, NewDatabase, Write};
 
+use crate::compose::Composed;
 use planner::Planner;
 
 /// A valid manifest with its secrets resolved.
@@ -55,6 +56,12 @@ pub struct Desired {
     pub manifest: Manifest,
     pub values: Values,
     pub warnings: Vec<Diagnostic>,
+}
+
+impl Desired {
+    pub fn new(values: Values, Composed { manifest, warnings }: Composed) -> Self {
+        Self { manifest, values, warnings }
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -6,6 +6,7 @@
 mod apply;
 mod board;
 mod job;
+mod loader;
 mod observe;
 mod preview;
 mod services;
@@ -16,6 +17,7 @@ mod target;
 pub use apply::{Manner, Witness};
 pub use board::Board;
 pub use job::Progress;
+pub use loader::Loader;
 pub use observe::observe;
 pub use preview::{PreviewError, preview};
 pub use services::Services;

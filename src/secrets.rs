@@ -1,116 +1,127 @@
 //! Turns references into values, and keeps a manifest within what it was granted.
 
+mod document;
 mod grant;
-
-use std::collections::BTreeMap;
-use std::env::{self, VarError};
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
-
-use crate::diagnostic::Faults;
-use crate::manifest::{Input, Manifest, Source, Values, refusal};
-use crate::secret::Secret;
+mod host;
+mod sops;
+mod vault;
 
 pub use grant::{Grant, OwnSecrets};
+pub use host::{Host, credential, read_bounded, read_file, with_home};
+pub use vault::{Login, Vault, VaultAddress};
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Mutex;
+
+use crate::diagnostic::Faults;
+use crate::lock::Lock;
+use crate::manifest::{Document, Input, Manifest, Source, Values, refusal};
+use crate::names::{FileName, VaultPath};
+use crate::secret::Secret;
+use document::Keys;
 
 /// Linux passes no larger variable to a process.
-pub const MAX_BYTES: u64 = 128 * 1024;
+const MAX_BYTES: usize = 128 * 1024;
+/// Each may be a process of sops.
+const DOCUMENTS_AT_ONCE: usize = 4;
 
-/// Reads each source once, and reports all that fail together.
-pub fn resolve(manifest: &Manifest, read: impl Fn(&Source) -> Result<Secret, String>) -> Result<Values, Faults> {
-    let mut found = BTreeMap::new();
-    let mut faults = Vec::new();
+/// What may be read, and how. Each error goes on from the name of the source: "… is not set".
+pub trait Reach: Sync {
+    fn variable(&self, name: &str) -> Result<Secret, String>;
+    fn file(&self, path: &str) -> Result<Vec<u8>, String>;
+    fn credential(&self, name: &FileName) -> Result<Vec<u8>, String>;
+    fn vault(&self, mount: &VaultPath, path: &VaultPath) -> Result<&Vault, String>;
+    fn age_identities(&self) -> Result<&[Secret], String>;
+
+    /// Has the last word on each value.
+    fn screen(&self, value: Secret) -> Result<Secret, String> {
+        Ok(value)
+    }
+}
+
+/// Reports all that fail together. It blocks.
+pub fn resolve(manifest: &Manifest, reach: &impl Reach) -> Result<Values, Faults> {
+    let references = || {
+        let inputs = manifest.applications.iter().flat_map(|application| application.inputs());
+        inputs
+            .filter_map(|input| if let Input::Reference(source) = &input.value { Some((source, input)) } else { None })
+    };
+    let found = read_all(references().map(|(source, _)| source), reach);
+    let missing = references().filter_map(|(source, input)| {
+        found.get(source)?.as_ref().err().map(|reason| input.origin.says(format!("{source} {reason}")))
+    });
+    let mut faults: Vec<_> = missing.collect();
+    let values = Values(found.into_iter().filter_map(|(source, value)| Some((source, value.ok()?))).collect());
     for (name, input) in manifest.applications.iter().flat_map(|application| application.env.iter()) {
-        let Input::Reference(source) = &input.value else { continue };
-        match found.entry(source.clone()).or_insert_with(|| read(source)) {
-            Ok(value) => {
-                faults.extend(refusal(name, value).map(|reason| input.origin.says(format!("{source}: {reason}"))))
+        if let Input::Reference(source) = &input.value
+            && let Some(reason) = values.of(input).and_then(|value| refusal(name, &value))
+        {
+            faults.push(input.origin.says(format!("{source}: {reason}")));
+        }
+    }
+    Faults::check(faults).map(|()| values)
+}
+
+/// Reads each source once, and each document once however many of its keys are wanted.
+pub fn read_all<'a>(
+    sources: impl IntoIterator<Item = &'a Source>,
+    reach: &impl Reach,
+) -> BTreeMap<Source, Result<Secret, String>> {
+    let sources: BTreeSet<_> = sources.into_iter().collect();
+    let stored = sources
+        .iter()
+        .filter_map(|source| if let Source::Stored(document, _) = source { Some(document) } else { None });
+    let documents = open_all(stored.collect(), reach);
+    let read = |source: &Source| {
+        let value = match source {
+            Source::Env(name) => reach.variable(name)?,
+            Source::File(path) => text_of(&reach.file(path)?)?,
+            Source::Credential(name) => text_of(&reach.credential(name)?)?,
+            Source::Stored(document, key) => documents[document].as_ref().map_err(String::clone)?.get(key)?,
+        };
+        match value.expose() {
+            // A pipeline gives a missing secret as an empty one, and a file is empty while it is rewritten.
+            text if text.trim_end_matches(['\r', '\n']).is_empty() => {
+                Err("is empty, which is taken for missing".into())
             }
-            Err(reason) => faults.push(input.origin.says(format!("{source} {reason}"))),
+            text if text.len() > MAX_BYTES => Err(TOO_LARGE.into()),
+            text if text.contains('\0') => Err(NOT_TEXT.into()),
+            _ => reach.screen(value),
         }
-    }
-    Faults::check(faults)?;
-    Ok(Values(found.into_iter().filter_map(|(source, value)| Some((source, value.ok()?))).collect()))
+    };
+    sources.iter().map(|source| ((*source).clone(), read(source))).collect()
 }
 
-/// Reads with all the rights of whoever runs the program. A relative path starts at `folder`.
-pub fn from_host(source: &Source, folder: &Path) -> Result<Secret, String> {
-    match source {
-        Source::Env(name) => from_env(name),
-        Source::Credential(name) => {
-            from_file(File::open(Path::new(&env::var_os("CREDENTIALS_DIRECTORY").unwrap_or_default()).join(name)))
+const TOO_LARGE: &str = "is larger than the limit of 128 KiB";
+const NOT_TEXT: &str = "is not UTF-8 text: save it as UTF-8, or encode it as base64";
+
+/// On threads of their own, where a client may block whatever the caller's thread is.
+fn open_all<'a>(documents: BTreeSet<&'a Document>, reach: &impl Reach) -> BTreeMap<&'a Document, Result<Keys, String>> {
+    let (threads, left, opened) =
+        (documents.len().min(DOCUMENTS_AT_ONCE), Mutex::new(documents), Mutex::new(BTreeMap::new()));
+    let outage = vault::Outage::default();
+    let open = |document: &Document| match document {
+        Document::Vault { mount, path } => reach.vault(mount, path)?.read(mount, path, &outage),
+        Document::Sops(file) => sops::decrypt(file, reach.age_identities()?, &reach.file(file)?),
+    };
+    let next = || left.held().pop_first();
+    std::thread::scope(|scope| {
+        for _ in 0..threads {
+            scope.spawn(|| {
+                while let Some(document) = next() {
+                    let keys = open(document);
+                    opened.held().insert(document, keys);
+                }
+            });
         }
-        // A socket, which some programs pass as standard input, cannot be opened by this name.
-        Source::File(path) if path == "/dev/stdin" => from_file(Ok(io::stdin())),
-        Source::File(path) => from_file(File::open(folder.join(with_home(path)))),
-    }
+    });
+    std::mem::take(&mut opened.held())
 }
 
-/// A token or a webhook's secret: stray white space around it is never meant.
-pub fn credential(source: &Source, folder: &Path) -> Result<Secret, String> {
-    let secret = from_host(source, folder).and_then(|secret| not_empty(secret.expose().trim()));
-    secret.map_err(|reason| format!("{source} {reason}"))
-}
-
-/// A manifest, a configuration or a bundle of keys.
-pub fn read_file(path: &Path) -> Result<Vec<u8>, String> {
-    let bytes = File::open(path).and_then(|file| read_bounded(file, crate::yaml::MAX_BYTES));
-    bytes.map_err(|error| format!("cannot read {}: {error}", path.display()))
-}
-
-/// At most one byte more than `limit`, so that the caller can tell a file that is too large.
-pub fn read_bounded(reader: impl Read, limit: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    reader.take(limit + 1).read_to_end(&mut bytes).map(|_| bytes)
-}
-
-/// As Noust reads such a file: CRLF becomes LF, and the line ends at its end go.
-pub fn from_bytes(bytes: &[u8]) -> Result<Secret, String> {
-    if bytes.len() as u64 > MAX_BYTES {
-        return Err("is larger than the limit of 128 KiB".into());
-    }
-    let text = str::from_utf8(bytes).map_err(|_| "is not UTF-8 text: save it as UTF-8, or encode it as base64")?;
-    not_empty(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim_end_matches('\n'))
-}
-
-pub fn with_home(path: &str) -> PathBuf {
-    match (path.strip_prefix("~/"), env::home_dir()) {
-        (Some(rest), Some(home)) => home.join(rest),
-        _ => path.into(),
-    }
-}
-
-fn from_env(name: &str) -> Result<Secret, String> {
-    match env::var(name) {
-        Ok(value) => not_empty(&value),
-        Err(VarError::NotPresent) => Err("is not set".into()),
-        Err(VarError::NotUnicode(_)) => Err("is not UTF-8 text".into()),
-    }
-}
-
-fn from_file(file: io::Result<impl Read>) -> Result<Secret, String> {
-    from_bytes(
-        &file.and_then(|file| read_bounded(file, MAX_BYTES)).map_err(|error| format!("cannot be read: {error}"))?,
-    )
-}
-
-/// A pipeline gives a missing secret as an empty one, and a file is empty while it is rewritten.
-fn not_empty(text: &str) -> Result<Secret, String> {
-    match text {
-        "" => Err("is empty, which is taken for missing".into()),
-        text => Ok(Secret::new(text)),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_file_loses_only_its_mark_and_its_last_line_ends() {
-        assert_eq!(from_bytes("\u{feff} 004\r\nb \r\n\n".as_bytes()).unwrap().expose(), " 004\nb ");
-        assert!(from_bytes(b"\n").unwrap_err().contains("empty"));
-        assert!(from_bytes(b"\xff").unwrap_err().contains("UTF-8"));
+fn text_of(bytes: &[u8]) -> Result<Secret, String> {
+    match str::from_utf8(bytes) {
+        _ if bytes.len() > MAX_BYTES => Err(TOO_LARGE.into()),
+        Ok(text) => Ok(Secret::new(text.trim_start_matches('\u{feff}'))),
+        Err(_) => Err(NOT_TEXT.into()),
     }
 }

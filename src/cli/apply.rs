@@ -47,7 +47,7 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
-    let mut session = args.file.session(
+    let (mut session, _commit) = args.file.session(
         global,
         Wants { live: args.restart || args.deploy, restart: args.restart, deploy: args.deploy, ..by_hand() },
     )?;

@@ -1,23 +1,50 @@
 //! A manifest on disk or on standard input, and the session that the command line plans it in.
 
+mod on_disk;
+
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Error, Global};
-use crate::diagnostic::Diagnostic;
-use crate::manifest::Manifest;
+use crate::compose::{Choices, Composed, Composer, Given, Root};
+use crate::diagnostic::Faults;
+use crate::names::{CommitId, VariableName};
 use crate::noust::Api;
 use crate::plan::{Debts, Desired, Observation, Schedules, Wishes};
 use crate::reconcile::{Session, Wants};
-use crate::secret::HashKey;
-use crate::{git, secrets, yaml};
+use crate::secret::{HashKey, Secret};
+use crate::secrets::{self, Host};
+use crate::yaml;
+use on_disk::OnDisk;
 
 #[derive(clap::Args)]
 pub struct ManifestFile {
     /// The manifest, or - for standard input
     #[arg(value_name = "FILE")]
     path: PathBuf,
+    /// Which of the manifest's `environments` counts
+    #[arg(long, short, value_name = "NAME", help_heading = "Composing")]
+    environment: Option<String>,
+    /// A variable, which wins over the manifest's own. Not for secrets: other users can read it in `ps`
+    #[arg(long = "var", value_name = "NAME=VALUE", help_heading = "Composing")]
+    variables: Vec<String>,
+    /// Another manifest to lay over it; a later one wins
+    #[arg(long, value_name = "FILE", help_heading = "Composing")]
+    merge: Vec<PathBuf>,
+    /// What ${context.target} is [default: default]
+    #[arg(long, value_name = "NAME", help_heading = "Composing")]
+    target: Option<String>,
+    /// What ${context.branch} is [default: the branch that is checked out]
+    #[arg(long, value_name = "NAME", help_heading = "Composing")]
+    branch: Option<String>,
+}
+
+/// The files as they were when the command began.
+pub struct Opened {
+    files: OnDisk,
+    roots: Vec<Root>,
+    pub choices: Choices,
 }
 
 impl ManifestFile {
@@ -29,48 +56,90 @@ impl ManifestFile {
         if self.is_standard_input() { "<stdin>".into() } else { self.path.display().to_string() }
     }
 
-    pub fn read(&self) -> Result<Vec<u8>, Error> {
+    pub fn open(&self) -> Result<Opened, Error> {
+        let unreadable = |message| Error::new("io", message);
         let bytes = match self.is_standard_input() {
             true => secrets::read_bounded(io::stdin(), yaml::MAX_BYTES)
                 .map_err(|error| format!("cannot read standard input: {error}")),
             false => secrets::read_file(&self.path),
         };
-        bytes.map_err(|message| Error::new("io", message))
-    }
-
-    pub fn parse(&self, bytes: &[u8]) -> Result<(Manifest, Vec<Diagnostic>), Error> {
-        Manifest::parse(&self.name(), bytes).map_err(|faults| Error::in_file("invalid_manifest", faults))
+        let mut roots = vec![Root { path: self.name(), bytes: bytes.map_err(unreadable)?, folder: String::new() }];
+        for path in &self.merge {
+            let whole = std::path::absolute(path).ok().filter(|_| path.parent() != self.path.parent());
+            let folder = whole.map(|whole| whole.with_file_name("").display().to_string()).unwrap_or_default();
+            roots.push(Root {
+                path: path.display().to_string(),
+                bytes: secrets::read_file(path).map_err(unreadable)?,
+                folder,
+            });
+        }
+        let files = OnDisk::around(roots.iter().map(|root| Path::new(&root.path)));
+        roots.iter().for_each(|root| files.note(Path::new(&root.path), &root.bytes));
+        let choices = Choices {
+            environment: self.environment.clone(),
+            variables: self.variables.iter().map(|text| variable(text)).collect::<Result<_, _>>()?,
+            target: Some(self.target.clone().unwrap_or_else(|| "default".into())),
+            branch: self.branch.clone().or_else(|| files.work_tree.as_ref()?.branch()),
+        };
+        Ok(Opened { files, roots, choices })
     }
 
     /// The manifest is valid and every secret is resolved before the server is called at all.
-    pub fn session(&self, global: &Global, wants: Wants) -> Result<Session, Error> {
+    pub fn session(&self, global: &Global, wants: Wants) -> Result<(Session, Option<CommitId>), Error> {
         if self.is_standard_input() && global.server.takes_standard_input() {
             return Err(Error::new("usage", "the manifest and the token cannot both come from standard input"));
         }
-        let bytes = self.read()?;
-        let (manifest, warnings) = self.parse(&bytes)?;
-        let folder = self.path.with_file_name("");
-        let values = secrets::resolve(&manifest, |source| secrets::from_host(source, &folder))
-            .map_err(|faults| Error::in_file("secret", faults))?;
-        let (client, desired) = (global.server.connect()?, Arc::new(Desired { manifest, values, warnings }));
-        let mark = match git::committed_as(&self.path, &bytes) {
-            Some((commit, true)) => format!("git-{commit}"),
-            Some((commit, false)) => format!("git-{commit}-edited"),
+        let opened = self.open()?;
+        let composed = opened.compose()?;
+        let values = secrets::resolve(&composed.manifest, &Host::by_environment(&self.path.with_file_name("")));
+        let desired = Desired::new(values.map_err(|faults| Error::in_file("secret", faults))?, composed);
+        let commit =
+            opened.files.work_tree.as_ref().and_then(|tree| tree.commit()).filter(|_| !self.is_standard_input());
+        let mark = match &commit {
+            Some(commit) if opened.files.is_edited.get() => format!("git-{commit}-edited"),
+            Some(commit) => format!("git-{commit}"),
             None => "noust-agent-apply".into(),
         };
-        let key = HashKey::derive(&client.endpoint.token, "fingerprints");
-        let api = Api::new(client, desired.clone(), mark).because(global.reason.clone());
-        Ok(Session {
-            api,
-            desired,
-            wants,
-            key,
-            observation: Observation::default(),
-            settled: Wishes::default(),
-            debts: Debts::new(),
-            schedules: Schedules::new(),
-        })
+        Ok((session_of(desired, mark, global, wants)?, commit))
     }
+}
+
+impl Opened {
+    pub fn composer(&self) -> Composer<'_> {
+        Composer { files: &self.files, roots: &self.roots, choices: &self.choices }
+    }
+
+    pub fn compose(&self) -> Result<Composed, Error> {
+        self.composer().compose().map_err(invalid)
+    }
+}
+
+pub fn invalid(faults: Faults) -> Error {
+    Error::in_file("invalid_manifest", faults)
+}
+
+fn variable(text: &str) -> Result<(VariableName, Given), Error> {
+    let parts = text.split_once('=').and_then(|(name, value)| Some((name.parse().ok()?, value)));
+    let (name, value) =
+        parts.ok_or_else(|| Error::new("usage", "--var takes NAME=VALUE, with letters, digits and '_' in the name"))?;
+    Ok((name, Given { text: Secret::new(value), is_bare: true }))
+}
+
+/// `mark` is what the server's audit trail shows beside each write.
+pub fn session_of(desired: Desired, mark: String, global: &Global, wants: Wants) -> Result<Session, Error> {
+    let (client, desired) = (global.server.connect()?, Arc::new(desired));
+    let key = HashKey::derive(&client.endpoint.token, "fingerprints");
+    let api = Api::new(client, desired.clone(), mark).because(global.reason.clone());
+    Ok(Session {
+        api,
+        desired,
+        wants,
+        key,
+        observation: Observation::default(),
+        settled: Wishes::default(),
+        debts: Debts::new(),
+        schedules: Schedules::new(),
+    })
 }
 
 /// A person sees the plan, so a secret that cannot be compared is planned, and all that differs is to be made equal.

@@ -24,7 +24,7 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
-    let mut session = args.file.session(global, Wants { live: args.live, ..by_hand() })?;
+    let (mut session, _) = args.file.session(global, Wants { live: args.live, ..by_hand() })?;
     let plan = session.plan().await?;
     let view = plan.view(plan.digest(&session.digest_key()));
     if global.json { say_json(&view) } else { say(render::plan(&view)) }?;

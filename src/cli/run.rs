@@ -132,7 +132,7 @@ impl Unnamed {
         let token = match server.token {
             Source::Env(name) => json!({ "from_env": name }),
             Source::File(path) => json!({ "from_file": path }),
-            Source::Credential(name) => json!({ "from_credential": name }),
+            other => return Err(Error::new("usage", format!("{other} takes a configuration file"))),
         };
         let target = json!({
             "repository": name, "server": name, "branch": self.branch, "path": self.path, "apply": self.apply,

@@ -1,8 +1,8 @@
 use super::console::say_json;
 use super::{Error, Exit};
+use crate::compose;
 use crate::config::Config;
-use crate::manifest::Manifest;
-use crate::yaml;
+use crate::yaml::{self, FromYaml};
 
 /// Print a JSON Schema, for editors
 #[derive(clap::Args)]
@@ -19,8 +19,8 @@ enum Document {
 
 pub fn run(args: &Args) -> Result<Exit, Error> {
     say_json(&match args.of {
-        Document::Manifest => yaml::schema::<Manifest>("Noust manifest"),
-        Document::Config => yaml::schema::<Config>("noust-agent configuration"),
+        Document::Manifest => yaml::schema("Noust manifest", compose::schema()),
+        Document::Config => yaml::schema("noust-agent configuration", Config::schema()),
     })?;
     Ok(Exit::Done)
 }

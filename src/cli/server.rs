@@ -10,6 +10,7 @@ use crate::manifest::Source;
 use crate::names::ServerUrl;
 use crate::noust::{Client, Context, Endpoint};
 use crate::secrets;
+use crate::secrets::Host;
 
 const STANDARD_INPUT: &str = "/dev/stdin";
 
@@ -104,8 +105,9 @@ impl Flags {
         {
             return Err(refuse(format!("other users can read the token in {path}: run `chmod 600` on it")));
         }
-        let token =
-            secrets::credential(&token, Path::new("")).map_err(|reason| refuse(format!("the token: {reason}")))?;
+        let token = Host::by_environment(Path::new(""))
+            .read_credential(&token)
+            .map_err(|reason| refuse(format!("the token: {reason}")))?;
         let read = |path: PathBuf| secrets::read_file(&path).map_err(refuse);
         let authorities = ca_file.map(read).transpose()?;
         Client::new(Endpoint { url, token, authorities }, |_, _| ()).map(Arc::new).map_err(refuse)

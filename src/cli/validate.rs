@@ -1,8 +1,12 @@
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use super::console::{CAUTION, GOOD, counted, paint, say, say_json, tell};
-use super::manifest_file::ManifestFile;
+use super::manifest_file::{ManifestFile, Opened, invalid};
 use super::{Error, Exit, Global};
+use crate::compose::Composed;
+use crate::diagnostic::{Diagnostic, Faults};
 use crate::manifest::Input;
 
 /// Check a manifest, with no server and no secret
@@ -14,10 +18,12 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
-    let (manifest, warnings) = args.file.parse(&args.file.read()?)?;
+    let (Composed { manifest, warnings, .. }, environments) = compose_each(args.file.open()?)?;
     let applications = manifest.applications.iter();
     let references = applications.clone().flat_map(|application| {
-        let referring = application.env.iter().filter(|(_, input)| matches!(input.value, Input::Reference(_)));
+        let variables = application.env.iter().map(|(name, input)| (&**name, input));
+        let inputs = variables.chain(application.files.iter().map(|file| (&*file.name, &file.content)));
+        let referring = inputs.filter(|(_, input)| matches!(input.value, Input::Reference(_)));
         referring.map(|(name, _)| format!("{}:{name}", application.domain))
     });
     let secrets: Vec<_> = references.collect();
@@ -30,6 +36,7 @@ pub fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
             "servers": manifest.servers.iter().map(|server| &server.name).collect::<Vec<_>>(),
             "placements": manifest.placements.iter().map(|placement| &placement.domain).collect::<Vec<_>>(),
             "secrets_read_from_here": secrets,
+            "environments": environments,
             "warnings": warnings,
         }))?;
         return Ok(Exit::Done);
@@ -46,6 +53,34 @@ pub fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
     let parts: Vec<_> =
         parts.into_iter().filter(|(count, _)| *count > 0).map(|(count, noun)| counted(count, noun)).collect();
     let holds = if parts.is_empty() { "it describes nothing".into() } else { parts.join(", ") };
-    say(format_args!("{} is {}: {holds}.", args.file.name(), paint(GOOD, "valid")))?;
+    let each = if environments.is_empty() { String::new() } else { format!(" in {}", environments.join(", ")) };
+    say(format_args!("{} is {}{each}: {holds}.", args.file.name(), paint(GOOD, "valid")))?;
     Ok(Exit::Done)
+}
+
+/// Unless one is chosen, every environment has to be valid. Gives the last manifest, with the warnings of all.
+fn compose_each(mut opened: Opened) -> Result<(Composed, Vec<String>), Error> {
+    // Only the place that applies it knows these.
+    opened.choices.branch.get_or_insert_with(|| "main".into());
+    let environments =
+        opened.choices.environment.clone().map_or_else(|| opened.composer().environments(), |chosen| vec![chosen]);
+    let (mut last, mut faults, mut warnings) = (None, Vec::new(), BTreeSet::new());
+    for environment in &environments {
+        opened.choices.environment = Some(environment.clone());
+        match opened.composer().compose() {
+            Ok(composed) => warnings.extend(last.insert(composed).warnings.drain(..)),
+            Err(found) => faults.extend(found.into_iter().map(|fault| (fault, environment))),
+        }
+    }
+    let is_everywhere =
+        |fault: &Diagnostic| faults.iter().filter(|(other, _)| other == fault).count() == environments.len();
+    let placed = faults.iter().map(|(fault, environment)| match is_everywhere(fault) {
+        true => fault.clone(),
+        false => fault.origin.says(format!("in {environment}: {}", fault.message)),
+    });
+    Faults::check(placed.collect()).map_err(invalid)?;
+    opened.choices.environment.get_or_insert_with(|| "production".into());
+    let composed = last
+        .map_or_else(|| opened.compose(), |last| Ok(Composed { warnings: warnings.into_iter().collect(), ..last }))?;
+    Ok((composed, environments))
 }

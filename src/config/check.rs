@@ -3,6 +3,7 @@
 use super::{Config, Repository, Target};
 use crate::diagnostic::{Origin, suggest};
 use crate::gate::ApplyMode;
+use crate::manifest::Source;
 use crate::names::{ConfigName, Transport};
 use crate::plan::IgnoreRule;
 use crate::yaml::{Located, Map, Reader};
@@ -19,6 +20,7 @@ pub fn across_fields(config: &Config, reader: &mut Reader) {
         );
     }
     super::outreach::check(config, reader);
+    check_stores(config, reader);
     for repository in config.repositories.values() {
         if !reader.has_faults_in(&repository.origin) {
             repository_faults(repository).for_each(|fault| reader.fault(&repository.origin, fault));
@@ -48,6 +50,25 @@ fn named<'c, T, const MAX: usize>(
         reader.fault(&name.origin, format!("is not one of `{section}`; {advice}"));
     }
     found
+}
+
+fn check_stores(config: &Config, reader: &mut Reader) {
+    for key in config.keys_of_stores().filter(|key| matches!(key.value, Source::Stored(..))) {
+        reader.fault(&key.origin, "opens a store, so it cannot be in one: use from_file, from_env or from_credential");
+    }
+    match &config.vault {
+        Some(vault) if vault.token.is_some() == vault.approle.is_some() && !reader.has_faults_in(&vault.origin) => {
+            reader.fault(&vault.origin, "needs exactly one of `token` and `approle`");
+        }
+        None if !reader.has_faults_in(&Origin { path: "vault".into(), ..reader.start() }) => {
+            for prefix in
+                config.targets.values().flat_map(|target| &target.secrets).flat_map(|grants| grants.vault.iter())
+            {
+                reader.fault(&prefix.origin, "grants a path in Vault, and the configuration has no `vault`");
+            }
+        }
+        _ => {}
+    }
 }
 
 fn repository_faults(repository: &Repository) -> impl Iterator<Item = &'static str> {

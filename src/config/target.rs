@@ -1,9 +1,13 @@
 use std::time::Duration;
 
 use super::{HostPath, Schedule};
+use crate::compose::{Choices, Given};
 use crate::gate::{ApplyMode, Fence, Windows};
+use crate::manifest::Source;
 use crate::names::{ConfigName, Reference};
+use crate::names::{VariableName, VaultPath};
 use crate::plan::IgnoreRule;
+use crate::yaml::Map;
 use crate::yaml::{List, Located, NonEmpty, Span, Text, keywords, record};
 
 record! {
@@ -20,6 +24,10 @@ record! {
         commit: Option<Located<Text>>,
         /// The manifest in the repository: noust-manifest.yaml by default.
         path: Option<Located<Text<1024>>>,
+        /// Which of the manifest's `environments` counts.
+        environment: Option<Text>,
+        /// Variables of a composed manifest. They win over its own.
+        vars: Map<VariableName, Given>,
         /// One of the servers.
         server: Located<ConfigName>,
         /// never (the default) only reports, approve waits for a person, and auto applies.
@@ -64,6 +72,12 @@ record! {
         env: List<Text>,
         /// Files, and folders with all that is below them.
         files: List<HostPath>,
+        /// Names of systemd credentials, with * for any text.
+        credentials: List<Text>,
+        /// Paths in Vault, each from its mount on, with all that is below them: secret/shop.
+        vault: List<Located<VaultPath>>,
+        /// The age identities that open the repository's sops files.
+        age: List<Located<Source>>,
     }
 }
 
@@ -107,6 +121,16 @@ impl Target {
 
     pub fn path(&self) -> &str {
         self.path.as_ref().map_or("noust-manifest.yaml", |path| path)
+    }
+
+    /// `name` is the target's own.
+    pub fn choices(&self, name: &ConfigName) -> Choices {
+        Choices {
+            environment: self.environment.as_deref().map(str::to_owned),
+            variables: self.vars.0.clone(),
+            target: Some(name.to_string()),
+            branch: self.branch.as_ref().map(|branch| branch.to_string()),
+        }
     }
 
     pub fn apply(&self) -> ApplyMode {

@@ -1,5 +1,6 @@
 //! From a configuration to things that are ready for use. All that can be wrong with it shows here.
 
+mod credentials;
 mod outreach;
 
 use std::collections::BTreeMap;
@@ -15,7 +16,7 @@ use crate::names::ConfigName;
 use crate::noust::{Client, Endpoint};
 use crate::reconcile::{ManifestSource, Services, Setup};
 use crate::secret::Secret;
-use crate::secrets::{self, Grant, OwnSecrets};
+use crate::secrets::{self, OwnSecrets};
 use crate::status::Identity;
 use crate::store::{StateDir, StoreError};
 use crate::yaml::Located;
@@ -38,6 +39,7 @@ pub struct Prepared {
     pub targets: BTreeMap<ConfigName, Arc<Setup>>,
     pub outreach: Outreach,
     pub viewer_token: Option<Secret>,
+    pub stores: credentials::Stores,
     /// A change to one of these calls for a reload.
     pub files: Vec<PathBuf>,
 }
@@ -54,6 +56,8 @@ struct Preparer<'a> {
     stays: bool,
     folder: PathBuf,
     state_dir: StateDir,
+    /// Where the git caches are.
+    caches: StateDir,
     services: &'a Arc<Services>,
     earlier: Option<&'a Prepared>,
     credentials: BTreeMap<Source, Secret>,
@@ -71,11 +75,34 @@ impl Prepared {
         earlier: Option<&Self>,
         stays: bool,
     ) -> Result<Self, SetupError> {
+        let caches = source.state_dir(&config)?;
+        Self::caching_in(caches, source, config, services, earlier, stays)
+    }
+
+    /// For looking at a configuration beside a daemon that may be running on it: all that is written goes to `scratch`.
+    pub fn rehearsal(
+        source: &ConfigSource,
+        config: Config,
+        services: &Arc<Services>,
+        scratch: &StateDir,
+    ) -> Result<Self, SetupError> {
+        Self::caching_in(StateDir(scratch.0.clone()), source, config, services, None, false)
+    }
+
+    fn caching_in(
+        caches: StateDir,
+        source: &ConfigSource,
+        config: Config,
+        services: &Arc<Services>,
+        earlier: Option<&Self>,
+        stays: bool,
+    ) -> Result<Self, SetupError> {
         let (folder, state_dir) = (source.folder(), source.state_dir(&config)?);
         let mut preparer = Preparer {
             stays,
             folder,
             state_dir,
+            caches,
             services,
             earlier,
             credentials: BTreeMap::new(),
@@ -85,6 +112,7 @@ impl Prepared {
         if let ConfigSource::File(path) = source {
             preparer.files.extend(std::path::absolute(path));
         }
+        let stores = preparer.stores(&config);
         let own = Arc::new(preparer.own_secrets(&config));
         let repositories = config
             .repositories
@@ -96,6 +124,7 @@ impl Prepared {
             repositories,
             targets: BTreeMap::new(),
             outreach: preparer.outreach(&config),
+            stores,
             viewer_token: preparer.credential(config.status_page.as_ref().and_then(|page| page.token.as_ref())),
             files: Vec::new(),
         };
@@ -115,24 +144,6 @@ impl Prepared {
 }
 
 impl Preparer<'_> {
-    fn own_secrets(&mut self, config: &Config) -> OwnSecrets {
-        for source in config.credentials() {
-            if let Source::File(path) = &source.value {
-                self.files.push(self.folder.join(secrets::with_home(path)));
-            }
-            match secrets::credential(source, &self.folder) {
-                Ok(secret) => drop(self.credentials.insert(source.value.clone(), secret)),
-                Err(reason) => self.faults.push(source.origin.says(reason)),
-            }
-        }
-        let ssh_keys = config
-            .repositories
-            .values()
-            .filter_map(|repository| Some(repository.ssh_key.as_ref()?.under(&self.folder)));
-        let paths = self.files.iter().cloned().chain(ssh_keys).chain([self.state_dir.0.clone()]).collect();
-        OwnSecrets { values: self.credentials.values().cloned().collect(), paths }
-    }
-
     fn credential(&self, source: Option<&Located<Source>>) -> Option<Secret> {
         self.credentials.get(&source?.value).cloned()
     }
@@ -169,7 +180,7 @@ impl Preparer<'_> {
         let source = match (&remote, unchanged) {
             (Some(_), Some(unchanged)) => unchanged.source.clone(),
             (Some(remote), None) => {
-                ManifestSource::Git(Arc::new(Mirror::new(self.state_dir.git_cache(name), remote.clone())))
+                ManifestSource::Git(Arc::new(Mirror::new(self.caches.git_cache(name), remote.clone())))
             }
             (None, _) => ManifestSource::Directory(
                 repository.directory.as_ref().map(|path| path.under(&self.folder)).unwrap_or_default(),
@@ -239,7 +250,7 @@ impl Preparer<'_> {
             .values()
             .filter_map(|other| other.after.as_ref())
             .filter(|after| after.target == *name);
-        let grants = target.secrets.clone().unwrap_or_default();
+
         Some(Setup {
             identity: Identity {
                 name: name.clone(),
@@ -253,11 +264,7 @@ impl Preparer<'_> {
             source: repository.source.clone(),
             origin,
             trusted_keys: target.signed_by.as_ref().map(|files| self.trusted_keys(files)),
-            grant: Grant {
-                variables: grants.env.iter().map(ToString::to_string).collect(),
-                paths: grants.files.iter().map(|path| path.under(&self.folder)).collect(),
-                own: own.clone(),
-            },
+            grant: self.grant(target, prepared, own),
             client: client.clone(),
             follows: target.follow() && self.stays,
             writer: writer.unwrap_or_default(),

@@ -1,5 +1,5 @@
-use super::{Input, StatusCodes};
-use crate::names::{Calendar, Domain, Engine, NodeName, Resource, Site, Slug, VariableName};
+use super::{Database, Input, StatusCodes};
+use crate::names::{Calendar, Domain, FilePath, Id, NodeName, Resource, Site, Slug, VariableName};
 use crate::yaml::{Int, List, Located, Map, Setting, Text, record};
 
 record! {
@@ -38,6 +38,14 @@ record! {
         databases: List<Located<Database>>,
         /// Its backup schedule.
         backups: Option<Backups>,
+        /// What `${applications.ID.outputs.…}` calls it; its domain by default.
+        id: Option<Id>,
+        /// Text files that are kept for it on the server.
+        files: List<Located<File>, 50>,
+        /// A declaration in this repository. The path starts at the folder of the file that names it.
+        declaration: Option<Located<Text<1024>>>,
+        /// What `apply --result` writes down.
+        outputs: Map<VariableName, Located<Input>, 200>,
     }
 }
 
@@ -64,13 +72,13 @@ record! {
 }
 
 record! {
-    pub struct Database {
-        /// postgresql, mysql, redis, mongodb or clickhouse, installed on the server.
-        engine: Engine,
-        /// Its name; derived from the domain by default.
-        name: Option<Text>,
-        /// The variable that gets its URL: DATABASE_URL by default, REDIS_URL for Redis.
-        env_var: Option<VariableName>,
+    pub struct File {
+        /// Its path in the application's folder; in a container, an absolute path.
+name: FilePath,
+        /// Text, or a reference to a secret.
+        content: Located<Input>,
+        /// A variable that gets the file's path.
+        variable: Option<VariableName>,
     }
 }
 
@@ -96,6 +104,15 @@ impl Application {
         Resource::Application(self.site(), self.domain.clone())
     }
 
+    pub fn id(&self) -> &str {
+        self.id.as_deref().unwrap_or(&self.domain)
+    }
+
+    /// Of its variables and files.
+    pub fn inputs(&self) -> impl Iterator<Item = &Located<Input>> {
+        self.env.values().chain(self.files.iter().map(|file| &file.content))
+    }
+
     /// The type, unless it is left to detection.
     pub fn fixed_type(&self) -> Option<&str> {
         self.r#type.as_deref().filter(|name| *name != "auto")
@@ -105,12 +122,5 @@ impl Application {
     pub fn aliases(&self) -> impl Iterator<Item = &Located<Domain>> {
         let mut seen = std::collections::BTreeSet::from([&self.domain]);
         self.domains.iter().filter(move |alias| seen.insert(&alias.value))
-    }
-}
-
-impl Database {
-    /// The variable that a new link writes.
-    pub fn variable(&self) -> VariableName {
-        self.env_var.clone().unwrap_or_else(|| self.engine.default_variable())
     }
 }

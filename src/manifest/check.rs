@@ -1,5 +1,7 @@
 //! What no single field shows: repeats, clashes, and values that the server would refuse or mangle.
 
+mod resources;
+
 use std::collections::BTreeMap;
 
 use super::{Application, Input, Manifest, refusal, server_references};
@@ -8,6 +10,7 @@ use crate::secret::Secret;
 use crate::yaml::{Located, Reader, Setting};
 
 pub fn across_fields(manifest: &Manifest, reader: &mut Reader) {
+    resources::check(manifest, reader);
     let own = manifest.applications.iter().map(|app| ((&app.server, &app.domain), &app.origin));
     let aliases = manifest
         .applications
@@ -43,7 +46,11 @@ fn no_repeats<'a, K: Ord>(
     for (key, origin) in entries {
         let earlier = *first.entry(key).or_insert(origin);
         if earlier != origin {
-            reader.fault(origin, format!("has the same {what} as {} on line {}: {remedy}", earlier.path, earlier.line));
+            let file = if earlier.file == origin.file { String::new() } else { format!(" of {}", earlier.file) };
+            reader.fault(
+                origin,
+                format!("has the same {what} as {} on line {}{file}: {remedy}", earlier.path, earlier.line),
+            );
         }
     }
 }
@@ -70,13 +77,16 @@ fn check_application(app: &Located<Application>, reader: &mut Reader) {
         if databases().any(|database| database.variable() == *name) {
             reader.warn(&input.origin, "replaces the URL that the link of a database writes there");
         }
-        if let Input::Written(value) = &input.value {
-            if let Some(reason) = refusal(name, value) {
-                reader.fault(&input.origin, reason);
-            }
-            for warning in mangling(value) {
-                reader.warn(&input.origin, warning);
-            }
+        let value = match &input.value {
+            Input::Written(value) => value.clone(),
+            Input::Derived(template) => template.expression(),
+            Input::Reference(_) => continue,
+        };
+        if let Some(reason) = refusal(name, &value) {
+            reader.fault(&input.origin, reason);
+        }
+        for warning in mangling(&value) {
+            reader.warn(&input.origin, warning);
         }
     }
 }

@@ -12,10 +12,19 @@ impl Engine {
         &self.0
     }
 
+    /// The engine of an instance that Noust runs beside the host's own.
+    pub fn of_instance(&self, instance: &str) -> Self {
+        Self(format!("{}@{instance}", self.family()))
+    }
+
+    /// Without its instance.
+    pub fn family(&self) -> &str {
+        self.0.split('@').next().unwrap_or_default()
+    }
+
     /// The variable that a link writes when it is given none.
     pub fn default_variable(&self) -> VariableName {
-        let redis = self.0.split('@').next() == Some("redis");
-        VariableName(if redis { "REDIS_URL" } else { "DATABASE_URL" }.into())
+        VariableName(if self.family() == "redis" { "REDIS_URL" } else { "DATABASE_URL" }.into())
     }
 }
 

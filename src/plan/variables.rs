@@ -110,7 +110,7 @@ impl<'a> Planner<'a> {
     /// Without `NODE_ENV: production`, which the server sets itself.
     fn wanted_variables(&self, subject: &Subject<'a>) -> Variables {
         let inputs = subject.wanted.env.iter().filter(|(name, _)| !is_reserved(name));
-        inputs.filter_map(|(name, input)| Some((name.clone(), self.desired.values.of(input)?.clone()))).collect()
+        inputs.filter_map(|(name, input)| Some((name.clone(), self.desired.values.of(input)?))).collect()
     }
 
     /// A refusal would be audited too, so the server is asked only if it would answer.

@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use super::{Session, Setup, Wants, blocking};
-use crate::compose::Files;
-use crate::diagnostic::{Faults, Origin};
-use crate::manifest::{Manifest, Values};
+use crate::compose::{self, Files};
+use crate::diagnostic::Faults;
+use crate::manifest::Values;
 use crate::noust::{Api, ApiError};
 use crate::plan::{Debts, Desired, Observation, PlanView, Schedules, Wishes};
 use crate::secret::HashKey;
-use crate::yaml;
 
 #[derive(Debug)]
 pub enum PreviewError {
@@ -24,16 +23,12 @@ pub async fn preview(
     _base: impl Files + Send + 'static,
     merged: impl Files + Send + 'static,
 ) -> Result<PlanView, PreviewError> {
-    let path = setup.target.path().to_owned();
-    let (manifest, warnings) = blocking(move || {
-        let bytes = merged.read(&path, yaml::MAX_BYTES).map_err(|reason| Origin::start_of(&path).says(reason))?;
-        Manifest::parse(&path, &bytes)
-    })
-    .await
-    .map_err(PreviewError::Invalid)?;
+    let (path, choices) = (setup.target.path().to_owned(), setup.choices());
+    let composed =
+        blocking(move || compose::from_repository(&merged, &path, &choices)).await.map_err(PreviewError::Invalid)?;
     let mut session = Session {
         api: Api::reading(setup.client.clone()).in_background(true),
-        desired: Arc::new(Desired { manifest, values: Values::default(), warnings }),
+        desired: Arc::new(Desired::new(Values::default(), composed)),
         wants: Wants {
             live: false,
             plan_unverified: false,

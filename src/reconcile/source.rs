@@ -1,11 +1,15 @@
 //! Where a target's manifest, and the files beside it, are read from. All of it blocks.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use sha2::{Digest, Sha256};
 
-use crate::git::Mirror;
+use crate::compose::{self, Choices, Composed, Files, Listed};
+use crate::disk;
+use crate::git::{GitError, Mirror};
+use crate::lock::Lock;
 use crate::names::{Commit, CommitId};
 use crate::secrets::OwnSecrets;
 use crate::status::{Problem, ProblemKind};
@@ -17,43 +21,78 @@ pub enum ManifestSource {
     Directory(PathBuf, Arc<OwnSecrets>),
 }
 
+/// The files of one commit, or of a directory, with a record of what was read.
+pub struct Tree<'a> {
+    source: &'a ManifestSource,
+    /// `None` for a directory.
+    commit: Option<&'a CommitId>,
+    trail: Mutex<Trail>,
+}
+
+#[derive(Default)]
+struct Trail {
+    host_paths: BTreeSet<PathBuf>,
+    content: Sha256,
+    /// The cache failed, so a fault says nothing of the commit.
+    is_cache_at_fault: bool,
+}
+
 impl ManifestSource {
-    /// A file that is too large may come back with one byte more than `limit`.
-    pub fn read(&self, commit: &CommitId, path: &str, limit: u64) -> Result<Vec<u8>, Problem> {
-        match self {
-            Self::Git(mirror) => mirror.read(commit, path, limit).map_err(|error| match error.is_transient() {
-                true => ProblemKind::Repository.because(error),
-                false => ProblemKind::Manifest.because(error),
-            }),
-            Self::Directory(root, own) => {
-                read_inside(root, path, own).map_err(|reason| ProblemKind::Manifest.because(reason))
+    pub fn tree<'a>(&'a self, commit: Option<&'a CommitId>) -> Tree<'a> {
+        Tree { source: self, commit, trail: Mutex::default() }
+    }
+}
+
+impl Tree<'_> {
+    pub fn compose(&self, path: &str, choices: &Choices) -> Result<Composed, Problem> {
+        compose::from_repository(self, path, choices).map_err(|faults| match self.trail.held().is_cache_at_fault {
+            true => ProblemKind::Repository.because(faults),
+            false => ProblemKind::Manifest.because(faults),
+        })
+    }
+
+    /// A directory has no commits, so all that was read of it stands for one.
+    pub fn as_commit(&self) -> Result<Commit, Problem> {
+        let id = hex::encode(&self.trail.held().content.clone().finalize()[..20]).parse();
+        let id = id.map_err(|reason: String| ProblemKind::Manifest.because(reason))?;
+        Ok(Commit { id, subject: "the directory as it is".into() })
+    }
+
+    /// The files and folders of this host that were asked for.
+    pub fn host_paths(&self) -> Vec<PathBuf> {
+        self.trail.held().host_paths.iter().cloned().collect()
+    }
+
+    fn in_git<T>(&self, look: impl FnOnce(&CommitId) -> Result<T, GitError>) -> Result<T, String> {
+        look(self.commit.ok_or("no commit has been fetched")?).map_err(|error| {
+            self.trail.held().is_cache_at_fault |= error.is_transient();
+            error.to_string()
+        })
+    }
+
+    fn on_host(&self, root: &Path, path: &str) -> Result<PathBuf, String> {
+        self.trail.held().host_paths.insert(root.join(path));
+        disk::inside(root, &root.join(path))
+    }
+}
+
+impl Files for Tree<'_> {
+    fn read(&self, path: &str, limit: u64) -> Result<Vec<u8>, String> {
+        match self.source {
+            ManifestSource::Git(mirror) => self.in_git(|commit| mirror.read(commit, path, limit)),
+            ManifestSource::Directory(root, own) => {
+                let bytes = own.read(&self.on_host(root, path)?).map_err(|reason| format!("{path:?} {reason}"))?;
+                self.trail.held().content.update([Sha256::digest(path), Sha256::digest(&bytes)].concat());
+                Ok(bytes)
             }
         }
     }
 
-    /// The file on this host, if it is one.
-    pub fn host_path(&self, path: &str) -> Option<PathBuf> {
-        match self {
-            Self::Git(_) => None,
-            Self::Directory(root, _) => Some(root.join(path)),
+    fn list(&self, folder: &str) -> Result<Vec<Listed>, String> {
+        match self.source {
+            ManifestSource::Git(mirror) => self.in_git(|commit| mirror.list(commit, folder)),
+            ManifestSource::Directory(root, _) if !root.join(folder).is_dir() => Ok(Vec::new()),
+            ManifestSource::Directory(root, _) => disk::list(&self.on_host(root, folder)?),
         }
     }
-
-    /// A directory has no commits, so the manifest's content stands for one. It is read with it, so the two agree.
-    pub fn snapshot(root: &Path, path: &str, own: &OwnSecrets) -> Result<(Commit, Vec<u8>), Problem> {
-        let bytes = read_inside(root, path, own).map_err(|reason| ProblemKind::Manifest.because(reason))?;
-        let id = hex::encode(&Sha256::digest(&bytes)[..20])
-            .parse()
-            .map_err(|reason: String| ProblemKind::Manifest.because(reason))?;
-        Ok((Commit { id, subject: "the directory as it is".into() }, bytes))
-    }
-}
-
-fn read_inside(root: &Path, path: &str, own: &OwnSecrets) -> Result<Vec<u8>, String> {
-    let real = |path: &Path| path.canonicalize().map_err(|error| format!("cannot read {}: {error}", path.display()));
-    let file = real(&root.join(path))?;
-    if !file.starts_with(real(root)?) {
-        return Err(format!("{path:?} leads outside the directory; paths and symbolic links must stay inside it"));
-    }
-    own.read(&file).map_err(|reason| format!("{path:?} {reason}"))
 }

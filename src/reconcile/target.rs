@@ -18,9 +18,11 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::{ManifestSource, Manner, Services, Session};
+use crate::compose::Choices;
 use crate::config;
 use crate::gate::{Admitted, Approval, Hold, Pin, Reason};
 use crate::git::TrustedKeys;
+use crate::names::CommitId;
 use crate::names::{Commit, ConfigName};
 use crate::noust::{ApiError, Cause, Client, Subscription};
 use crate::plan::{ChangeView, Stale, Wishes};
@@ -46,6 +48,12 @@ pub struct Setup {
     pub writer: Arc<tokio::sync::Mutex<()>>,
     /// How long the targets that come after this one want a commit proved.
     pub soak_spans: Vec<Duration>,
+}
+
+impl Setup {
+    pub fn choices(&self) -> Choices {
+        self.target.choices(&self.identity.name)
+    }
 }
 
 /// What the last fetch found for a target.
@@ -86,8 +94,8 @@ pub struct Reconciler {
     saved_settled: Wishes,
     head: Option<Head>,
     session: Option<Session>,
-    /// The commit and the path that the session's manifest was read from.
-    loaded: String,
+    /// The commit, the path and the choices that the session's manifest was composed from.
+    loaded: Option<(CommitId, String, Choices)>,
     /// What holds the whole target in this pass, for the sake of its commit.
     commit_holds: Vec<Hold>,
     /// The pin by which this pass chose its commit.
@@ -131,7 +139,7 @@ impl Reconciler {
             saved_settled: settled,
             head: None,
             session: None,
-            loaded: String::new(),
+            loaded: None,
             commit_holds: Vec::new(),
             pin: None,
             files: Vec::new(),

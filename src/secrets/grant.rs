@@ -8,6 +8,8 @@ use std::sync::Arc;
 use rustix::fs::OFlags;
 use wildmatch::WildMatch;
 
+use super::{Reach, Vault, host};
+use crate::names::{FileName, VaultPath};
 use crate::secret::Secret;
 
 const NOT_GRANTED: &str =
@@ -21,31 +23,58 @@ pub struct OwnSecrets {
     pub paths: Vec<PathBuf>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Grant {
     pub variables: Vec<String>,
     pub paths: Vec<PathBuf>,
+    pub credentials: Vec<String>,
+    /// Each starts with its mount.
+    pub vault_prefixes: Vec<VaultPath>,
+    pub vault: Option<Arc<Vault>>,
+    pub age_identities: Vec<Secret>,
     pub own: Arc<OwnSecrets>,
 }
 
-impl Grant {
-    pub fn variable(&self, name: &str) -> Result<Secret, String> {
-        if !self.variables.iter().any(|pattern| WildMatch::new(pattern).matches(name)) {
-            return Err(NOT_GRANTED.into());
-        }
-        self.own.screen(super::from_env(name)?)
+impl Reach for Grant {
+    fn variable(&self, name: &str) -> Result<Secret, String> {
+        matches_any(&self.variables, name).and_then(|()| host::variable(name))
     }
 
     /// Says nothing of a file outside the grant, not even whether it exists.
-    pub fn file(&self, path: &Path) -> Result<Secret, String> {
-        let real = match path.canonicalize() {
-            Ok(real) if is_under(&real, &self.paths) => real,
-            Err(error) if self.names(path) => return Err(format!("cannot be read: {error}")),
-            _ => return Err(NOT_GRANTED.into()),
-        };
-        self.own.read(&real).and_then(|bytes| self.own.screen(super::from_bytes(&bytes)?))
+    fn file(&self, path: &str) -> Result<Vec<u8>, String> {
+        let path = host::with_home(path);
+        match path.canonicalize() {
+            Ok(real) if is_under(&real, &self.paths) => self.own.read(&real),
+            Err(error) if self.names(&path) => Err(format!("cannot be read: {error}")),
+            _ => Err(NOT_GRANTED.into()),
+        }
     }
 
+    fn credential(&self, name: &FileName) -> Result<Vec<u8>, String> {
+        matches_any(&self.credentials, name).and_then(|()| host::systemd_credential(name))
+    }
+
+    fn vault(&self, mount: &VaultPath, path: &VaultPath) -> Result<&Vault, String> {
+        let whole = Path::new(&**mount).join(&**path);
+        let is_granted = self.vault_prefixes.iter().any(|prefix| whole.starts_with(&**prefix));
+        self.vault.as_deref().filter(|_| is_granted).ok_or_else(|| NOT_GRANTED.into())
+    }
+
+    fn age_identities(&self) -> Result<&[Secret], String> {
+        let none = || "cannot be decrypted: add an identity to `age` in the target's `secrets`".into();
+        Some(&self.age_identities[..]).filter(|identities| !identities.is_empty()).ok_or_else(none)
+    }
+
+    fn screen(&self, value: Secret) -> Result<Secret, String> {
+        self.own.screen(value)
+    }
+}
+
+fn matches_any(patterns: &[String], name: &str) -> Result<(), String> {
+    if patterns.iter().any(|pattern| WildMatch::new(pattern).matches(name)) { Ok(()) } else { Err(NOT_GRANTED.into()) }
+}
+
+impl Grant {
     /// Whether the path, as it is spelled, is inside the grant.
     pub fn names(&self, path: &Path) -> bool {
         self.paths.iter().any(|granted| path.starts_with(granted))
@@ -93,6 +122,8 @@ mod tests {
     use std::os::unix::fs::symlink;
 
     use super::*;
+    use crate::manifest::Source;
+    use crate::secrets::read_all;
 
     #[test]
     fn a_grant_ends_where_links_lead_and_never_covers_our_own() {
@@ -112,18 +143,20 @@ mod tests {
         rustix::fs::mkfifoat(rustix::fs::CWD, at("granted/pipe"), rustix::fs::Mode::RWXU).unwrap();
         let own =
             Arc::new(OwnSecrets { values: vec![Secret::new("our-own-long-token")], paths: vec![at("granted/config")] });
-        let grant = Grant { variables: vec!["PAT*".into()], paths: vec![at("granted")], own };
+        let grant = Grant { variables: vec!["PAT*".into()], paths: vec![at("granted")], own, ..Grant::default() };
+        let read = |source: Source| read_all([&source], &grant).remove(&source).unwrap();
+        let file = |path: &Path| read(Source::File(path.display().to_string()));
 
-        assert_eq!(grant.file(&at("granted/in")).unwrap().expose(), "fine");
+        assert_eq!(file(&at("granted/in")).unwrap().expose(), "fine");
         for name in ["granted-not", "granted/out", "granted/../granted-not", "granted/../missing", "missing"] {
-            assert_eq!(grant.file(&at(name)).unwrap_err(), NOT_GRANTED, "{name}");
+            assert_eq!(file(&at(name)).unwrap_err(), NOT_GRANTED, "{name}");
         }
         for name in ["granted/config", "granted/copy"] {
-            assert_eq!(grant.file(&at(name)).unwrap_err(), OUR_OWN, "{name}");
+            assert_eq!(file(&at(name)).unwrap_err(), OUR_OWN, "{name}");
         }
-        assert!(grant.file(&at("granted/missing")).unwrap_err().contains("No such file"));
-        assert!(grant.file(&at("granted/pipe")).unwrap_err().contains("not a regular file"));
-        assert!(grant.variable("PATH").is_ok());
-        assert_eq!(grant.variable("HOME").unwrap_err(), NOT_GRANTED);
+        assert!(file(&at("granted/missing")).unwrap_err().contains("No such file"));
+        assert!(file(&at("granted/pipe")).unwrap_err().contains("not a regular file"));
+        assert!(read(Source::Env("PATH".into())).is_ok());
+        assert_eq!(read(Source::Env("HOME".into())).unwrap_err(), NOT_GRANTED);
     }
 }

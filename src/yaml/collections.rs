@@ -5,7 +5,7 @@ use std::ops::Deref;
 
 use serde_json::{Value, json};
 
-use super::tree::{Content, Node};
+use super::node::{Content, Node};
 use super::{FromYaml, Reader};
 use crate::diagnostic::Origin;
 use crate::names::Name;
@@ -175,6 +175,12 @@ impl<T: FromYaml> FromYaml for NonEmpty<T> {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Map<K, V, const MAX: usize = UNBOUNDED>(pub BTreeMap<K, V>);
 
+impl<K, V, const MAX: usize> Default for Map<K, V, MAX> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
 impl<K, V, const MAX: usize> Deref for Map<K, V, MAX> {
     type Target = BTreeMap<K, V>;
 
@@ -210,7 +216,7 @@ impl<K: Name + Ord, V: FromYaml, const MAX: usize> FromYaml for Map<K, V, MAX> {
     }
 
     fn omitted() -> Option<Self> {
-        Some(Self(BTreeMap::new()))
+        Some(Self::default())
     }
 }
 

@@ -1,7 +1,6 @@
 //! Files as editors and shells save them.
 
 use super::Reader;
-use super::tree::Position;
 
 /// Stands for bytes that are not UTF-8. Harmless in a comment; the tree refuses it in a value.
 pub const UNDECODED: char = '\u{10fffd}';
@@ -16,7 +15,7 @@ pub fn decode(bytes: &[u8], reader: &mut Reader) -> Option<String> {
         _ => Some(utf8(bytes)),
     };
     let Some(text) = text else {
-        reader.fault_at(Position::START, "is not whole UTF-16 or UTF-32 text: save it as UTF-8");
+        reader.fault_at(reader.position(1), "is not whole UTF-16 or UTF-32 text: save it as UTF-8");
         return None;
     };
     let text = text.trim_start_matches('\u{feff}').trim_end_matches(['\0', '\x1a']);
@@ -24,7 +23,7 @@ pub fn decode(bytes: &[u8], reader: &mut Reader) -> Option<String> {
     // The parser would take a NUL for the end, and read half of the file as if it were all.
     if let Some(offset) = text.find('\0') {
         let line = text[..offset].matches('\n').count() + 1;
-        reader.fault_at(Position::new(line, 1), "holds a NUL byte, so it is damaged or not text");
+        reader.fault_at(reader.position(line), "holds a NUL byte, so it is damaged or not text");
         return None;
     }
     let is_json = text.contains("\\u") && serde_json::from_str::<serde::de::IgnoredAny>(&text).is_ok();

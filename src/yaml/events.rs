@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use saphyr_parser::{BufferedInput, Event, Marker, Parser};
 
-use super::tree::Position;
+use super::node::Position;
 
 /// Commas, colons and brackets that the parser may read past its last event. An application has about a thousand.
 const MAX_MARKS_AHEAD: usize = 30_000;

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::tree::{Content, Entry, Node, Position};
+use super::node::{Content, Entry, Node, Position};
+use super::{MAX_BYTES, encoding, tree};
 use crate::diagnostic::{Diagnostic, Faults, Origin};
 
 /// More than anyone reads; it keeps a hostile file from costing more than its size.
@@ -35,29 +36,57 @@ pub trait FromYaml: Sized {
 }
 
 pub struct Reader {
-    file: Arc<str>,
+    files: Vec<Arc<str>>,
     path: String,
     faults: Vec<Diagnostic>,
     warnings: Vec<Diagnostic>,
 }
 
 impl Reader {
-    pub(super) fn new(file: &str) -> Self {
-        Self { file: file.into(), path: String::new(), faults: Vec::new(), warnings: Vec::new() }
+    pub fn new() -> Self {
+        Self { files: Vec::new(), path: String::new(), faults: Vec::new(), warnings: Vec::new() }
     }
 
-    pub(super) fn finish(mut self) -> Result<Vec<Diagnostic>, Faults> {
+    /// The tree of one more file. `file` is only for messages.
+    pub fn open(&mut self, file: &str, bytes: &[u8]) -> Option<Node> {
+        self.files.push(file.into());
+        if bytes.len() as u64 > MAX_BYTES {
+            self.fault_at(self.position(1), "is larger than the limit of 1 MiB");
+            return None;
+        }
+        let text = encoding::decode(bytes, self)?;
+        tree::parse(&text, self)
+    }
+
+    /// Gives what was read with its warnings, unless there was a fault.
+    pub fn finish<T>(mut self, value: Option<T>) -> Result<(T, Vec<Diagnostic>), Faults> {
+        let unreadable = self.start().says("cannot be read");
         self.warnings.sort();
-        Faults::check(self.faults).map(|()| self.warnings)
+        self.warnings.dedup();
+        Faults::check(self.faults)?;
+        value.map(|value| (value, self.warnings)).ok_or_else(|| unreadable.into())
     }
 
-    pub(super) fn origin(&self, Position { line, column }: Position) -> Origin {
-        Origin { file: self.file.clone(), line, column, path: self.path.clone() }
+    pub fn has_faults(&self) -> bool {
+        !self.faults.is_empty()
     }
 
-    /// The file as a whole.
+    pub(super) fn newest_file(&self) -> usize {
+        self.files.len().saturating_sub(1)
+    }
+
+    /// The start of a line of the newest file.
+    pub(super) fn position(&self, line: usize) -> Position {
+        Position { file: self.newest_file(), ..Position::new(line, 1) }
+    }
+
+    pub fn origin(&self, Position { file, line, column }: Position) -> Origin {
+        Origin { file: self.files.get(file).cloned().unwrap_or_default(), line, column, path: self.path.clone() }
+    }
+
+    /// The first file as a whole.
     pub fn start(&self) -> Origin {
-        Origin::start_of(&self.file)
+        Origin { path: String::new(), ..self.origin(Position::START) }
     }
 
     pub fn fault(&mut self, origin: &Origin, message: impl Into<String>) {
@@ -85,7 +114,7 @@ impl Reader {
         self.faults.iter().any(|fault| inside(&fault.origin.path))
     }
 
-    pub(super) fn fault_at(&mut self, position: Position, message: impl Into<String>) {
+    pub fn fault_at(&mut self, position: Position, message: impl Into<String>) {
         self.fault(&self.origin(position), message);
     }
 
@@ -100,13 +129,16 @@ impl Reader {
             Content::Scalar(text) => parse(text).map_err(|message| self.fault_at(node.position, message)).ok(),
             Content::Null => self
                 .refuse(node, "has no value: write one, or remove the key (quote \"\" or \"null\" to mean that text)"),
+            Content::Unfilled(_) => {
+                self.refuse(node, "cannot hold a resource's output: only `env`, `files` and `outputs` can")
+            }
             Content::List(_) => self.refuse(node, "must be a single value, not a list"),
             Content::Map(_) => self
                 .refuse(node, "must be a single value, not a mapping: quote text that holds `: ` or starts with `{`"),
         }
     }
 
-    pub(super) fn entries<'n>(&mut self, node: &'n Node) -> Option<&'n [Entry]> {
+    pub fn entries<'n>(&mut self, node: &'n Node) -> Option<&'n [Entry]> {
         match &node.content {
             Content::Map(entries) => Some(entries),
             Content::List(_) => self.refuse(node, "must be a mapping of `key: value` lines, not a list"),
@@ -114,15 +146,23 @@ impl Reader {
         }
     }
 
-    pub(super) fn in_key<T>(&mut self, key: &str, read: impl FnOnce(&mut Self) -> T) -> T {
+    pub fn in_key<T>(&mut self, key: &str, read: impl FnOnce(&mut Self) -> T) -> T {
         // A slip such as `PASSWORD=hunter2` makes a key of a value, and that must not be shown.
         let is_a_word = key.len() <= 64 && key.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
         let dot = if self.path.is_empty() { "" } else { "." };
         self.within(format_args!("{dot}{}", if is_a_word { key } else { "<key>" }), read)
     }
 
-    pub(super) fn in_item<T>(&mut self, index: usize, read: impl FnOnce(&mut Self) -> T) -> T {
+    pub fn in_item<T>(&mut self, index: usize, read: impl FnOnce(&mut Self) -> T) -> T {
         self.within(format_args!("[{index}]"), read)
+    }
+
+    /// Reads a part that is under another key at the top of the document.
+    pub fn elsewhere<T>(&mut self, key: &str, read: impl FnOnce(&mut Self) -> T) -> T {
+        let here = std::mem::replace(&mut self.path, key.into());
+        let value = read(self);
+        self.path = here;
+        value
     }
 
     fn within<T>(&mut self, step: std::fmt::Arguments, read: impl FnOnce(&mut Self) -> T) -> T {

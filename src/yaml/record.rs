@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
+use super::node::{Content, Node};
 use super::reader::MAX_FAULTS;
-use super::tree::{Content, Entry, Node};
 use super::{FromYaml, Reader};
 use crate::diagnostic::{likely_meant, suggest};
 
@@ -88,7 +88,7 @@ pub(crate) use {keywords, record};
 /// A mapping whose unknown keys have been reported.
 pub struct Fields<'n> {
     node: &'n Node,
-    entries: &'n [Entry],
+
     /// Keys that are missing because they were mistyped: one fault is enough for each.
     mistyped: Vec<&'static str>,
 }
@@ -108,14 +108,13 @@ impl<'n> Fields<'n> {
             };
             reader.in_key(&entry.key, |reader| reader.fault_at(entry.position, format!("unknown key; {advice}")));
         }
-        Some(Self { node, entries, mistyped })
+        Some(Self { node, mistyped })
     }
 
     /// A faulty optional field reads as omitted, so that the checks across fields still run.
     pub fn read<T: FromYaml>(&self, name: &str, reader: &mut Reader) -> Option<T> {
         let key = key_of(name);
-        let value = self.entries.iter().find(|entry| *entry.key == *key).map(|entry| &entry.value);
-        reader.in_key(key, |reader| match value {
+        reader.in_key(key, |reader| match self.node.get(key) {
             Some(node) => {
                 let blank = match node.content {
                     Content::Null => T::null(),

@@ -69,15 +69,19 @@ impl FromYaml for bool {
     const MAY_BE_BLANK: bool = false;
 
     fn read(node: &Node, reader: &mut Reader) -> Option<Self> {
-        reader.parse(node, |text| match text.trim().to_ascii_lowercase().as_str() {
-            "true" | "yes" | "on" | "y" => Ok(true),
-            "false" | "no" | "off" | "n" => Ok(false),
-            _ => Err("must be true or false".into()),
-        })
+        reader.parse(node, |text| truth(text).ok_or_else(|| "must be true or false".into()))
     }
 
     fn schema() -> Value {
         json!({ "type": "boolean" })
+    }
+}
+
+pub fn truth(text: &str) -> Option<bool> {
+    match text.trim().to_ascii_lowercase().as_str() {
+        "true" | "yes" | "on" | "y" => Some(true),
+        "false" | "no" | "off" | "n" => Some(false),
+        _ => None,
     }
 }
 
@@ -117,7 +121,7 @@ impl<const MIN: u32, const MAX: u32> FromYaml for Int<MIN, MAX> {
 }
 
 /// The number, and whether a mere leading zero made it octal.
-fn whole_number(text: &str) -> Option<(u32, bool)> {
+pub fn whole_number(text: &str) -> Option<(u32, bool)> {
     let text = text.trim().trim_start_matches('+').replace('_', "");
     let in_base = |digits: &str, base| u32::from_str_radix(digits, base).ok();
     let number = match text.split_at_checked(2) {

@@ -8,66 +8,10 @@ use saphyr_parser::{Event, ScalarStyle, Tag};
 use super::Reader;
 use super::encoding::UNDECODED;
 use super::events::Events;
+use super::node::{Content, Entry, Node, Position, Weight};
 
 /// The deepest valid document has six levels; the rest is room for merges.
-const MAX_DEPTH: usize = 32;
-/// Fits 200 applications of 200 variables each, all of them references.
-const MAX_NODES: usize = 200_000;
-const MAX_EXPANDED_BYTES: usize = 8 * 1024 * 1024;
-
-#[derive(Debug, Clone, Copy)]
-pub struct Position {
-    pub line: u32,
-    pub column: u32,
-}
-
-impl Position {
-    pub const START: Self = Self { line: 1, column: 1 };
-
-    pub fn new(line: usize, column: usize) -> Self {
-        Self { line: line.try_into().unwrap_or(u32::MAX), column: column.try_into().unwrap_or(u32::MAX) }
-    }
-}
-
-#[derive(Clone)]
-pub struct Node {
-    pub position: Position,
-    pub content: Content,
-}
-
-#[derive(Clone)]
-pub enum Content {
-    Null,
-    Scalar(Rc<str>),
-    List(Rc<[Node]>),
-    Map(Rc<[Entry]>),
-}
-
-#[derive(Clone)]
-pub struct Entry {
-    pub key: Rc<str>,
-    pub position: Position,
-    pub value: Node,
-}
-
-impl Node {
-    pub fn is_empty_section(&self) -> bool {
-        match &self.content {
-            Content::Null => true,
-            Content::Scalar(text) => text.is_empty(),
-            Content::List(items) => items.is_empty(),
-            Content::Map(entries) => entries.is_empty(),
-        }
-    }
-}
-
-/// What a node costs once its aliases are expanded.
-#[derive(Clone, Copy, Default)]
-struct Weight {
-    nodes: usize,
-    bytes: usize,
-}
-
+pub const MAX_DEPTH: usize = 32;
 struct Builder<'a> {
     events: Events<'a>,
     reader: &'a mut Reader,
@@ -96,11 +40,15 @@ impl<'a> Builder<'a> {
                 },
             }
         }
-        root.or_else(|| self.stop(Position::START, "is empty: it must at least say `version: 1`"))
+        root.or_else(|| self.stop(self.reader.position(1), "is empty: it must at least say `version: 1`"))
     }
 
     fn next(&mut self) -> Option<(Event<'a>, Position)> {
-        self.events.next().map_err(|(message, position)| self.reader.fault_at(position, message)).ok()
+        let file = self.reader.newest_file();
+        match self.events.next() {
+            Ok((event, position)) => Some((event, Position { file, ..position })),
+            Err((message, position)) => self.stop(Position { file, ..position }, message),
+        }
     }
 
     fn stop<T>(&mut self, position: Position, message: impl Into<String>) -> Option<T> {
@@ -109,9 +57,7 @@ impl<'a> Builder<'a> {
     }
 
     fn spend(&mut self, weight: Weight, position: Position) -> Option<()> {
-        self.spent.nodes += weight.nodes;
-        self.spent.bytes += weight.bytes;
-        if self.spent.nodes > MAX_NODES || self.spent.bytes > MAX_EXPANDED_BYTES {
+        if !self.spent.add(weight) {
             return self.stop(position, "is past the limit of 200,000 values or 8 MiB, with its aliases expanded");
         }
         Some(())
@@ -123,6 +69,7 @@ impl<'a> Builder<'a> {
         }
         let before = self.spent;
         self.spend(Weight { nodes: 1, bytes: 0 }, position)?;
+        let is_bare = matches!(&event, Event::Scalar(_, ScalarStyle::Plain, _, tag) if tag.as_ref().is_none_or(|tag| tag.suffix != "str"));
         let (content, anchor, tag) = match event {
             Event::Alias(anchor) => {
                 let Some((node, weight)) = self.anchors.get(&anchor).cloned() else {
@@ -144,7 +91,7 @@ impl<'a> Builder<'a> {
                 "has a tag that means nothing here: if the `!` is part of the value, quote the value",
             );
         }
-        let node = Node { position, content };
+        let node = Node { position, content, is_bare };
         if anchor != 0 {
             let weight = Weight { nodes: self.spent.nodes - before.nodes, bytes: self.spent.bytes - before.bytes };
             self.anchors.insert(anchor, (node.clone(), weight));

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use chrono::Utc;
 
 use super::{Reconciler, Setup};
+use crate::compose::Composed;
 use crate::gate::{Hold, Reason};
 use crate::git::{GitError, Mirror};
 use crate::names::Commit;
@@ -14,7 +15,7 @@ use crate::status::{Anchor, Problem, ProblemKind};
 pub struct Admission {
     pub commit: Commit,
     /// The manifest, where it had to be read to name the commit.
-    pub text: Option<Vec<u8>>,
+    pub composed: Option<Composed>,
     /// The repository could not be fetched, so the commit is only the last one known.
     pub unreachable: Option<Problem>,
 }
@@ -24,13 +25,18 @@ impl Reconciler {
         self.commit_holds.clear();
         let admission = match &setup.source {
             ManifestSource::Git(mirror) => self.admit_from_git(setup, mirror).await?,
-            ManifestSource::Directory(root, own) => {
+            ManifestSource::Directory(..) => {
                 self.pin = self.edit_controls(|controls| controls.pin = None).pin;
-                self.files = vec![root.join(setup.target.path())];
-                let (root, own, path) = (root.clone(), own.clone(), setup.target.path().to_owned());
-                let (commit, text) = blocking(move || ManifestSource::snapshot(&root, &path, &own)).await?;
-                self.record.fetched = Some(commit.clone());
-                Admission { commit, text: Some(text), unreachable: None }
+                let setup = setup.clone();
+                let (commit, composed, files) = blocking(move || {
+                    let tree = setup.source.tree(None);
+                    let composed = tree.compose(setup.target.path(), &setup.choices());
+                    (tree.as_commit(), composed, tree.host_paths())
+                })
+                .await;
+                self.files = files;
+                let commit = self.record.fetched.insert(commit?).clone();
+                Admission { commit, composed: Some(composed?), unreachable: None }
             }
         };
         Ok(admission)
@@ -69,7 +75,8 @@ impl Reconciler {
         if pin.is_none() {
             self.check_history(setup, mirror, &commit).await.map_err(explain)?;
         }
-        Ok(Admission { commit, text: None, unreachable })
+        self.files.clear();
+        Ok(Admission { commit, composed: None, unreachable })
     }
 
     /// Moves the anchor to the commit, unless that would drop history which nobody has agreed to drop.

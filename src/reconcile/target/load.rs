@@ -1,39 +1,42 @@
 //! From a commit to a session: the manifest, its secrets, and what is still known of the server.
 
-use std::cell::RefCell;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::admit::{Admission, blocking};
 use super::{Reconciler, Setup};
-use crate::manifest::{Manifest, Source};
-use crate::names::CommitId;
 use crate::noust::Api;
 use crate::plan::{Desired, Observation};
-use crate::reconcile::{Session, Wants};
-use crate::secret::Secret;
-use crate::status::{Problem, ProblemKind};
-use crate::{secrets, yaml};
+use crate::reconcile::{Loader, Session, Wants};
+use crate::status::Problem;
 
 impl Reconciler {
     pub(super) async fn load(&mut self, setup: &Arc<Setup>, admission: &Admission) -> Result<Session, Problem> {
         let commit = &admission.commit;
-        let version = format!("{}:{}", commit.id, setup.target.path());
-        let known = self.session.as_ref().filter(|_| self.loaded == version).map(|session| session.desired.clone());
+        let version = (commit.id.clone(), setup.target.path().to_owned(), setup.choices());
+        let known = self
+            .session
+            .as_ref()
+            .filter(|_| self.loaded.as_ref() == Some(&version))
+            .map(|session| session.desired.clone());
         let (desired, files) = blocking({
-            let (setup, id, text) = (setup.clone(), commit.id.clone(), admission.text.clone());
+            let (setup, id, composed) = (setup.clone(), commit.id.clone(), admission.composed.clone());
             move || {
-                let loader = Loader { setup: &setup, commit: &id, files: RefCell::default() };
-                (loader.desired(known, text), loader.files.into_inner())
+                let loader = Loader::new(&setup, Some(&id));
+                (known.map_or_else(|| loader.desired(composed), |known| loader.refreshed(known)), loader.host_paths())
             }
         })
         .await;
-        self.files = files.into_iter().chain(setup.source.host_path(setup.target.path())).collect();
+        self.files.extend(files);
         let desired = desired.map_err(|problem| admission.unreachable.clone().unwrap_or(problem))?;
-        self.loaded = version;
-
         let mut inputs = self.services.store.key.start();
-        desired.values.0.values().fold(inputs.add(&self.loaded), |hash, value| hash.add(value.expose()));
+        inputs
+            .add(&commit.id.to_string())
+            .add(setup.target.path())
+            .add(version.2.environment.as_deref().unwrap_or_default());
+        for value in desired.values.0.values().chain(version.2.variables.values().map(|given| &given.text)) {
+            inputs.add(value.expose());
+        }
+        self.loaded = Some(version);
         if self.record.inputs != inputs.hex() {
             self.record.inputs = inputs.hex();
             self.record.start_afresh(chrono::Utc::now());
@@ -80,54 +83,5 @@ impl Reconciler {
             debts: self.record.debts.clone(),
             schedules: self.record.schedules.clone(),
         }
-    }
-}
-
-struct Loader<'a> {
-    setup: &'a Setup,
-    commit: &'a CommitId,
-    /// The files of this host that were asked for.
-    files: RefCell<Vec<PathBuf>>,
-}
-
-impl Loader<'_> {
-    /// Secrets are resolved on every pass: they change without a commit.
-    fn desired(&self, known: Option<Arc<Desired>>, text: Option<Vec<u8>>) -> Result<Arc<Desired>, Problem> {
-        let resolve = |manifest| {
-            secrets::resolve(manifest, |source| self.secret(source))
-                .map_err(|faults| ProblemKind::Secret.because(faults))
-        };
-        if let Some(known) = known {
-            let values = resolve(&known.manifest)?;
-            return Ok(if values == known.values {
-                known.clone()
-            } else {
-                Arc::new(Desired { values, ..Desired::clone(&known) })
-            });
-        }
-        let path = self.setup.target.path();
-        let text = text.map_or_else(|| self.setup.source.read(self.commit, path, yaml::MAX_BYTES), Ok)?;
-        let (manifest, warnings) =
-            Manifest::parse(path, &text).map_err(|faults| ProblemKind::Manifest.because(faults))?;
-        Ok(Arc::new(Desired { values: resolve(&manifest)?, manifest, warnings }))
-    }
-
-    fn secret(&self, source: &Source) -> Result<Secret, String> {
-        let (grant, origin) = (&self.setup.grant, &self.setup.source);
-        let path = match source {
-            Source::Env(name) => return grant.variable(name),
-            Source::Credential(_) => return Err("is not granted".into()),
-            Source::File(path) => secrets::with_home(path),
-        };
-        if path.is_absolute() {
-            self.files.borrow_mut().extend(grant.names(&path).then(|| path.clone()));
-            return grant.file(&path);
-        }
-        let beside = Path::new(self.setup.target.path()).with_file_name(path).to_string_lossy().into_owned();
-        let bytes = origin
-            .read(self.commit, &beside, secrets::MAX_BYTES)
-            .map_err(|problem| format!("cannot be read: {}", problem.message))?;
-        self.files.borrow_mut().extend(origin.host_path(&beside));
-        secrets::from_bytes(&bytes)
     }
 }

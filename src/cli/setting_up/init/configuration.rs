@@ -67,6 +67,9 @@ fn token(source: &Source, needs: &mut Vec<String>) -> Result<Value, Error> {
         Source::Env(name) => return Ok(json!({ "from_env": name })),
         Source::Credential(name) => return Ok(json!({ "from_credential": name })),
         Source::File(path) => secrets::with_home(path),
+        Source::Stored(..) => {
+            return Err(Error::new("usage", format!("{source} takes a configuration written by hand")));
+        }
     };
     // Standard input or a pipe cannot be read a second time.
     if path.starts_with("/dev/stdin") || !path.is_file() {

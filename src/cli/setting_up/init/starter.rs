@@ -5,8 +5,8 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::NewFile;
+use crate::compose;
 use crate::export::Export;
-use crate::manifest::Manifest;
 use crate::yaml;
 
 const SCHEMA: &str = "noust-manifest.schema.json";
@@ -25,7 +25,7 @@ pub fn files(folder: &Path, export: &Export, pipeline: Pipeline) -> Vec<NewFile>
     let file = |name: &str, text: String| NewFile { path: folder.join(name), text };
     let mut files = vec![
         file("noust-manifest.yaml", format!("# yaml-language-server: $schema={SCHEMA}\n{}", export.text())),
-        file(SCHEMA, format!("{:#}\n", yaml::schema::<Manifest>("Noust manifest"))),
+        file(SCHEMA, format!("{:#}\n", yaml::schema("Noust manifest", compose::schema()))),
     ];
     files.extend(match pipeline {
         Pipeline::Actions => Some(file(".github/workflows/noust.yml", include_str!("actions.yml").into())),

@@ -1,0 +1,51 @@
+//! The files that a manifest on disk may include.
+
+use std::cell::Cell;
+use std::path::{Path, PathBuf};
+
+use crate::compose::{Files, Listed};
+use crate::git::WorkTree;
+use crate::{disk, secrets};
+
+/// Those of its work tree, or outside git those below the current folder or the manifest's own.
+pub struct OnDisk {
+    roots: Vec<PathBuf>,
+    pub work_tree: Option<WorkTree>,
+    /// A file that was read is not as the work tree's commit has it.
+    pub is_edited: Cell<bool>,
+}
+
+impl OnDisk {
+    pub fn around<'a>(manifests: impl Iterator<Item = &'a Path> + Clone) -> Self {
+        let folder = |manifest: &Path| Path::new(".").join(manifest).with_file_name("");
+        let work_tree = manifests.clone().next().and_then(|first| WorkTree::around(&folder(first)));
+        let root = work_tree.as_ref().map_or_else(|| ".".into(), |tree| tree.root.clone());
+        Self { roots: manifests.map(folder).chain([root]).collect(), work_tree, is_edited: Cell::new(false) }
+    }
+
+    pub fn note(&self, file: &Path, content: &[u8]) {
+        if !self.is_edited.get() {
+            self.is_edited.set(self.work_tree.as_ref().is_some_and(|tree| !tree.has_committed(file, content)));
+        }
+    }
+
+    fn real(&self, path: &str) -> Result<PathBuf, String> {
+        let path = Path::new(if path.is_empty() { "." } else { path });
+        let found = self.roots.iter().map(|root| disk::inside(root, path)).reduce(Result::or);
+        found.unwrap_or_else(|| Err("there is no folder to read from".into()))
+    }
+}
+
+impl Files for OnDisk {
+    fn read(&self, path: &str, _: u64) -> Result<Vec<u8>, String> {
+        let file = self.real(path)?;
+        if !file.is_file() {
+            return Err(format!("{path:?} is not a file: for those of a folder, write {path}/*.yaml"));
+        }
+        secrets::read_file(&file).inspect(|content| self.note(&file, content))
+    }
+
+    fn list(&self, folder: &str) -> Result<Vec<Listed>, String> {
+        if Path::new(".").join(folder).is_dir() { disk::list(&self.real(folder)?) } else { Ok(Vec::new()) }
+    }
+}

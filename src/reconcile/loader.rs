@@ -1,0 +1,86 @@
+//! A target's manifest at one commit, with its secrets as far as they are granted. All of it blocks.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use super::Setup;
+use super::source::Tree;
+use crate::compose::{Composed, Files};
+use crate::lock::Lock;
+use crate::manifest::{Manifest, Values};
+use crate::names::{CommitId, FileName, VaultPath};
+use crate::plan::Desired;
+use crate::secret::Secret;
+use crate::secrets::{self, Reach, Vault};
+use crate::status::{Problem, ProblemKind};
+use crate::yaml;
+
+pub struct Loader<'a> {
+    setup: &'a Setup,
+    tree: Tree<'a>,
+    granted_files: Mutex<Vec<PathBuf>>,
+}
+
+impl<'a> Loader<'a> {
+    /// A directory needs no commit.
+    pub fn new(setup: &'a Setup, commit: Option<&'a CommitId>) -> Self {
+        Self { setup, tree: setup.source.tree(commit), granted_files: Mutex::default() }
+    }
+
+    /// `composed` is the manifest, where it has been read already.
+    pub fn desired(&self, composed: Option<Composed>) -> Result<Arc<Desired>, Problem> {
+        let composed =
+            composed.map_or_else(|| self.tree.compose(self.setup.target.path(), &self.setup.choices()), Ok)?;
+        Ok(Arc::new(Desired::new(self.resolve(&composed.manifest)?, composed)))
+    }
+
+    /// Secrets change without a commit.
+    pub fn refreshed(&self, known: Arc<Desired>) -> Result<Arc<Desired>, Problem> {
+        let values = self.resolve(&known.manifest)?;
+        Ok(if values == known.values { known } else { Arc::new(Desired { values, ..Desired::clone(&known) }) })
+    }
+
+    /// The files of this host that were asked for.
+    pub fn host_paths(&self) -> Vec<PathBuf> {
+        let mut paths = [self.tree.host_paths(), self.granted_files.held().clone()].concat();
+        paths.sort();
+        paths
+    }
+
+    fn resolve(&self, manifest: &Manifest) -> Result<Values, Problem> {
+        secrets::resolve(manifest, self).map_err(|faults| ProblemKind::Secret.because(faults))
+    }
+}
+
+/// The grant, and the files beside the manifest.
+impl Reach for Loader<'_> {
+    fn variable(&self, name: &str) -> Result<Secret, String> {
+        self.setup.grant.variable(name)
+    }
+
+    fn file(&self, path: &str) -> Result<Vec<u8>, String> {
+        let on_host = secrets::with_home(path);
+        if on_host.is_absolute() {
+            self.granted_files.held().extend(self.setup.grant.names(&on_host).then_some(on_host));
+            return self.setup.grant.file(path);
+        }
+        let beside = Path::new(self.setup.target.path()).with_file_name(path);
+        self.tree.read(&beside.to_string_lossy(), yaml::MAX_BYTES).map_err(|reason| format!("cannot be read: {reason}"))
+    }
+
+    fn credential(&self, name: &FileName) -> Result<Vec<u8>, String> {
+        self.setup.grant.credential(name)
+    }
+
+    fn vault(&self, mount: &VaultPath, path: &VaultPath) -> Result<&Vault, String> {
+        self.setup.grant.vault(mount, path)
+    }
+
+    fn age_identities(&self) -> Result<&[Secret], String> {
+        self.setup.grant.age_identities()
+    }
+
+    fn screen(&self, value: Secret) -> Result<Secret, String> {
+        self.setup.grant.screen(value)
+    }
+}
