@@ -2,6 +2,7 @@
 
 mod commands;
 mod inbox;
+mod outreach;
 mod poller;
 mod setup;
 mod signals;

@@ -7,8 +7,10 @@ mod cache;
 mod checkout;
 mod error;
 mod fetch;
+mod merge;
 mod mirror;
 mod objects;
+mod pulls;
 mod tree;
 mod trust;
 
@@ -24,7 +26,9 @@ use crate::secret::Secret;
 pub use checkout::WorkTree;
 pub use error::GitError;
 pub use fetch::{FETCH_COMMAND, fetch_child};
+pub use merge::Merge;
 pub use mirror::Mirror;
+pub use pulls::PullCache;
 pub use trust::TrustedKeys;
 
 /// A repository, and all that may be used to reach it.

@@ -2,12 +2,14 @@
 
 mod counters;
 mod gauges;
+mod outreach;
 
 use prometheus::TextEncoder;
 
 use crate::status::Status;
 
 pub use counters::{Metrics, WebhookResult};
+pub use outreach::DeliveryResult;
 
 impl Metrics {
     /// The gauges are made anew from the statuses, so a target that was removed leaves none behind.

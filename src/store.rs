@@ -2,6 +2,7 @@
 
 mod folder;
 mod history;
+mod posts;
 mod schema;
 
 use std::fs::File;

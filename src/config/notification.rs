@@ -1,15 +1,35 @@
+use super::HostPath;
 use crate::manifest::Source;
-use crate::yaml::{Located, record};
+use crate::names::ConfigName;
+use crate::outreach::{Notice, NoticeEvent, ReceiverKind};
+use crate::yaml::{Located, NonEmpty, record};
 
 record! {
     pub struct Receiver {
-        /// Where it is posted.
+        /// The format that it takes.
+        kind: ReceiverKind,
+        /// Where it is posted. It is a secret: whoever knows a chat's webhook can write there.
         url: Located<Source>,
+        /// For ntfy and json: sent as a bearer token.
+        token: Option<Located<Source>>,
+        /// For json: the key of the signature.
+        secret: Option<Located<Source>>,
+        /// Certificates that replace the system's authorities.
+        ca_file: Option<Located<HostPath>>,
+        /// The targets that it hears of: all by default.
+        targets: Option<NonEmpty<Located<ConfigName>>>,
+        /// The events that it hears of: all by default.
+        events: Option<NonEmpty<NoticeEvent>>,
     }
 }
 
 impl Receiver {
     pub fn credentials(&self) -> impl Iterator<Item = &Located<Source>> {
-        [&self.url].into_iter()
+        [&self.url].into_iter().chain(&self.token).chain(&self.secret)
+    }
+
+    pub fn wants(&self, notice: &Notice) -> bool {
+        self.events.as_ref().is_none_or(|events| events.contains(&notice.event))
+            && self.targets.as_ref().is_none_or(|targets| targets.iter().any(|target| target.value == notice.target))
     }
 }

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::{HostPath, Schedule};
 use crate::manifest::Source;
 use crate::names::GitUrl;
+use crate::outreach::ForgeSettings;
 use crate::yaml::{FromYaml, Located, Node, Reader, Span, Text, record};
 
 record! {
@@ -31,12 +32,20 @@ record! {
         known_hosts: Option<HostPath>,
         /// Without it, webhooks for this repository are refused.
         webhook_secret: Option<Located<Source>>,
+        /// The forge that hosts it, for plans on pull requests and for commit statuses.
+        forge: Option<Located<ForgeSettings>>,
     }
 }
 
 impl Repository {
     pub fn credentials(&self) -> impl Iterator<Item = &Located<Source>> {
-        [&self.token, &self.webhook_secret].into_iter().flatten()
+        let of_forge = self.forge.iter().flat_map(|forge| &forge.token);
+        [&self.token, &self.webhook_secret].into_iter().flatten().chain(of_forge)
+    }
+
+    /// `None` without a forge.
+    pub fn forge_token(&self) -> Option<&Located<Source>> {
+        self.forge.as_ref()?.token.as_ref().or(self.token.as_ref())
     }
 
     pub fn poll(&self) -> Schedule {

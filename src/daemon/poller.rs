@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 use tokio_cron_scheduler::JobScheduler;
 
@@ -25,6 +26,7 @@ const LONGEST_REST: Duration = Duration::from_secs(4);
 #[derive(Default)]
 pub struct Poller {
     inbox: Inbox<BTreeSet<Trigger>, ()>,
+    polled: Notify,
 }
 
 impl Poller {
@@ -35,6 +37,11 @@ impl Poller {
     /// Ends when the targets have been told of a fetch that began after this call.
     pub async fn fetch_now(&self, trigger: Trigger) {
         while self.inbox.ask(|triggers| triggers.extend([trigger])).await.is_none() {}
+    }
+
+    /// Ends when there has been a fetch since it last ended: whatever caused that may have been about a pull request.
+    pub async fn polled(&self) {
+        self.polled.notified().await;
     }
 
     pub async fn run(
@@ -73,6 +80,7 @@ impl Poller {
 
             let was_webhook = round.request.contains(&Trigger::Webhook);
             round.answer(&());
+            self.polled.notify_one();
             if was_webhook {
                 sleep(rest).await;
                 rest = if self.inbox.is_empty() { SHORTEST_REST } else { LONGEST_REST.min(rest * 4) };

@@ -10,6 +10,7 @@ use signal_hook_tokio::Signals;
 use tokio::task::JoinSet;
 use tokio_cron_scheduler::JobScheduler;
 
+use super::outreach::Messengers;
 use super::setup::Prepared;
 use super::watcher::Watcher;
 use super::{ConfigSource, Daemon, SetupError, Worker, systemd};
@@ -29,6 +30,7 @@ pub struct Supervisor {
     scheduler: JobScheduler,
     workers: JoinSet<()>,
     pollers: JoinSet<()>,
+    messengers: JoinSet<()>,
     /// Why the configuration on disk is not the one in force.
     refusal: Option<String>,
 }
@@ -44,6 +46,7 @@ impl Supervisor {
             scheduler,
             workers: JoinSet::new(),
             pollers: JoinSet::new(),
+            messengers: JoinSet::new(),
             refusal: None,
         };
         supervisor.install(supervisor.daemon.prepared(), Trigger::Start).await?;
@@ -58,6 +61,7 @@ impl Supervisor {
         let mut watchdog = systemd::Watchdog::new();
         let mut reconsider = tokio::time::interval(RECONSIDER);
         reconsider.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        Messengers::new(&self.daemon).spawn(&mut self.messengers);
         systemd::ready();
         let stop = self.daemon.stop.clone();
         loop {
@@ -70,6 +74,7 @@ impl Supervisor {
                 () = watchdog.feed() => {}
                 Some(Err(failure)) = self.workers.join_next() => return Err(SetupError::Host(format!("a target's task ended: {failure}"))),
                 Some(Err(failure)) = self.pollers.join_next() => return Err(SetupError::Host(format!("a repository's task ended: {failure}"))),
+                Some(Err(failure)) = self.messengers.join_next() => return Err(SetupError::Host(format!("a messenger's task ended: {failure}"))),
             }
         }
         self.drain().await;
@@ -95,6 +100,7 @@ impl Supervisor {
                     .map(|worker| worker.inbox.ask(|wake| wake.triggers.extend([Trigger::Peer]))),
             )
             .await;
+            Messengers::new(&self.daemon).once().await;
         };
         self.daemon.stop.run_until_cancelled(rounds).await;
         self.daemon.stop.cancel();
@@ -103,6 +109,7 @@ impl Supervisor {
 
     async fn drain(mut self) {
         systemd::stopping();
+        self.messengers.shutdown().await;
         self.pollers.shutdown().await;
         if tokio::time::timeout(DRAIN, async { while self.workers.join_next().await.is_some() {} }).await.is_err() {
             tracing::warn!("a call to a server is still unanswered; the next start plans anew");
@@ -120,7 +127,11 @@ impl Supervisor {
         self.daemon.services.metrics.reloaded(result.is_ok());
         let refusal = result.err().map(|error| error.to_string());
         match &refusal {
-            None => tracing::info!("configuration reloaded"),
+            None => {
+                self.messengers.shutdown().await;
+                Messengers::new(&self.daemon).spawn(&mut self.messengers);
+                tracing::info!("configuration reloaded");
+            }
             Some(error) if refusal != self.refusal => {
                 tracing::error!(error, "configuration refused; the former one stays in force")
             }
@@ -140,11 +151,7 @@ impl Supervisor {
         self.pollers.shutdown().await;
         *daemon.prepared.held() = prepared.clone();
         daemon.files_may_have_changed.notify_one();
-        services.metrics.configure(
-            prepared.targets.keys(),
-            prepared.repositories.keys(),
-            prepared.config.servers.keys(),
-        );
+        services.metrics.configure(&prepared.config);
 
         daemon.workers.held().retain(|name, worker| {
             let setup = prepared.targets.get(name);

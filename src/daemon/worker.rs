@@ -12,6 +12,7 @@ use tracing::Instrument;
 
 use super::Daemon;
 use super::inbox::Inbox;
+use super::outreach::Herald;
 use super::ticker::{Ticker, sleep_until};
 use crate::gate::Reason;
 use crate::lock::Lock;
@@ -81,7 +82,7 @@ impl Worker {
 
     pub async fn run(self: Arc<Self>, mut reconciler: Reconciler, daemon: Arc<Daemon>, scheduler: JobScheduler) {
         let mut check = Ticker::new(self.setup().target.check(), &scheduler).await;
-        let mut timer = None;
+        let (mut timer, mut herald) = (None, Herald::default());
         loop {
             let mut round = tokio::select! {
                 biased;
@@ -99,14 +100,16 @@ impl Worker {
             if check.schedule != setup.target.check() {
                 check = Ticker::new(setup.target.check(), &scheduler).await;
             }
-            let before = daemon.services.board.get(&setup.identity.name).map(|status| status.record);
+            let before =
+                daemon.services.board.get(&setup.identity.name).map(|status| status.record).unwrap_or_default();
             let span = tracing::info_span!("pass", target = %setup.identity.name);
             let report = reconciler.pass(&setup, std::mem::take(&mut round.request)).instrument(span).await;
             timer = reconciler.next_wake(&setup).map(|wait| Instant::now() + wait);
             if std::mem::replace(&mut *self.files.held(), reconciler.files.clone()) != reconciler.files {
                 daemon.files_may_have_changed.notify_one();
             }
-            self.wake_peers(&setup, &before.unwrap_or_default(), &daemon);
+            self.wake_peers(&setup, &before, &daemon);
+            herald.after_pass(&setup, &before, &report, &daemon);
             round.answer(&report);
         }
     }

@@ -56,6 +56,8 @@ pub enum GitError {
     Submodule(String),
     #[error("{path:?} is too large: {size} bytes, where the limit is {limit}")]
     FileTooLarge { path: String, size: u64, limit: u64 },
+    #[error("cannot merge the pull request: {0}")]
+    Unmergeable(String),
     #[error("the commit is not signed; sign it with a trusted key")]
     Unsigned,
     #[error("the commit is signed by unknown key {0}; sign it with a trusted key, or trust this one")]
@@ -92,6 +94,7 @@ impl GitError {
             | Self::TooManyLinks(_)
             | Self::Submodule(_)
             | Self::FileTooLarge { .. }
+            | Self::Unmergeable(_)
             | Self::Unsigned
             | Self::UnknownKey(_)
             | Self::BadSignature(_)

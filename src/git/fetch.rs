@@ -3,6 +3,7 @@
 mod http;
 mod message;
 mod process;
+mod pull;
 mod select;
 mod session;
 mod ssh;
@@ -26,6 +27,8 @@ pub use process::{FETCH_COMMAND, fetch_child};
 /// Each download adds a pack, and gix cannot merge them: past this many, a fresh clone does.
 pub(super) const MAX_PACKS: usize = 64;
 
+const MAX_DOWNLOAD_BYTES: u64 = 1 << 30;
+
 /// How many of our commits the server is told about. After a rewrite deeper than this, it sends all history again.
 const MAX_COMMITS_OFFERED: usize = 256;
 
@@ -43,7 +46,17 @@ pub(super) fn perform(request: &Request) -> Result<Answer, GitError> {
         Mode::Update => cache.current()?,
         Mode::Rebuild => cache.create_fresh()?,
     };
-    session::with(&request.remote, |session| update(&clone, session, &request.wanted))
+    let packs = clone.pack_count();
+    let commits = session::with(&request.remote, |session| update(&clone, session, &request.wanted))?;
+    let merge = match (&request.pull, commits.first()) {
+        (Some(pull), Some(Ok(base))) => match pull::fetch_and_merge(&clone, &request.remote, &base.id, pull) {
+            Err(damage @ GitError::Damaged(_)) => return Err(damage),
+            merge => Some(merge.map_err(|error| error.scrubbed(&scrubber(&request.remote)))),
+        },
+        _ => None,
+    };
+    // Only after a download, so that a clone that keeps failing is not tried at every poll.
+    Ok(Answer { commits, merge, has_too_many_packs: clone.pack_count() > packs.max(MAX_PACKS) })
 }
 
 /// A local repository is not ours to rebuild.
@@ -54,25 +67,25 @@ pub(super) fn damaged_source(detail: &str) -> GitError {
 fn look_in_place(request: &Request) -> Result<Answer, GitError> {
     let objects = Objects::open_local(&request.remote.url)?;
     let refs = Refs::of_local(objects.repository()).map_err(|error| GitError::Damaged(causes(&error)))?;
-    Ok(Answer { commits: resolve_all(&objects, &refs, &request.wanted)?, has_too_many_packs: false })
+    Ok(Answer { commits: resolve_all(&objects, &refs, &request.wanted)?, merge: None, has_too_many_packs: false })
 }
 
-fn update(clone: &BareClone, session: &mut Session, wanted: &[Reference]) -> Result<Answer, GitError> {
+fn update(
+    clone: &BareClone,
+    session: &mut Session,
+    wanted: &[Reference],
+) -> Result<Vec<Result<Commit, GitError>>, GitError> {
     let objects = &clone.objects;
-    let refs = session.list_refs(wanted)?;
+    let refs = session.list_refs(wanted.iter().flat_map(Refs::prefixes).collect())?;
     let missing = missing(objects, &refs, wanted);
     if !missing.is_empty() {
         let history = objects.history(clone.tips.iter().copied());
         let offered = history.take(MAX_COMMITS_OFFERED).collect::<Result<Vec<_>, _>>()?;
-        session.download(clone, &missing, &offered)?;
+        session.download(clone, &missing, &offered, MAX_DOWNLOAD_BYTES)?;
         let tips = missing.iter().filter_map(|id| objects.peel(*id).transpose());
         clone.record(tips.collect::<Result<_, _>>()?)?;
     }
-    Ok(Answer {
-        commits: resolve_all(objects, &refs, wanted)?,
-        // Only after a download, so that a clone that keeps failing is not tried at every poll.
-        has_too_many_packs: !missing.is_empty() && clone.pack_count() > MAX_PACKS,
-    })
+    resolve_all(objects, &refs, wanted)
 }
 
 fn missing(objects: &Objects, refs: &Refs, wanted: &[Reference]) -> Vec<ObjectId> {

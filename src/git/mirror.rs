@@ -47,13 +47,21 @@ impl Mirror {
         wanted: &[Reference],
         perform: impl Fn(Request) -> F,
     ) -> Result<Vec<Result<Commit, GitError>>, GitError> {
+        Ok(self.answer(wanted, perform).await?.commits)
+    }
+
+    pub(super) async fn answer<F: Future<Output = Result<Answer, GitError>>>(
+        &self,
+        wanted: &[Reference],
+        perform: impl Fn(Request) -> F,
+    ) -> Result<Answer, GitError> {
         let _alone = self.fetching.lock().await;
         let started = Instant::now();
         let attempt =
             |mode| self.attempt(started, mode, perform(Request::new(&self.folder, &self.remote, wanted, mode)));
 
         if self.reader_found_damage.load(Ordering::Relaxed) {
-            return Ok(attempt(Mode::Rebuild).await?.commits);
+            return attempt(Mode::Rebuild).await;
         }
         let answer = match attempt(Mode::Update).await {
             // An update builds on cached objects, so a broken download or a crash may be the cache's fault too.
@@ -67,7 +75,11 @@ impl Mirror {
             }),
             outcome => outcome?,
         };
-        Ok(answer.commits)
+        Ok(answer)
+    }
+
+    pub(super) fn remote(&self) -> &Remote {
+        &self.remote
     }
 
     async fn attempt(

@@ -7,6 +7,8 @@ use prometheus::proto::MetricFamily;
 use prometheus::{HistogramOpts, HistogramVec, IntCounterVec};
 
 use super::options;
+use super::outreach::OutreachMetrics;
+use crate::config::Config;
 use crate::lock::Lock;
 use crate::names::ConfigName;
 use crate::noust::RequestResult;
@@ -19,9 +21,10 @@ keywords! {
     }
 }
 
-const RESULTS: [&str; 2] = ["failure", "success"];
+pub(super) const RESULTS: [&str; 2] = ["failure", "success"];
 
 pub struct Metrics {
+    pub outreach: OutreachMetrics,
     applies: IntCounterVec,
     drifts: IntCounterVec,
     fetches: IntCounterVec,
@@ -42,6 +45,7 @@ impl Metrics {
             HistogramVec::new(HistogramOpts::from(options(name, help)).buckets(buckets.into()), &[label])
         };
         let metrics = Self {
+            outreach: OutreachMetrics::new()?,
             applies: counter("applies_total", "Passes that wrote to the server.", &["target", "result"])?,
             drifts: counter(
                 "drifts_total",
@@ -77,29 +81,31 @@ impl Metrics {
     }
 
     /// Starts each series at 0, so that its first event is seen as an increase, and hides those of other names.
-    pub fn configure<'a>(
-        &self,
-        targets: impl Iterator<Item = &'a ConfigName>,
-        repositories: impl Iterator<Item = &'a ConfigName>,
-        servers: impl Iterator<Item = &'a ConfigName>,
-    ) {
+    pub fn configure(&self, config: &Config) {
         let start = |counter: &IntCounterVec, name: &str, results: &[&str]| {
             results.iter().for_each(|result| counter.with_label_values(&[name, result]).inc_by(0))
         };
         let mut configured = BTreeSet::new();
-        for name in targets {
+        for name in config.targets.keys() {
             start(&self.applies, name, &RESULTS);
             self.drifted(name, 0);
             configured.insert(("target", name.clone()));
         }
-        for name in repositories {
+        for (name, repository) in config.repositories.iter() {
+            if repository.forge.is_some() {
+                self.outreach.start_forge(name);
+            }
             start(&self.fetches, name, &RESULTS);
             start(&self.webhooks, name, &WebhookResult::ALL.iter().map(|result| result.as_str()).collect::<Vec<_>>());
             configured.insert(("repository", name.clone()));
         }
-        for name in servers {
+        for name in config.servers.keys() {
             start(&self.requests, name, &RequestResult::ALL.iter().map(|result| result.as_str()).collect::<Vec<_>>());
             configured.insert(("server", name.clone()));
+        }
+        for name in config.notifications.keys() {
+            self.outreach.start_receiver(name);
+            configured.insert(("receiver", name.clone()));
         }
         *self.configured.held() = configured;
     }
@@ -138,7 +144,8 @@ impl Metrics {
         let counters = [&self.applies, &self.drifts, &self.fetches, &self.webhooks, &self.requests, &self.reloads]
             .map(Collector::collect);
         let histograms = [&self.pass_duration, &self.fetch_duration, &self.request_duration].map(Collector::collect);
-        let mut families: Vec<_> = counters.into_iter().chain(histograms).flatten().collect();
+        let mut families: Vec<_> =
+            counters.into_iter().chain(histograms).flatten().chain(self.outreach.collect()).collect();
         let configured = self.configured.held();
         let current: BTreeSet<_> = configured.iter().map(|(label, name)| (*label, &**name)).collect();
         for family in &mut families {
@@ -154,6 +161,6 @@ impl Metrics {
     }
 }
 
-fn result(succeeded: bool) -> &'static str {
+pub(super) fn result(succeeded: bool) -> &'static str {
     RESULTS[usize::from(succeeded)]
 }

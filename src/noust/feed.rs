@@ -3,6 +3,7 @@
 //! A feed only ever says what to read again. Where it may have missed something, it says everything.
 
 mod audit;
+mod deeds;
 mod echoes;
 mod meaning;
 mod stream;

@@ -81,7 +81,7 @@ pub struct PassReport {
     /// Whether the approval that came with the wake named the plan as it is.
     pub approval_matched: bool,
     /// The changes that the pass found before it did anything.
-    found: Vec<ChangeView>,
+    pub found: Vec<ChangeView>,
 }
 
 pub struct Reconciler {

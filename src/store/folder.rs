@@ -46,6 +46,10 @@ impl StateDir {
         self.0.join("git").join(&**repository)
     }
 
+    pub fn pull_cache(&self, repository: &ConfigName) -> PathBuf {
+        self.0.join("pulls").join(&**repository)
+    }
+
     fn key_file(&self) -> PathBuf {
         self.0.join("fingerprint.key")
     }

@@ -11,6 +11,8 @@ const MIGRATIONS: &[&str] = &["
         open INTEGER NOT NULL, entry TEXT NOT NULL) STRICT;
     CREATE INDEX history_by_target ON history (target, event, open);
     CREATE TABLE refused_tokens (fingerprint TEXT PRIMARY KEY) STRICT;
+    CREATE TABLE posts (id INTEGER PRIMARY KEY, series TEXT NOT NULL, key TEXT NOT NULL, at INTEGER NOT NULL,
+        entry TEXT NOT NULL, UNIQUE (series, key)) STRICT;
 "];
 
 /// `is_new`: there has been no store here. Otherwise an empty file is one that was cut short.

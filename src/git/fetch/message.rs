@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::git::{Commit, GitError, Remote};
+use crate::git::{Commit, GitError, Merge, Remote};
 use crate::names::{CommitId, Reference};
 use crate::secret::Secret;
 
@@ -24,18 +24,21 @@ pub struct Request {
     pub folder: PathBuf,
     pub remote: Remote,
     pub wanted: Vec<Reference>,
+    /// The full name of a ref to merge into the first of `wanted`.
+    pub pull: Option<String>,
     pub mode: Mode,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Answer {
     pub commits: Vec<Result<Commit, GitError>>,
+    pub merge: Option<Result<Merge, GitError>>,
     pub has_too_many_packs: bool,
 }
 
 impl Request {
     pub fn new(folder: &Path, remote: &Remote, wanted: &[Reference], mode: Mode) -> Self {
-        Self { folder: folder.to_owned(), remote: remote.clone(), wanted: wanted.to_vec(), mode }
+        Self { folder: folder.to_owned(), remote: remote.clone(), wanted: wanted.to_vec(), pull: None, mode }
     }
 
     /// One line, which holds the token.
@@ -44,6 +47,7 @@ impl Request {
         let wire = WireRequest {
             folder: self.folder,
             wanted: self.wanted.into_iter().map(WireReference::from).collect(),
+            pull: self.pull,
             mode: self.mode,
             url: url.to_string(),
             token: token.map(|token| token.expose().to_owned()),
@@ -58,12 +62,24 @@ impl Request {
     }
 
     pub fn decode(line: &str) -> Option<Self> {
-        let WireRequest { folder, wanted, mode, url, username, token, ca_file, proxy, ssh_key, known_hosts, timeout } =
-            serde_json::from_str(line).ok()?;
+        let WireRequest {
+            folder,
+            wanted,
+            pull,
+            mode,
+            url,
+            username,
+            token,
+            ca_file,
+            proxy,
+            ssh_key,
+            known_hosts,
+            timeout,
+        } = serde_json::from_str(line).ok()?;
         let (url, token) = (url.parse().ok()?, token.map(Secret::new));
         let remote = Remote { url, username, token, ca_file, proxy, ssh_key, known_hosts, timeout };
         let wanted = wanted.into_iter().map(WireReference::parse).collect::<Option<_>>()?;
-        Some(Self { folder, remote, wanted, mode })
+        Some(Self { folder, remote, wanted, pull, mode })
     }
 }
 
@@ -72,6 +88,7 @@ impl Request {
 struct WireRequest {
     folder: PathBuf,
     wanted: Vec<WireReference>,
+    pull: Option<String>,
     mode: Mode,
     url: String,
     username: Option<String>,

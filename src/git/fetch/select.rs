@@ -43,12 +43,15 @@ impl Refs {
         Ok(Self(targets.collect()))
     }
 
+    pub fn named(&self, full_name: &str) -> Option<ObjectId> {
+        self.0.get(full_name.as_bytes().as_bstr()).copied()
+    }
+
     pub fn select(&self, reference: &Reference) -> Option<ObjectId> {
-        let named = |name: &str| self.0.get(name.as_bytes().as_bstr()).copied();
         match reference {
-            Reference::DefaultBranch => named(HEAD),
-            Reference::Branch(name) => named(&format!("{BRANCHES}{name}")),
-            Reference::Tag(name) => named(&format!("{TAGS}{name}")),
+            Reference::DefaultBranch => self.named(HEAD),
+            Reference::Branch(name) => self.named(&format!("{BRANCHES}{name}")),
+            Reference::Tag(name) => self.named(&format!("{TAGS}{name}")),
             Reference::Semver(range) => self
                 .under(TAGS)
                 .filter_map(|(name, id)| Some((version(name)?, id)))

@@ -19,9 +19,7 @@ use crate::git::cache::BareClone;
 use crate::git::error::causes;
 use crate::git::objects::MAX_OBJECT_BYTES;
 use crate::git::{GitError, Remote};
-use crate::names::{Reference, Transport};
-
-const MAX_DOWNLOAD_BYTES: u64 = 1 << 30;
+use crate::names::Transport;
 
 pub type Connection = Box<dyn blocking_io::Transport>;
 
@@ -62,13 +60,14 @@ impl Session {
         Ok(Self { connection: SendFlushOnDrop::new(connection, false), handshake })
     }
 
-    pub fn list_refs(&mut self, wanted: &[Reference]) -> Result<Refs, GitError> {
+    /// At least those whose full names begin with one of `beginnings`.
+    pub fn list_refs(&mut self, beginnings: Vec<String>) -> Result<Refs, GitError> {
         // Before version 2 of the protocol, a server lists every ref unasked.
         if let Some(refs) = self.handshake.refs.take() {
             return Ok(Refs::advertised(&refs));
         }
         let mut prefixes = RefPrefixes::new();
-        prefixes.extend(wanted.iter().flat_map(Refs::prefixes).map(Into::into));
+        prefixes.extend(beginnings.into_iter().map(Into::into));
         LsRefsCommand::new(Some(prefixes), &self.handshake.capabilities, user_agent())
             .invoke_blocking(&mut self.connection.inner, &mut Discard, false)
             .map(|refs| Refs::advertised(&refs))
@@ -76,12 +75,18 @@ impl Session {
     }
 
     /// Adds one pack to `clone`, with all that `wanted` needs beyond the history of `offered`.
-    pub fn download(&mut self, clone: &BareClone, wanted: &[ObjectId], offered: &[ObjectId]) -> Result<(), GitError> {
+    pub fn download(
+        &mut self,
+        clone: &BareClone,
+        wanted: &[ObjectId],
+        offered: &[ObjectId],
+        max_bytes: u64,
+    ) -> Result<(), GitError> {
         let mut is_over_limit = false;
         let outcome = gix::protocol::fetch(
             &mut OneRound { wanted, offered },
             |pack, _, _| {
-                let mut pack = pack.take(MAX_DOWNLOAD_BYTES);
+                let mut pack = pack.take(max_bytes);
                 let stored = store(&mut BufReader::new(&mut pack), clone);
                 is_over_limit = pack.limit() == 0;
                 stored.map(|()| true)
@@ -105,7 +110,7 @@ impl Session {
         let too_large = |what, limit| Err(GitError::RepositoryTooLarge(format!("{what} is over {} MiB", limit >> 20)));
         match outcome {
             Ok(_) => Ok(()),
-            Err(_) if is_over_limit => too_large("its download", MAX_DOWNLOAD_BYTES),
+            Err(_) if is_over_limit => too_large("its download", max_bytes),
             Err(error) if is_disk_full(&error) => Err(GitError::Disk(causes(&error))),
             Err(error) if error.is_resource_exhausted() => too_large("a file in it", MAX_OBJECT_BYTES as u64),
             Err(error) => Err(GitError::Download(causes(&error))),

@@ -4,18 +4,20 @@ use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::time::Duration;
 
+use chrono::{DateTime, Utc};
 use serde::Deserialize;
 use tokio::time::sleep;
 
 use super::{Follower, meaning};
-use crate::noust::ApiError;
+use crate::names::Site;
 use crate::noust::api::segment;
+use crate::noust::{ApiError, Client};
 use crate::plan::Stale;
 
 /// Asking for its size costs the server a few milliseconds, and writes nothing.
 const POLL: Duration = Duration::from_secs(2);
 /// Most looks find a few records. Past the last page, reading everything again is the cheaper way.
-const PAGES: [usize; 6] = [20, 200, 200, 200, 200, 200];
+pub(super) const PAGES: [usize; 6] = [20, 200, 200, 200, 200, 200];
 const COMMANDS_KEPT: usize = 64;
 
 pub struct Cursor {
@@ -29,15 +31,17 @@ struct Size {
 }
 
 #[derive(Deserialize)]
-struct Page {
-    items: Vec<Record>,
-    next_before: Option<String>,
+pub(super) struct Page {
+    pub items: Vec<Record>,
+    pub next_before: Option<String>,
 }
 
 /// Only what names a thing. The rest can hold the value of a variable, and is never read into memory of ours.
 #[derive(Deserialize)]
-struct Record {
+pub(super) struct Record {
     seq: Option<u64>,
+    timestamp: Option<String>,
+    pub actor: Option<String>,
     category: Option<String>,
     action: String,
     result: String,
@@ -64,6 +68,12 @@ enum Arguments {
     Other(serde::de::IgnoredAny),
 }
 
+impl Record {
+    pub fn at(&self) -> Option<DateTime<Utc>> {
+        self.timestamp.as_ref()?.parse().ok()
+    }
+}
+
 impl Follower {
     pub(super) async fn audit_head(&self) -> Result<Cursor, ApiError> {
         let Size { total_bytes } = self.api.get(&self.site, "/audit/status").await?;
@@ -72,8 +82,7 @@ impl Follower {
     }
 
     pub(super) async fn follow_audit(&self, mut cursor: Cursor) -> Result<Infallible, ApiError> {
-        // A command names its application when it starts, and has changed it when it ends.
-        let mut commands = VecDeque::new();
+        let mut interpreter = Interpreter::new(&self.api.client, &self.site);
         loop {
             sleep(POLL).await;
             let Size { total_bytes } = self.api.get(&self.site, "/audit/status").await?;
@@ -81,11 +90,12 @@ impl Follower {
                 let (records, is_whole) = self.records_after(cursor.seq).await?;
                 cursor.seq =
                     records.first().and_then(|newest| newest.seq).unwrap_or(if is_whole { cursor.seq } else { 0 });
-                records
-                    .into_iter()
-                    .rev()
-                    .filter(|_| is_whole)
-                    .for_each(|record| self.take_record(record, &mut commands));
+                for record in records.iter().rev().filter(|_| is_whole) {
+                    match interpreter.meaning_of(record) {
+                        Some(stale) => self.tell(stale),
+                        None => self.tell_puzzle(&record.action),
+                    }
+                }
                 self.tell(Stale::EVERYTHING.into_iter().filter(|_| !is_whole));
             }
         }
@@ -110,41 +120,53 @@ impl Follower {
         }
         Ok((records, false))
     }
+}
 
-    fn take_record(&self, record: Record, commands: &mut VecDeque<(String, String)>) {
-        let (mark, resource) = (record.correlation_id.unwrap_or_default(), record.resource.unwrap_or_default());
-        let who = record.who.and_then(|who| who.kind).unwrap_or_default();
+/// Reads the records of one site, oldest first.
+pub(super) struct Interpreter<'a> {
+    client: &'a Client,
+    site: &'a Site,
+    /// A command names its application when it starts, and has changed it when it ends.
+    commands: VecDeque<(String, String)>,
+}
+
+impl<'a> Interpreter<'a> {
+    pub fn new(client: &'a Client, site: &'a Site) -> Self {
+        Self { client, site, commands: VecDeque::new() }
+    }
+
+    /// What someone else may have changed by it. `None` if that cannot be told.
+    pub fn meaning_of(&mut self, record: &Record) -> Option<Vec<Stale>> {
+        let nothing = Some(Vec::new());
+        let mark = record.correlation_id.as_deref().unwrap_or_default();
+        let resource = record.resource.as_deref().unwrap_or_default();
+        let who = record.who.as_ref().and_then(|who| who.kind.as_deref()).unwrap_or_default();
         // What a central does on a node is in the central's log too, and only there has it our mark.
-        if self.api.client.echoes.is_our_mark(&mark) || (who == "fleet" && self.site.node().is_some()) {
-            return;
+        if self.client.echoes.is_our_mark(mark) || (who == "fleet" && self.site.node().is_some()) {
+            return nothing;
         }
-        let stale = match record.action.as_str() {
+        match record.action.as_str() {
             "cli.command.start" => {
-                if let Some(Arguments::Naming { domain }) = record.details.and_then(|details| details.arguments) {
-                    commands.truncate(COMMANDS_KEPT - 1);
-                    commands.push_front((mark, domain));
+                if let Some(Details { arguments: Some(Arguments::Naming { domain }) }) = &record.details {
+                    self.commands.truncate(COMMANDS_KEPT - 1);
+                    self.commands.push_front((mark.to_owned(), domain.clone()));
                 }
-                return;
+                nothing
             }
             "cli.command" => {
-                let domain =
-                    commands.iter().find(|(started, _)| *started == mark).and_then(|(_, domain)| domain.parse().ok());
-                meaning::of_command(&self.site, &resource, domain)
+                let started = self.commands.iter().find(|(started, _)| started == mark);
+                meaning::of_command(self.site, resource, started.and_then(|(_, domain)| domain.parse().ok()))
             }
             // A refusal changes nothing; a 500 can come after the damage.
             call if call.starts_with("api.")
                 && (record.result.starts_with("error:4") || record.category.as_deref() == Some("denial")) =>
             {
-                return;
+                nothing
             }
-            call if call.starts_with("api.") => meaning::of_route(&self.site, &resource),
+            call if call.starts_with("api.") => meaning::of_route(self.site, resource),
             // The details of a call or a command that has a record of its own, or the machine's housekeeping.
-            _ if who != "system" || record.category.as_deref() != Some("change") => return,
-            _ => Some(meaning::of_own_doing(&self.site, &resource)),
-        };
-        match stale {
-            Some(stale) => self.tell(stale),
-            None => self.tell_puzzle(&record.action),
+            _ if who != "system" || record.category.as_deref() != Some("change") => nothing,
+            _ => Some(meaning::of_own_doing(self.site, resource)),
         }
     }
 }

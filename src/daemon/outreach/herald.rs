@@ -1,0 +1,43 @@
+//! Turns the end of a pass into notices, and queues them.
+
+use crate::daemon::Daemon;
+use crate::outreach::{PassFindings, Told};
+use crate::reconcile::{PassReport, Setup};
+use crate::status::Record;
+
+/// Of one target.
+#[derive(Default)]
+pub struct Herald {
+    /// `None` until it is read from the store. Kept here too, so that a full disk repeats nothing.
+    told: Option<Told>,
+}
+
+impl Herald {
+    /// It calls nobody, and writes to the store only when something changed.
+    pub fn after_pass(&mut self, setup: &Setup, before: &Record, report: &PassReport, daemon: &Daemon) {
+        let (prepared, store, identity) = (daemon.prepared(), &daemon.services.store, &setup.identity);
+        let recipients = &prepared.outreach.recipients;
+        let Some(status) = daemon.services.board.get(&identity.name).filter(|_| !recipients.is_empty()) else { return };
+        let series = format!("told of {}", identity.name);
+        let told = self.told.get_or_insert_with(|| store.post(&series, "").ok().flatten().unwrap_or_default());
+        let earlier = told.clone();
+        let notices = told.news(&PassFindings {
+            identity,
+            before,
+            after: &status.record,
+            found: &report.found,
+            outcomes: &report.outcomes,
+            ended_at: chrono::Utc::now(),
+        });
+        for notice in notices {
+            let interested = recipients.values().filter(|recipient| recipient.settings.wants(&notice));
+            interested.for_each(|recipient| recipient.queue.push(notice.clone()));
+        }
+        // Last, so that a crash repeats a notice rather than loses it.
+        if *told != earlier
+            && let Err(error) = store.save_post(&series, "", told)
+        {
+            tracing::warn!(%error, "could not store what people were told");
+        }
+    }
+}

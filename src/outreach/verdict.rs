@@ -1,0 +1,80 @@
+//! What a commit's status says.
+
+use serde::{Deserialize, Serialize};
+
+use crate::gate::{ApplyMode, Reason};
+use crate::names::CommitId;
+use crate::plan::NoteKind;
+use crate::status::{ProblemKind, Record, State, Status};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    /// The agent is at work on it.
+    Pending,
+    /// Something else has to happen first.
+    Waiting,
+    Success,
+    Failure,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Verdict {
+    pub phase: Phase,
+    pub description: String,
+}
+
+impl Phase {
+    pub fn because(self, description: impl Into<String>) -> Verdict {
+        Verdict { phase: self, description: description.into() }
+    }
+}
+
+impl Verdict {
+    /// Of the newest commit of the target's reference. `None` while there is nothing to say.
+    pub fn of_target(status: &Status) -> Option<(CommitId, Self)> {
+        let record = &*status.record;
+        let commit = record.fetched.as_ref()?.id.clone();
+        // Not the status's own state, so that the retries of a failure do not make it flicker.
+        let (state, reason) = record.state();
+        let reason = reason.unwrap_or_default();
+        let pin = record.holds.iter().find(|hold| hold.reason == Reason::Pinned);
+        let verdict = match (state, pin) {
+            (State::Unknown, _) => Self::while_blind(record)?,
+            (_, Some(pin)) => waiting(&pin.message),
+            (State::Failed, _) => Phase::Failure.because(format!("Failed: {reason}")),
+            _ if status.applying.is_some() => Phase::Pending.because("Being applied"),
+            (State::Pending | State::Drifted, _) if status.identity.apply == ApplyMode::Never => {
+                waiting(&format!("{reason}, and this target only reports"))
+            }
+            (State::InSync | State::Unverified, _) if record.applied == record.fetched => Self::once_applied(record),
+            (State::Waiting | State::Blocked | State::Drifted, _) => waiting(&reason),
+            (State::Applying | State::Pending | State::InSync | State::Unverified, _) => {
+                Phase::Pending.because("Being applied")
+            }
+        };
+        Some((commit, verdict))
+    }
+
+    /// Without the error, which names hosts that the repository's readers need not know.
+    fn while_blind(record: &Record) -> Option<Self> {
+        match record.problem.as_ref().map(|problem| problem.kind) {
+            Some(ProblemKind::Starting) => None,
+            Some(ProblemKind::Repository) => Some(waiting("the agent cannot fetch the repository")),
+            _ => Some(waiting("the agent cannot read all of the server")),
+        }
+    }
+
+    fn once_applied(record: &Record) -> Self {
+        let mut notes = record.plan.iter().flat_map(|plan| &plan.notes);
+        match notes.find(|note| matches!(note.kind, NoteKind::Unhealthy | NoteKind::NotLive)) {
+            Some(note) => waiting(&format!("applied, but {note}")),
+            None if record.state().0 == State::Unverified => Phase::Success.because("Live; secrets were not compared"),
+            None => Phase::Success.because("Live"),
+        }
+    }
+}
+
+fn waiting(reason: &str) -> Verdict {
+    Phase::Waiting.because(format!("Waiting: {reason}"))
+}
