@@ -24,7 +24,7 @@ use compose::Compose;
 use forms::{HealthPath, Stated, Unjudged, VariableValue};
 
 pub use blocks::{Block, Keys};
-pub use exported::Exported;
+pub use exported::{Contents, Exported};
 pub use secrecy::refusal;
 
 /// The server's own limits.

@@ -1,6 +1,7 @@
 //! Writes a server down: the manifest that would plan empty on it, and rebuild it on another.
 
 mod application;
+mod declaration;
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
@@ -12,6 +13,8 @@ use crate::plan::facts::CronJob;
 use crate::plan::{Lookup, Observation, Query, Reading};
 use crate::secret::printable;
 use crate::yaml;
+
+pub use declaration::{Declared, declaration};
 
 pub struct Export {
     pub document: Value,

@@ -122,6 +122,8 @@ pub struct Situation<'a> {
     /// A person approved exactly this plan.
     pub approved: bool,
     pub fence: Option<&'a Fence>,
+    /// The target lets a declaration's commands through without a person.
+    pub consents_to_commands: bool,
     pub controls: &'a Controls,
     pub repeats: &'a Repeats,
     pub retry: Duration,
@@ -165,6 +167,12 @@ pub fn conflict(resource: &str, other: &ConfigName) -> Hold {
 fn approval_needed(change: &Change, plan: &Plan, situation: &Situation) -> Option<Hold> {
     let why = match situation.mode {
         _ if situation.approved => return None,
+        ApplyMode::Auto if change.kind().needs_consent() && !situation.consents_to_commands => {
+            format!(
+                "{} runs commands: approve it, or give the target `declarations: {{commands: true}}`",
+                change.step()
+            )
+        }
         ApplyMode::Auto => situation.fence?.breach(change, plan.changes.len())?,
         _ => "the plan waits for approval".into(),
     };

@@ -9,8 +9,10 @@ mod calendar;
 mod change;
 mod cron;
 mod databases;
+mod declaration;
 mod domains;
 pub mod facts;
+mod files;
 mod fleet;
 mod ignore;
 mod liveness;
@@ -37,7 +39,6 @@ use crate::yaml::Located;
 pub use activation::{Activation, Debt, Debts, Way};
 pub use backups::Schedules;
 pub use change::{Change, Kind, Step};
-#[cfg(test)]
 pub use change::{Difference, Value};
 pub use ignore::IgnoreRule;
 pub use note::{Note, NoteKind};
@@ -45,7 +46,7 @@ pub use observation::{Fact, Lookup, Observation, Query, Reading, Topic, Unread};
 pub use stale::Stale;
 pub use view::{ChangeView, PlanView};
 pub use wish::Wishes;
-pub use write::{NewApplication, NewDatabase, Write};
+pub use write::{Files, NewApplication, NewDatabase, Write};
 
 use crate::compose::Composed;
 use planner::Planner;

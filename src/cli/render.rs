@@ -38,6 +38,7 @@ fn changes(changes: &[ChangeView]) -> String {
         let remarks: Vec<_> = sudo
             .into_iter()
             .chain(lacks)
+            .chain(change.runs_commands.then(|| "runs commands".into()))
             .chain(change.unverified.then(|| "unverified".into()))
             .chain(change.frozen.as_ref().map(|_| "frozen".into()))
             .collect();

@@ -49,11 +49,12 @@ impl Declaration {
 
     fn conflicting_variables(&self, application: &Application) -> impl Iterator<Item = Diagnostic> {
         self.env.iter().filter_map(|(name, ours)| {
-            let is_linked = application.databases.iter().any(|database| database.variable() == *name);
+            let is_given = application.databases.iter().any(|database| database.variable() == *name)
+                || application.files.iter().any(|file| file.variable.as_ref() == Some(name));
             let differs = application
                 .env
                 .get(name)
-                .map_or(is_linked, |theirs| !matches!(&theirs.value, Input::Written(text) if *text == ours.value.0));
+                .map_or(is_given, |theirs| !matches!(&theirs.value, Input::Written(text) if *text == ours.value.0));
             differs.then(|| ours.origin.says(set_differently(name, application)))
         })
     }

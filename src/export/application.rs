@@ -37,6 +37,7 @@ impl<'a> Exporter<'a> {
         if source.take_if(|source| Scrubber::default().scrub(source) != **source).is_some() {
             self.leave_out(format_args!("the source of {name}"), "its address holds credentials");
         }
+        self.files(site, domain, found);
         let (limits, gate) = (&found.limits, &found.gate);
         pruned(json!({
             "domain": domain, "server": site.node(), "source": source, "recipe": recipe,
@@ -50,6 +51,22 @@ impl<'a> Exporter<'a> {
             "databases": links.iter().filter_map(|link| self.database(&name, link, variables)).collect::<Vec<_>>(),
             "backups": self.backups(site, domain),
         }))
+    }
+
+    /// Their content is secret, and reading it is audited.
+    fn files(&mut self, site: &Site, domain: &Domain, found: &Application) {
+        let name = site.qualify(domain);
+        let mounts = match found.r#type.as_str() {
+            "static" | "docker-compose" => None,
+            _ => self.read(format_args!("files of {name}"), |facts| facts.mounts(site, domain)),
+        };
+        for (target, mount) in mounts.into_iter().flatten().flat_map(|mounts| &mounts.files) {
+            let why = match mount.is_file {
+                true => "its content is never exported; add it under `files`",
+                false => "a manifest cannot bind a path of the server",
+            };
+            self.leave_out(format_args!("the file {target} of {name}"), why);
+        }
     }
 
     fn variables(

@@ -19,7 +19,7 @@ record! {
         kinds: Option<NonEmpty<Kind>>,
         /// A plan with more changes waits whole.
         max_changes: Option<Int<0, 100_000>>,
-        /// false: nothing that runs commands, which is new applications, branches and cron jobs.
+        /// false: nothing that runs commands, which is new applications, branches, cron jobs and a declaration's.
         commands: Option<bool>,
     }
 }
@@ -47,10 +47,12 @@ impl Fence {
     fn allows_domains(&self, change: &Change) -> bool {
         let Some(patterns) = &self.domains else { return true };
         let inside = |domain: &str| matches(patterns, domain);
+        let declared_names = || change.differences.iter().filter_map(|made| made.field.strip_prefix("domains."));
         match (&change.resource, &change.write) {
             // Empty places serve nothing.
             (Resource::Project(..) | Resource::Environment(..), _) => true,
-            (_, Write::AddAlias(alias)) if !inside(alias) => false,
+            (_, Write::AddAlias(name) | Write::RemoveDomain(name)) if !inside(name) => false,
+            (_, Write::Declare(..)) if !declared_names().all(inside) => false,
             _ => change.applications.iter().all(|domain| domain.as_deref().is_some_and(inside)),
         }
     }

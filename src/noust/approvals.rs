@@ -12,7 +12,8 @@ impl Api {
     ///
     /// Sending a rejected call again would open a new request, so the earlier ones are read first.
     pub async fn clearance(&self, change: &Change) -> Result<Result<Option<u64>, Sent>, ApiError> {
-        if !matches!(change.kind(), Kind::CronSet | Kind::AppBackups | Kind::AppCreate) {
+        if !change.kind().is_declared() && !matches!(change.kind(), Kind::CronSet | Kind::AppBackups | Kind::AppCreate)
+        {
             return Ok(Ok(None));
         }
         let call = call_for(change);

@@ -3,6 +3,7 @@
 mod access;
 mod applications;
 mod catalogue;
+mod files;
 mod schedules;
 
 use serde::de::DeserializeOwned;
@@ -35,6 +36,9 @@ impl Api {
             Topic::DifferingSecrets(domain, values) => {
                 Fact::DifferingSecrets(self.differing_secrets(site, domain, values).await?)
             }
+            Topic::Declaration(domain) => Fact::Declaration(self.declaration(site, domain).await?),
+            Topic::Mounts(domain) => Fact::Mounts(self.mounts(site, domain).await?),
+            Topic::FileContent(domain, target, _) => Fact::FileContent(self.file_content(site, domain, target).await?),
             Topic::Domains(domain) => Fact::Domains(self.domains(site, domain).await?),
             Topic::Databases(domain) => Fact::Databases(self.links(site, domain).await?),
             Topic::Health(domain) => Fact::Health(self.health(site, domain).await?),

@@ -48,6 +48,7 @@ pub struct Error {
 pub struct Session {
     pub authenticated: bool,
     pub permissions: Option<Vec<String>>,
+    pub version: Option<String>,
 }
 
 #[derive(Deserialize)]

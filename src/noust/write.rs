@@ -1,5 +1,8 @@
 //! Sends a change as the call that the console would make.
 
+mod declarations;
+mod files;
+
 use std::collections::BTreeMap;
 
 use reqwest::Method;
@@ -21,6 +24,8 @@ pub enum Sent {
     Job(String),
     /// Done, and a job of no further consequence to the plan has started, such as for a certificate.
     DoneWithJob(String),
+    /// Done, and this is why no certificate covers the new names.
+    DoneWithoutCertificate(String),
     /// Nothing was done: a second person has to approve this request first.
     Held(u64),
     /// Nothing was done, and nobody was asked again.
@@ -33,6 +38,9 @@ pub enum Sent {
 impl Api {
     /// `approval` is the request that was approved for this very call.
     pub async fn write(&self, change: &Change, approval: Option<u64>) -> Result<Sent, ApiError> {
+        if let Write::Files(files) = &change.write {
+            return self.write_files(&change.resource, files).await;
+        }
         let sent = self.send(Call { approval, ..call_for(change) }).await;
         let may_be_written = sent.as_ref().map_or_else(ApiError::may_have_happened, |sent| *sent == Sent::Done);
         if may_be_written && matches!(&change.write, Write::Cron(job) if !job.enabled) {
@@ -88,6 +96,9 @@ impl Api {
             let words =
                 reply["detail"].as_str().or(reply["message"].as_str()).unwrap_or("the server says that it failed");
             return Err(ApiError::new(Cause::Refused, self.clean(words)));
+        }
+        if reply["plan"].is_object() {
+            return self.interpret_steps(reply);
         }
         Ok(match (reply["job_id"].as_str(), reply["certificate_job_id"].as_str()) {
             (Some(job), _) => Sent::Job(segment(job)),
@@ -154,6 +165,13 @@ pub(super) fn call_for(change: &Change) -> Call {
         Write::Variables(variables) => {
             (Method::PATCH, format!("/apps/{name}/env"), json!({ "set": exposed(variables) }))
         }
+        Write::Files(_) => unreachable!("files take several calls, and none of them an approval"),
+        Write::Declare(kind, document) => {
+            let body = json!({ "declaration": document.expose(), "confirm": kind.needs_consent() });
+            (Method::POST, format!("/apps/{name}/apply"), body)
+        }
+        Write::RemoveDomain(domain) => (Method::DELETE, format!("/apps/{name}/domains/{domain}"), json!({})),
+        Write::RemoveTask => (Method::DELETE, format!("/cron/{name}"), json!({})),
         Write::Backups(schedule) => {
             let body = json!({
                 "domain": name, "schedule": schedule.calendar, "timezone": schedule.timezone, "retention_count": schedule.retention_count,

@@ -73,9 +73,13 @@ impl<'a> Planner<'a> {
         let place = self.move_application(subject, found);
         self.limits_of_existing(subject, found);
         self.health_of_existing(subject, found);
+        self.declared_settings(subject, found);
         self.aliases(subject);
         self.databases(subject);
         self.variables_of_existing(subject, &place);
+        self.declared_variables(subject, &place);
+        self.files(subject, Some(&found.r#type));
+        self.declared_sections(subject);
         self.backups(subject);
         self.liveness(subject, found);
     }

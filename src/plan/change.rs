@@ -21,7 +21,20 @@ keywords! {
         AppDomain = "app.domain",
         AppDatabase = "app.database",
         AppEnv = "app.env",
+        AppFile = "app.file",
         AppBackups = "app.backups",
+        DeclarationHealth = "declaration.health",
+        DeclarationLimits = "declaration.limits",
+        DeclarationKeepReleases = "declaration.keep_releases",
+        DeclarationSource = "declaration.source",
+        DeclarationCompose = "declaration.compose",
+        DeclarationBuild = "declaration.build",
+        DeclarationHooks = "declaration.hooks",
+        DeclarationEnv = "declaration.env",
+        /// Before the names are added, so that an alias can become a redirect.
+        DeclarationPrune = "declaration.prune",
+        DeclarationDomains = "declaration.domains",
+        DeclarationTasks = "declaration.tasks",
         CronSet = "cron.set",
         CronState = "cron.state",
         PlacementSet = "placement.set",
@@ -29,20 +42,41 @@ keywords! {
 }
 
 impl Kind {
+    /// Whether it is a section of a declaration, which goes through the server's route for those.
+    pub fn is_declared(self) -> bool {
+        (Self::DeclarationHealth..=Self::DeclarationTasks).contains(&self) && self != Self::DeclarationPrune
+    }
+
+    /// Whether it is a section whose commands the server wants confirmed.
+    pub fn needs_consent(self) -> bool {
+        use Kind::*;
+        matches!(self, DeclarationCompose | DeclarationBuild | DeclarationHooks | DeclarationTasks)
+    }
+
     pub fn needs_sudo(self) -> bool {
         use Kind::*;
         matches!(self, ServerTeam | AppMove | AppBranch | AppLimits | AppHealth | AppEnv | AppBackups | CronSet)
+            || matches!(self, AppFile | DeclarationPrune)
+            || self.is_declared()
     }
 
     /// Whether its write holds fields as they were read, which would undo a later change to them.
     pub fn sends_back(self) -> bool {
         use Kind::*;
         matches!(self, ServerLabels | AppMove | AppLimits | AppHealth | AppBackups | CronSet | PlacementSet)
+            || matches!(
+                self,
+                DeclarationHealth | DeclarationLimits | DeclarationBuild | DeclarationHooks | DeclarationTasks
+            )
     }
 
     /// Whether the running application only gets it by a restart or a rebuild.
     pub fn needs_restart(self) -> bool {
-        matches!(self, Self::AppLimits | Self::AppDatabase | Self::AppEnv)
+        use Kind::*;
+        matches!(
+            self,
+            AppLimits | AppDatabase | AppEnv | AppFile | DeclarationLimits | DeclarationBuild | DeclarationEnv
+        )
     }
 }
 
@@ -135,6 +169,7 @@ impl Change {
     /// Whether it has the server run code or a command of the manifest's choosing.
     pub fn runs_commands(&self) -> bool {
         matches!(self.write, Write::Create(_) | Write::Branch(_) | Write::Cron(_) | Write::CronEnabled(true))
+            || self.kind().needs_consent()
     }
 
     pub(super) fn add_to(&self, hash: &mut KeyedHash) {

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use super::change::Value;
 use super::planner::{Comparison, Planner};
-use super::{Kind, NoteKind, Step, Write, facts};
+use super::{Change, Kind, NoteKind, Step, Write, facts};
 use crate::manifest::{CronJob, same_command};
-use crate::names::{Calendar, Resource, Site};
+use crate::names::{Resource, Site};
 
 impl Planner<'_> {
     pub fn cron_job(&mut self, wanted: &CronJob) {
@@ -44,16 +44,7 @@ impl Planner<'_> {
         found: Option<&facts::CronJob>,
     ) -> Option<(Comparison<'r>, facts::CronJob)> {
         let command = &wanted.command.0;
-        let mut job = found.cloned().unwrap_or_else(|| facts::CronJob {
-            command: command.clone(),
-            calendar: Calendar::daily().to_string(),
-            user: None,
-            working_directory: None,
-            app: None,
-            timeout: None,
-            service: None,
-            enabled: true,
-        });
+        let mut job = found.cloned().unwrap_or_else(|| facts::CronJob::new(command.clone()));
         let mut comparison = Comparison::of(resource, false);
         if self.wish(&mut comparison, "name", Value::Unset, Value::shown(&wanted.name), found.is_some()) {
             comparison.is_new = true;
@@ -119,12 +110,22 @@ impl Planner<'_> {
     }
 
     pub fn unmanaged_cron_jobs(&mut self) {
-        let named: BTreeSet<_> = self.desired.manifest.cron.iter().map(|job| (job.site(), &*job.name)).collect();
+        let desired = self.desired;
+        let mut named: BTreeSet<_> = desired.manifest.cron.iter().map(|job| (job.site(), &*job.name)).collect();
+        for application in desired.manifest.applications.iter() {
+            let tasks = desired.declaration_of(application).into_iter().flat_map(|declaration| declaration.tasks());
+            named.extend(tasks.map(|task| (application.site(), &*task.name)));
+        }
         let sites: BTreeSet<_> = named.iter().map(|(site, _)| site.clone()).chain([Site::HERE]).collect();
         for site in sites {
             let listed = self.reach(&site).then(|| self.consult(&site, |facts| facts.cron_jobs(&site))).flatten();
             for name in listed.into_iter().flat_map(|jobs| jobs.keys()) {
-                if !named.contains(&(site.clone(), name)) {
+                let is_pruned = |change: &Change| {
+                    change.write == Write::RemoveTask
+                        && *change.resource.site() == site
+                        && change.resource.name() == *name
+                };
+                if !named.contains(&(site.clone(), name)) && !self.plan.changes.iter().any(is_pruned) {
                     self.note(NoteKind::Unmanaged, format_args!("cron:{}", site.qualify(name)), "");
                 }
             }

@@ -21,7 +21,7 @@ impl Planner<'_> {
         let Some(roles) = roles else { return };
         for alias in wanted.aliases().map(|alias| &alias.value) {
             let role = roles.get(&**alias).copied();
-            let old = Value::of(role.map(|role| if role == DomainRole::Redirect { "redirect" } else { "disabled" }));
+            let old = Value::of(role);
             let fulfilled = matches!(role, Some(DomainRole::Alias | DomainRole::Primary));
             let mut comparison = subject.compare();
             if !self.wish(&mut comparison, &format!("domains.{alias}"), old, Value::shown("alias"), fulfilled) {
@@ -41,9 +41,14 @@ impl Planner<'_> {
                 None => {}
             }
         }
-        let others = roles.iter().filter(|(name, role)| {
-            **role != DomainRole::Primary && !wanted.aliases().any(|alias| *alias.value == ***name)
-        });
+        let declaration = self.declaration_of(subject).filter(|declaration| declaration.domains.is_some());
+        if declaration.is_some() && self.options.prune {
+            return;
+        }
+        let declared = declaration.into_iter().flat_map(|declared| declared.aliases().chain(declared.redirects()));
+        let named: Vec<_> = wanted.aliases().chain(declared).map(|name| &*name.value).collect();
+        let others =
+            roles.iter().filter(|(name, role)| **role != DomainRole::Primary && !named.contains(&name.as_str()));
         self.note_unmanaged_parts(subject, "domains", others.map(|(name, _)| name));
     }
 

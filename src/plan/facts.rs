@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::manifest::Serial;
-use crate::names::Place;
+use crate::names::{Calendar, Place};
 use crate::secret::Secret;
 
 pub type ByName<T> = BTreeMap<String, T>;
@@ -122,6 +122,48 @@ pub enum DomainRole {
     Redirect,
 }
 
+impl fmt::Display for DomainRole {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Primary => "primary",
+            Self::Alias => "alias",
+            Self::DisabledAlias => "disabled",
+            Self::Redirect => "redirect",
+        })
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Mounts {
+    pub in_container: bool,
+    pub files: ByName<Mount>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Mount {
+    /// Else it is a path of the server, bound into a container.
+    pub is_file: bool,
+    /// Where the application's process finds it.
+    pub path: String,
+    pub mode: u16,
+    /// `None` when the file is gone from the disk.
+    pub stamp: Option<Stamp>,
+}
+
+/// Changes whenever a file is written, through the server or behind its back.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Stamp {
+    pub size: u64,
+    pub modified: Option<String>,
+    pub updated_at: Option<String>,
+}
+
+impl fmt::Display for Stamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} bytes at {}", self.size, self.modified.as_deref().unwrap_or_default())
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct DatabaseLink {
     pub engine: String,
@@ -151,6 +193,22 @@ pub struct CronJob {
     pub timeout: Option<u32>,
     pub service: Option<String>,
     pub enabled: bool,
+}
+
+impl CronJob {
+    /// As the server makes one that is told nothing else.
+    pub fn new(command: Secret) -> Self {
+        Self {
+            command,
+            calendar: Calendar::daily().to_string(),
+            user: None,
+            working_directory: None,
+            app: None,
+            timeout: None,
+            service: None,
+            enabled: true,
+        }
+    }
 }
 
 #[derive(Debug, Clone)]

@@ -5,6 +5,13 @@ use wildmatch::WildMatch;
 use crate::names::Resource;
 use crate::yaml::{List, Located, Text, record};
 
+/// The keys inside a declaration's blocks.
+const DECLARED_FIELDS: &str = "source_options.submodules source_options.lfs source_options.shallow \
+    source_options.watch_paths source_options.skip_markers compose.file compose.profiles compose.build_args \
+    compose.up_args compose.services build.base_directory build.install build.build build.start build.publish_directory \
+    build.runtime build.cache build.timeout hooks.pre_deploy hooks.post_deploy hooks.preview_post_create \
+    hooks.preview_pre_destroy";
+
 record! {
     pub struct IgnoreRule {
         /// Domains, with * for any text. One on a node is written node:domain.
@@ -45,6 +52,13 @@ impl IgnoreRule {
                 "backups.retention_count",
                 "backups.retention_days",
                 "backups.include_databases",
+                "files",
+                "keep_releases",
+                "source_options",
+                "compose",
+                "build",
+                "hooks",
+                "tasks",
             ],
             None => &["command", "schedule", "user", "working_directory", "app", "timeout", "service", "enabled"],
         }
@@ -52,9 +66,12 @@ impl IgnoreRule {
 
     /// Whether the pattern can match a field: a mistyped one would silently ignore nothing.
     pub fn is_known(&self, pattern: &str) -> bool {
-        let is_open = self.application.is_some()
-            && ["env.", "domains.", "databases."].iter().any(|section| pattern.starts_with(section));
-        is_open || self.known_fields().iter().any(|field| WildMatch::new(pattern).matches(field))
+        let is_open =
+            ["env.", "domains.", "databases.", "files.", "tasks."].iter().any(|open| pattern.starts_with(open));
+        let pattern = WildMatch::new(pattern);
+        let is_declared = || DECLARED_FIELDS.split_whitespace().any(|field| pattern.matches(field));
+        (self.application.is_some() && (is_open || is_declared()))
+            || self.known_fields().iter().any(|field| pattern.matches(field))
     }
 
     pub(super) fn covers(&self, resource: &Resource, field: &str) -> bool {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Stale;
 use super::facts::*;
+use crate::declaration::Exported;
 use crate::names::{Calendar, Domain, Site, Slug, VariableName};
 use crate::secret::Secret;
 
@@ -74,6 +75,11 @@ topics! {
     variables: Variables(domain: Domain) -> ByName<Variable>,
     /// Which of these secrets differ from the application's. The server audits each asking.
     differing_secrets: DifferingSecrets(domain: Domain, values: BTreeMap<VariableName, Secret>) -> Names,
+    declaration: Declaration(domain: Domain) -> Exported,
+    /// Or why the application takes none.
+    mounts: Mounts(domain: Domain) -> Result<Mounts, String>,
+    /// A file's text, if it is text, for as long as it has this stamp. The server audits each asking.
+    file_content: FileContent(domain: Domain, target: String, stamp: Stamp) -> Option<Secret>,
     domains: Domains(domain: Domain) -> ByName<DomainRole>,
     health: Health(domain: Domain) -> Kept,
     pending: Pending(domain: Domain) -> Pending,
@@ -88,6 +94,9 @@ impl Topic {
             | Self::Databases(domain)
             | Self::Variables(domain)
             | Self::DifferingSecrets(domain, _)
+            | Self::Declaration(domain)
+            | Self::Mounts(domain)
+            | Self::FileContent(domain, ..)
             | Self::Domains(domain)
             | Self::Health(domain)
             | Self::Pending(domain)

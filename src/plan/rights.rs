@@ -19,7 +19,7 @@ impl Planner<'_> {
         if kind.needs_sudo() && lacks.is_empty() && self.has_sudo() == Some(false) {
             lacks.push("sudo mode".into());
         }
-        if matches!(kind, Kind::CronSet | Kind::AppBackups)
+        if permission_for(kind) == "root_equivalent"
             && site.node().is_some()
             && self.consult(site, |facts| facts.host_access(site)) == Some(&false)
         {
@@ -68,6 +68,9 @@ impl Planner<'_> {
         if change.kind() == Kind::AppBranch {
             return self.options.deploy.then_some("apps.deploy");
         }
+        if change.kind() == Kind::DeclarationBuild {
+            return self.may_rebuild().then_some("apps.deploy");
+        }
         if !change.kind().needs_restart() {
             return None;
         }
@@ -89,6 +92,17 @@ fn permission_for(kind: Kind) -> &'static str {
         ServerTeam | ServerLabels | PlacementSet => "fleet.manage",
         ProjectCreate | EnvironmentCreate => "teams.manage",
         AppCreate | AppMove | AppBranch | AppLimits | AppHealth | AppDomain | AppEnv => "apps.manage",
+        AppFile | DeclarationPrune => "apps.manage",
+        DeclarationHealth
+        | DeclarationLimits
+        | DeclarationKeepReleases
+        | DeclarationSource
+        | DeclarationCompose
+        | DeclarationBuild
+        | DeclarationHooks
+        | DeclarationEnv
+        | DeclarationDomains
+        | DeclarationTasks => "root_equivalent",
         AppDatabase => "databases.write",
         AppBackups | CronSet => "root_equivalent",
         CronState => "apps.operate",

@@ -44,7 +44,11 @@ impl Planner<'_> {
             wanted.cpu_quota_percent.wanted(Int::get),
         );
         self.overlay(comparison, "limits.tasks_max", &mut limits.tasks_max, wanted.tasks_max.wanted(Int::get));
-        if let Some(quota) = limits.cpu_quota_percent.filter(|quota| *quota > 100 && Some(*quota) != before)
+        limits.cpu_quota_percent == before || self.has_cores_for(subject, limits)
+    }
+
+    pub fn has_cores_for(&mut self, subject: &Subject, limits: &Limits) -> bool {
+        if let Some(quota) = limits.cpu_quota_percent.filter(|quota| *quota > 100)
             && let Some(cores) = self.consult(&subject.site, |facts| facts.cores(&subject.site))
             && quota > cores.saturating_mul(100)
         {
@@ -66,7 +70,7 @@ impl Planner<'_> {
     }
 
     /// Whether there is something to write, and a process to write it for.
-    fn takes_settings(
+    pub fn takes_settings(
         &mut self,
         subject: &Subject,
         found: &Application,

@@ -37,9 +37,18 @@ impl Stale {
             Kind::ProjectCreate | Kind::EnvironmentCreate | Kind::AppMove => &[Topic::Projects, Topic::Teams],
             Kind::AppCreate | Kind::AppDatabase => &[Topic::AllDatabases],
             Kind::AppBackups => &[Topic::Backups],
-            Kind::CronSet | Kind::CronState => &[Topic::CronJobs],
+            Kind::CronSet | Kind::CronState | Kind::DeclarationTasks | Kind::DeclarationPrune => &[Topic::CronJobs],
             Kind::PlacementSet => &[Topic::Placements],
-            Kind::AppBranch | Kind::AppLimits | Kind::AppHealth | Kind::AppDomain | Kind::AppEnv => &[],
+            Kind::AppBranch | Kind::AppLimits | Kind::AppHealth | Kind::AppDomain | Kind::AppEnv | Kind::AppFile => &[],
+            Kind::DeclarationHealth
+            | Kind::DeclarationLimits
+            | Kind::DeclarationKeepReleases
+            | Kind::DeclarationSource
+            | Kind::DeclarationCompose
+            | Kind::DeclarationBuild
+            | Kind::DeclarationHooks
+            | Kind::DeclarationEnv
+            | Kind::DeclarationDomains => &[],
         };
         let lists = topics.iter().chain([&Topic::Freezes]).map(|topic| Self::One(site.clone(), topic.clone()));
         lists.chain(Self::application(&step.resource)).collect()
@@ -53,6 +62,10 @@ impl Stale {
     }
 
     pub fn covers(&self, Query { site, topic }: &Query) -> bool {
+        // It is asked for by its stamp, so a file that may have changed is another question.
+        if matches!(topic, Topic::FileContent(..)) {
+            return false;
+        }
         let is_costly =
             matches!(topic, Topic::DifferingSecrets(..) | Topic::Pending(_) | Topic::Release(_) | Topic::Sudo);
         match self {

@@ -33,6 +33,9 @@ pub struct ChangeView {
     pub summary: String,
     /// Needs sudo mode.
     pub elevated: bool,
+    /// Sets commands of a declaration, which takes a person's or the target's consent.
+    #[serde(default)]
+    pub runs_commands: bool,
     pub unverified: bool,
     /// Only undoes what was done on the server.
     pub drift: bool,
@@ -88,8 +91,9 @@ impl Change {
             kind: self.kind(),
             target: self.resource.name(),
             server: self.resource.site().node().cloned(),
-            summary: lines(&fields).join("; "),
+            summary: lines(self.kind(), &fields).join("; "),
             elevated: self.kind().needs_sudo(),
+            runs_commands: self.kind().needs_consent(),
             unverified: self.unverified,
             drift: self.is_drift(),
             fields,
@@ -107,7 +111,7 @@ impl ChangeView {
 
     /// The summary, a part to a line.
     pub fn lines(&self) -> Vec<String> {
-        lines(&self.fields)
+        lines(self.kind, &self.fields)
     }
 }
 
@@ -118,17 +122,19 @@ impl FieldView {
             Value::Shown(text) => Some(plain(text)),
             Value::Hidden(_) => Some("***".into()),
         };
-        let hidden = matches!(difference.new, Value::Hidden(_));
+        let hidden = [&difference.old, &difference.new].iter().any(|value| matches!(value, Value::Hidden(_)));
         Self { field: difference.field.clone(), old: text(&difference.old), new: text(&difference.new), hidden }
     }
 }
 
 /// Variables share a line, since only their names are shown.
-fn lines(fields: &[FieldView]) -> Vec<String> {
+fn lines(kind: Kind, fields: &[FieldView]) -> Vec<String> {
     let (variables, others): (Vec<_>, Vec<_>) = fields.iter().partition(|field| field.field.starts_with("env."));
+    let is_removal = kind == Kind::DeclarationPrune;
     let mut lines: Vec<_> = others
         .into_iter()
         .map(|FieldView { field, old, new, hidden }| match (old, new.as_deref().unwrap_or("unset")) {
+            (Some(_), _) if new.is_none() && (*hidden || is_removal) => format!("remove {field}"),
             (Some(_), _) if *hidden => format!("change {field}"),
             (None, _) if *hidden => format!("set {field}"),
             (Some(old), new) => format!("{field}: {old} → {new}"),

@@ -14,7 +14,11 @@ use crate::secret::Secret;
 pub enum Write {
     NodeTeam(Slug),
     NodeLabels(ByName<String>),
-    Project { team: Slug, project: Slug, name: String },
+    Project {
+        team: Slug,
+        project: Slug,
+        name: String,
+    },
     Environment(Place),
     Create(Box<NewApplication>),
     Move(Place),
@@ -24,9 +28,19 @@ pub enum Write {
     AddAlias(Domain),
     EnableAlias(Domain),
     CreateDatabase(NewDatabase),
-    LinkDatabase { engine: String, name: String, variable: String, extra_variables: bool },
+    LinkDatabase {
+        engine: String,
+        name: String,
+        variable: String,
+        extra_variables: bool,
+    },
     Variables(#[serde(skip)] BTreeMap<VariableName, Secret>),
+    Files(Files),
     Backups(BackupSchedule),
+    /// A declaration that holds this one section.
+    Declare(Kind, #[serde(skip)] Secret),
+    RemoveDomain(Domain),
+    RemoveTask,
     Cron(CronJob),
     CronEnabled(bool),
     Placement(Placement),
@@ -56,6 +70,21 @@ pub struct NewDatabase {
     pub variable: VariableName,
 }
 
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Files {
+    pub contents: ByName<File>,
+    /// Each is set to the path that the server gives the named file.
+    pub variables: BTreeMap<VariableName, String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct File {
+    #[serde(skip)]
+    pub content: Secret,
+    /// In octal digits; the server's default for a new file.
+    pub mode: Option<u16>,
+}
+
 impl Write {
     pub fn kind(&self) -> Kind {
         match self {
@@ -72,6 +101,9 @@ impl Write {
             Self::CreateDatabase(_) | Self::LinkDatabase { .. } => Kind::AppDatabase,
             Self::Variables(_) => Kind::AppEnv,
             Self::Backups(_) => Kind::AppBackups,
+            Self::Files(_) => Kind::AppFile,
+            Self::Declare(kind, _) => *kind,
+            Self::RemoveDomain(_) | Self::RemoveTask => Kind::DeclarationPrune,
             Self::Cron(_) => Kind::CronSet,
             Self::CronEnabled(_) => Kind::CronState,
             Self::Placement(_) => Kind::PlacementSet,
@@ -86,6 +118,8 @@ impl Write {
         match self {
             Self::Create(new) => new.source.iter().map(|source| ("", source)).chain(named(&new.variables)).collect(),
             Self::Variables(variables) => named(variables).collect(),
+            Self::Files(files) => files.contents.iter().map(|(target, file)| (&**target, &file.content)).collect(),
+            Self::Declare(_, document) => vec![("", document)],
             Self::Cron(job) => vec![("", &job.command)],
             _ => Vec::new(),
         }

@@ -122,9 +122,9 @@ impl Applier {
         let outcome = match witness.about_to(&work, debts) {
             Ok(()) => {
                 let sent = self.api.write(change, approval).await;
-                // A cron job takes two calls, and the refusal may be of the second.
-                was_refused =
-                    change.kind() != Kind::CronSet && sent.as_ref().is_err_and(|error| !error.may_have_happened());
+                // These take several calls, and the refusal may be of a later one.
+                was_refused = !matches!(change.kind(), Kind::CronSet | Kind::AppFile)
+                    && sent.as_ref().is_err_and(|error| !error.may_have_happened());
                 self.see_through(work, site, sent, witness).await
             }
             Err(reason) => self.stop_before(work, reason),
@@ -182,6 +182,7 @@ impl Applier {
         let (id, is_essential) = match sent {
             Ok(Sent::Done) => return plain(Applied, ""),
             Ok(Sent::Unchanged) => return plain(Unchanged, ""),
+            Ok(Sent::DoneWithoutCertificate(words)) => return plain(Applied, &format!("but not the {words}")),
             Ok(Sent::Held(request)) => {
                 let message =
                     format!("a second person has to approve request {request}: `noust approval approve {request}`");

@@ -1,7 +1,9 @@
 mod blocked;
 mod client;
 mod creation;
+mod declarations;
 mod export;
+mod files;
 mod fleet;
 mod kinds;
 mod live;

@@ -25,6 +25,12 @@ impl Api {
         }
     }
 
+    /// Of Noust, where the server tells it.
+    pub async fn version(&self) -> Answer<Option<String>> {
+        let session: wire::Session = self.get(&Site::HERE, "/auth/session").await?;
+        Ok(session.version.map(|version| self.clean(&version)))
+    }
+
     pub(super) async fn token(&self, site: &Site) -> Answer<Token> {
         let verified: wire::Verification = self.get(site, "/auth/verify").await?;
         let name = verified.session_id.as_deref().and_then(|id| id.strip_prefix("token:"));

@@ -108,7 +108,10 @@ impl Api {
                 "rebuild" => &mut pending.rebuild,
                 _ => &mut pending.next_deploy,
             };
-            keys.insert(if item.area == "environment" { item.key } else { format!("{}.{}", item.area, item.key) });
+            keys.insert(match (item.area.as_str(), item.key.as_str()) {
+                ("environment", name) | (name, "") => name.to_owned(),
+                (area, key) => format!("{area}.{key}"),
+            });
         }
         Ok(pending)
     }

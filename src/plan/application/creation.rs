@@ -66,9 +66,14 @@ impl<'a> Planner<'a> {
         }
         self.overlay_limits(subject, &mut comparison, &mut limits);
         self.overlay_health(subject, &mut comparison, &mut gate);
+        self.overlay_declared_limits(subject, &mut comparison, &mut limits);
+        self.overlay_declared_health(subject, &mut comparison, &mut gate);
         let database = self.databases_of_new(subject, &mut comparison, detected);
-        let variables = self.variables_of_new(subject, &mut comparison, &place, detected);
+        let mut variables = self.variables_of_new(subject, &mut comparison, &place, detected);
+        variables.extend(self.declared_variables_of_new(subject, &mut comparison, &place, detected));
         self.aliases(subject);
+        self.files(subject, detected);
+        self.declared_sections(subject);
         self.backups(subject);
 
         let new = NewApplication {
@@ -76,7 +81,7 @@ impl<'a> Planner<'a> {
             recipe: wanted.recipe.as_deref().map(str::to_owned),
             r#type: wanted.fixed_type().map(str::to_owned),
             branch: wanted.branch.as_deref().map(str::to_owned),
-            port: wanted.port.map(|port| port.get()),
+            port: self.port_of_new(subject),
             ssl: wanted.ssl.unwrap_or(true),
             place,
             variables,
@@ -123,8 +128,13 @@ impl<'a> Planner<'a> {
             .or(judgement.and_then(|judgement| judgement.as_deref().ok()).filter(|name| !name.is_empty()))
     }
 
+    fn port_of_new(&self, subject: &Subject) -> Option<u32> {
+        let declared = || Some(self.declaration_of(subject)?.port()?.get());
+        subject.wanted.port.map(|port| port.get()).or_else(declared)
+    }
+
     fn check_port_is_free(&mut self, subject: &Subject) {
-        let Some(port) = subject.wanted.port.map(|port| port.get()) else { return };
+        let Some(port) = self.port_of_new(subject) else { return };
         let existing = self.facts.applications(&subject.site).known().into_iter().flatten();
         let mut holders = existing.filter(|(_, other)| other.port == Some(port)).map(|(domain, _)| domain.clone());
         let earlier = self.plan.changes.iter().find(|change| {

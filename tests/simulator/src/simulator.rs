@@ -93,6 +93,14 @@ impl Simulator {
         self.server.lock().applications.get_mut(domain).expect("the application exists").site = Site::Unlinked;
     }
 
+    /// Rewrites a mounted file behind Noust's back, or without `content` deletes it.
+    pub fn edit_file(&self, domain: &str, target: &str, content: Option<&str>) {
+        let mut server = self.server.lock();
+        let mount = server.applications.get_mut(domain).and_then(|application| application.mounts.get_mut(target));
+        let mount = mount.expect("the file is mounted");
+        (mount.content, mount.modified) = (content.map(str::to_owned), Instant::now());
+    }
+
     /// Adds a commit to a branch of `site` or `hello`, named so or by URL, and returns the commit's id.
     pub fn push_commit(&self, repository: &str, branch: &str) -> String {
         self.server.lock().repositories.push(repository, branch).expect("the repository exists")

@@ -41,6 +41,8 @@ fn application(application: &Application) -> Value {
         "health": application.health,
         // As written, so that a reference does not change with what it refers to.
         "variables": each(&application.variables, |variable| json!(variable.written)),
+        "files": application.files(),
+        "declared": application.declared,
         "domains": application.aliases,
         "databases": links.collect::<BTreeMap<_, _>>(),
     })

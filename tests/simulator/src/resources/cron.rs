@@ -53,7 +53,7 @@ fn daily() -> String {
 }
 
 #[derive(Deserialize)]
-struct Write {
+pub struct Write {
     name: String,
     command: String,
     #[serde(flatten)]
@@ -97,7 +97,11 @@ fn list(server: &mut Server, _: &Call) -> Outcome {
 
 /// Replaces the whole job and switches it on.
 fn replace(server: &mut Server, call: &Call) -> Outcome {
-    let write: Write = call.read()?;
+    Reply::created(json!({ "success": true, "message": "Saved", "job": save(server, call.read()?, true)? }))
+}
+
+/// Gives the job's description.
+pub fn save(server: &mut Server, write: Write, enabled: bool) -> Result<Value, Refusal> {
     let on_calendar = calendar::normalise(calendar::expand(&write.timing.schedule)?);
     write.check()?;
     let given = |text: Option<String>| text.filter(|text| !text.is_empty());
@@ -112,7 +116,7 @@ fn replace(server: &mut Server, call: &Call) -> Outcome {
             .unwrap_or_default(),
         app_domain: app_domain.unwrap_or_default(),
         on_calendar: on_calendar.clone().unwrap_or_default(),
-        enabled: true,
+        enabled,
         timeout: write.timeout,
         service: write.service.unwrap_or_default(),
     };
@@ -120,7 +124,7 @@ fn replace(server: &mut Server, call: &Call) -> Outcome {
     // The units are written before systemd reads them, so a bad calendar leaves a job that never runs.
     server.cron.insert(write.name, job);
     on_calendar.ok_or_else(|| failure("systemd refused the timer"))?;
-    Reply::created(json!({ "success": true, "message": "Saved", "job": description }))
+    Ok(description)
 }
 
 fn quotes_are_closed(command: &str) -> bool {

@@ -4,3 +4,4 @@ pub mod calendar;
 pub mod names;
 pub mod references;
 pub mod secrecy;
+pub mod yaml;

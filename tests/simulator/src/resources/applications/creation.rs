@@ -157,6 +157,8 @@ impl Creation {
             variables: BTreeMap::new(),
             aliases: BTreeMap::new(),
             links: Vec::new(),
+            mounts: BTreeMap::new(),
+            declared: Default::default(),
             releases: Vec::new(),
             environment: BTreeMap::new(),
             baseline: Default::default(),

@@ -69,7 +69,6 @@ fn list(server: &mut Server, call: &Call) -> Outcome {
     Reply::ok(describe(server.application(call.parameter("domain"))?))
 }
 
-/// Adding a name again succeeds, unless it is disabled.
 fn add(server: &mut Server, call: &Call) -> Outcome {
     #[derive(Deserialize)]
     struct Body {
@@ -78,7 +77,13 @@ fn add(server: &mut Server, call: &Call) -> Outcome {
         kind: DomainKind,
     }
     let (domain, Body { domain: name, kind }) = (call.parameter("domain"), call.read()?);
-    let name = names::domain(&name)?;
+    attach(server, domain, &name, kind)?;
+    Reply::created(describe_change(server.application(domain)?))
+}
+
+/// Adding a name again succeeds, unless it is disabled.
+pub fn attach(server: &mut Server, domain: &str, name: &str, kind: DomainKind) -> Result<(), Refusal> {
+    let name = names::domain(name)?;
     let known = server.idle_application(domain)?.aliases.get(&name);
     if known.is_some_and(|alias| !alias.enabled) {
         return Err(Refusal::new(400, "domainerror", format!("{name} is disabled: enable it instead")));
@@ -87,9 +92,8 @@ fn add(server: &mut Server, call: &Call) -> Outcome {
     if let Some(owner) = owner_of(server, &name).filter(|_| !is_repeat) {
         return Err(Refusal::new(409, "domainconflicterror", format!("{name} is in use by {}", owner.domain)));
     }
-    let application = server.application_mut(domain)?;
-    application.aliases.entry(name).or_insert(Alias { kind, enabled: true });
-    Reply::created(describe_change(application))
+    server.application_mut(domain)?.aliases.entry(name).or_insert(Alias { kind, enabled: true });
+    Ok(())
 }
 
 fn remove(server: &mut Server, call: &Call) -> Outcome {

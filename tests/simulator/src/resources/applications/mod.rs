@@ -1,12 +1,14 @@
 //! Applications: the record, and a module for each part of it.
 
 mod creation;
+mod declarations;
 mod deployments;
 mod diagnosis;
 mod domains;
 mod health;
 mod limits;
 mod links;
+mod mounts;
 mod pending;
 mod process;
 mod removal;
@@ -33,12 +35,14 @@ use crate::{
 pub const TABLES: &[&[Route]] = &[
     ROUTES,
     creation::ROUTES,
+    declarations::ROUTES,
     deployments::ROUTES,
     diagnosis::ROUTES,
     domains::ROUTES,
     health::ROUTES,
     limits::ROUTES,
     links::ROUTES,
+    mounts::ROUTES,
     pending::ROUTES,
     process::ROUTES,
     removal::ROUTES,
@@ -81,6 +85,8 @@ pub struct Application {
     pub variables: BTreeMap<String, variables::Variable>,
     pub aliases: BTreeMap<String, domains::Alias>,
     pub links: Vec<links::Link>,
+    pub mounts: BTreeMap<String, mounts::Mount>,
+    pub declared: declarations::Declared,
 
     /// Oldest first, failed ones included.
     pub releases: Vec<deployments::Release>,

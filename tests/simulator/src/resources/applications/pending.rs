@@ -18,6 +18,9 @@ pub struct Baseline {
     variables: BTreeMap<String, String>,
     limits: Limits,
     health: Health,
+    files: Value,
+    build: Value,
+    hooks: Value,
 }
 
 impl Application {
@@ -34,12 +37,20 @@ impl Application {
     pub(super) fn assume_restarted(&mut self) {
         self.baseline.variables = self.values();
         self.baseline.limits = self.limits.clone();
+        self.baseline.files = self.files();
     }
 
     /// What a deployment does.
     pub(super) fn make_everything_live(&mut self) {
         self.restart();
-        self.baseline = Baseline { variables: self.values(), limits: self.limits.clone(), health: self.health.clone() };
+        self.assume_restarted();
+        self.baseline.health = self.health.clone();
+        self.baseline.build = self.declared.build.clone();
+        self.baseline.hooks = self.declared.hooks.clone();
+    }
+
+    pub fn files(&self) -> Value {
+        self.mounts.iter().map(|(target, mount)| (target.clone(), json!(mount.content))).collect()
     }
 
     fn values(&self) -> BTreeMap<String, String> {
@@ -55,6 +66,9 @@ fn show(server: &mut Server, call: &Call) -> Outcome {
     let items = [
         differences("environment", variables_need, &json!(live.variables), &json!(application.values())),
         differences("limits", "restart", &json!(live.limits), &json!(application.limits)),
+        differences("mounts", "restart", &live.files, &application.files()),
+        differences("build", "rebuild", &json!({ "": live.build }), &json!({ "": application.declared.build })),
+        differences("hooks", "next_deploy", &json!({ "": live.hooks }), &json!({ "": application.declared.hooks })),
         differences("health", "next_deploy", &json!(live.health), &json!(application.health)),
     ]
     .concat();
@@ -72,7 +86,7 @@ fn differences(area: &str, needs: &str, live: &Value, saved: &Value) -> Vec<Valu
             (_, Value::Null) => "removed",
             _ => "changed",
         };
-        let [before, after] = [before, after].map(|value| (area != "environment").then_some(value));
+        let [before, after] = [before, after].map(|value| matches!(area, "limits" | "health").then_some(value));
         Some(json!({ "area": area, "key": key, "change": change, "needs": needs, "before": before, "after": after }))
     };
     keys.into_iter().filter_map(item).collect()

@@ -36,6 +36,10 @@ impl Variable {
         Self { written: value.clone(), value, is_marked_secret: true }
     }
 
+    pub fn secrecy(&self, name: &str) -> Secrecy {
+        Secrecy::of(name, &self.value, self.is_marked_secret.then_some(true))
+    }
+
     pub fn is_escaped(&self) -> bool {
         self.written != self.value && self.written.contains("\\{{")
     }
@@ -114,8 +118,8 @@ fn show(server: &mut Server, call: &Call) -> Outcome {
     }
     let application = server.application(call.parameter("domain"))?;
     let (mut variables, mut secrets, mut references) = (Map::new(), Map::new(), Map::new());
-    for (name, Variable { written, value, is_marked_secret }) in &application.variables {
-        let secrecy = Secrecy::of(name, value, is_marked_secret.then_some(true));
+    for (name, variable @ Variable { written, value, .. }) in &application.variables {
+        let secrecy = variable.secrecy(name);
         variables.insert(name.clone(), secrecy.show(value, unmasked).into());
         secrets.insert(name.clone(), json!(secrecy));
         if written != value {
