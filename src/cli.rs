@@ -1,5 +1,6 @@
 //! The command line: a file for each command.
 
+mod app;
 mod apply;
 mod console;
 mod control;
@@ -61,6 +62,8 @@ enum Command {
     /// As `noust manifest …`, so that a pipeline switches by changing the program's name alone
     #[command(subcommand, hide = true)]
     Manifest(ManifestCommand),
+    #[command(subcommand)]
+    App(app::Command),
     Schema(schema::Args),
     Run(Box<run::Args>),
     #[command(flatten)]
@@ -104,6 +107,7 @@ fn dispatch(Cli { global, command }: Cli) -> Result<Exit, Error> {
             ManifestCommand::Render(args) => flatten::run(&args, &global),
             ManifestCommand::Graph(args) => graph::run(&args, &global),
         },
+        Command::App(command) => block_on(app::run(&command, &global)),
         Command::Schema(args) => schema::run(&args),
         Command::Run(args) => block_on(run::run(&args, &global)),
         Command::Control(command) => control::run(command, &global),

@@ -4,6 +4,7 @@
 //! value can add structure, and every part keeps the file and line that it came from.
 
 mod choices;
+mod declarations;
 mod includes;
 mod jinja;
 mod merge;
@@ -22,6 +23,9 @@ mod tests;
 pub use choices::{Choices, Given};
 pub use schema::schema;
 
+use std::collections::BTreeMap;
+
+use crate::declaration::Declaration;
 use crate::diagnostic::{Diagnostic, Faults};
 use crate::manifest::Manifest;
 use crate::yaml::{Node, Reader};
@@ -57,6 +61,8 @@ pub struct Root {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Composed {
     pub manifest: Manifest,
+    /// By their paths as the manifest has them.
+    pub declarations: BTreeMap<String, Declaration>,
     pub warnings: Vec<Diagnostic>,
 }
 
@@ -78,8 +84,11 @@ impl Composer<'_> {
     pub fn compose(&self) -> Result<Composed, Faults> {
         let mut reader = Reader::new();
         let manifest = self.tree(&mut reader).and_then(|tree| manifest_of(&tree, &mut reader));
-        let (manifest, warnings) = reader.finish(manifest)?;
-        Ok(Composed { manifest, warnings })
+        let folder = self.roots.first().map_or("", |root| paths::folder_of(&root.path));
+        let declarations =
+            manifest.as_ref().map(|manifest| declarations::read(self.files, folder, manifest, &mut reader));
+        let ((manifest, declarations), warnings) = reader.finish(manifest.zip(declarations))?;
+        Ok(Composed { manifest, declarations, warnings })
     }
 
     /// One document that means the same as all of the files, with the warnings.

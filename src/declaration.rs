@@ -16,7 +16,7 @@ use crate::diagnostic::{Faults, Origin};
 use crate::manifest::StatusCodes;
 use crate::names::{Calendar, CronName, Domain, VariableName};
 use crate::secret::Secret;
-use crate::yaml::{self, Int, List, Located, Map, Setting, Text, record};
+use crate::yaml::{FromYaml, Int, List, Located, Map, Reader, Setting, Text, record};
 
 use blocks::{Build, Hooks, SourceOptions};
 use command::CommandLine;
@@ -28,7 +28,7 @@ pub use exported::{Contents, Exported};
 pub use secrecy::refusal;
 
 /// The server's own limits.
-const MAX_BYTES: usize = 64 * 1024;
+pub const MAX_BYTES: usize = 64 * 1024;
 const MAX_ITEMS: usize = 200;
 
 record! {
@@ -120,15 +120,22 @@ record! {
 impl Declaration {
     /// `file` is only for messages.
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Self, Faults> {
+        let mut reader = Reader::new();
+        let declaration = Self::open(file, bytes, &mut reader);
+        Ok(reader.finish(declaration)?.0)
+    }
+
+    /// As [`Self::parse`], for one file among others.
+    pub fn open(file: &str, bytes: &[u8], reader: &mut Reader) -> Option<Self> {
         if bytes.len() > MAX_BYTES {
-            return Err(Origin::start_of(file).says("is larger than the limit of 64 KiB").into());
+            reader.fault(&Origin::start_of(file), "is larger than the limit of 64 KiB");
+            return None;
         }
-        let is_blank = String::from_utf8_lossy(bytes)
-            .lines()
-            .map(str::trim)
-            .all(|line| line.is_empty() || line == "---" || line.starts_with('#'));
-        let (declaration, _) = yaml::read(file, if is_blank { b"{}" } else { bytes }, check::across_fields)?;
-        Ok(declaration)
+        let says_nothing = |line: &str| matches!(line, "" | "---") || line.starts_with('#');
+        let is_blank = String::from_utf8_lossy(bytes).lines().map(str::trim).all(says_nothing);
+        let declaration = Self::read(&reader.open(file, if is_blank { b"{}" } else { bytes })?, reader)?;
+        check::across_fields(&declaration, reader);
+        Some(declaration)
     }
 
     pub fn health(&self) -> Option<&Located<Health>> {
@@ -157,7 +164,8 @@ impl Declaration {
 
     /// Its values and commands, which the server may quote in a refusal.
     pub fn hidden(&self) -> impl Iterator<Item = &Secret> {
-        let values = self.env.values().map(|value| &value.value.0);
+        // Hiding every `1` and `on` would leave no message readable.
+        let values = self.env.values().map(|value| &value.value.0).filter(|value| value.expose().len() >= 4);
         let build = self.build.iter().flat_map(|build| [&build.install, &build.build, &build.start]).flatten();
         let hooks = self.hooks.iter().flat_map(|hooks| hooks.all()).map(|hook| &hook.run);
         let tasks = self.tasks().map(|task| &task.command.0);

@@ -30,10 +30,11 @@ mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::declaration::Declaration;
 use crate::diagnostic::Diagnostic;
-use crate::manifest::{Manifest, Values};
+use crate::manifest::{Application, Manifest, Values};
 use crate::names::{Resource, Site};
-use crate::secret::HashKey;
+use crate::secret::{HashKey, Scrubber};
 use crate::yaml::Located;
 
 pub use activation::{Activation, Debt, Debts, Way};
@@ -55,13 +56,26 @@ use planner::Planner;
 #[derive(Debug, Clone, PartialEq)]
 pub struct Desired {
     pub manifest: Manifest,
+    /// By their paths as the manifest has them.
+    pub declarations: BTreeMap<String, Declaration>,
     pub values: Values,
     pub warnings: Vec<Diagnostic>,
 }
 
 impl Desired {
-    pub fn new(values: Values, Composed { manifest, warnings }: Composed) -> Self {
-        Self { manifest, values, warnings }
+    pub fn new(values: Values, Composed { manifest, declarations, warnings }: Composed) -> Self {
+        Self { manifest, declarations, values, warnings }
+    }
+
+    pub fn declaration_of(&self, application: &Application) -> Option<&Declaration> {
+        self.declarations.get(&*application.declaration.as_ref()?.value)
+    }
+
+    /// Hides all that the manifest and its declarations could make the server quote.
+    pub fn scrubber(&self) -> Scrubber {
+        let mut scrubber = self.values.scrubber(&self.manifest);
+        self.declarations.values().flat_map(Declaration::hidden).for_each(|text| scrubber.hide(text));
+        scrubber
     }
 }
 
@@ -75,6 +89,8 @@ pub struct Options<'a> {
     pub plan_unverified: bool,
     pub restart: bool,
     pub deploy: bool,
+    /// Removes the names and tasks that a declaration leaves out.
+    pub prune: bool,
     pub ignore: &'a [Located<IgnoreRule>],
     /// What the server was once seen to fulfil.
     pub settled: &'a Wishes,

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 
 use tokio_util::sync::CancellationToken;
 
-use super::console::{counted, say, say_json, tell};
+use super::console::{counted, say, tell};
 use super::manifest_file::{ManifestFile, by_hand};
 use super::{Error, Exit, Global, render};
 use crate::plan::{Plan, PlanView, Stale};
@@ -35,7 +35,7 @@ pub struct Args {
     /// How long each job is followed: seconds, or a duration such as 10m
     #[arg(long, value_name = "T", default_value = "30m")]
     timeout: Span,
-    /// Make the variables and limits that it writes live: one restart, or a rebuild of the live commit
+    /// Make the variables, files and limits that it writes live: one restart, or a rebuild of the live commit
     #[arg(long)]
     restart: bool,
     /// Deploy the applications whose branch it changes, and rebuild those that need it
@@ -44,38 +44,68 @@ pub struct Args {
     /// After a failure, skip only what depends on it
     #[arg(long)]
     keep_going: bool,
+    /// Also remove the aliases, redirects and tasks that a declaration's lists leave out
+    #[arg(long)]
+    prune: bool,
 }
 
 pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
     let (mut session, _commit) = args.file.session(
         global,
-        Wants { live: args.restart || args.deploy, restart: args.restart, deploy: args.deploy, ..by_hand() },
+        Wants {
+            live: args.restart || args.deploy,
+            restart: args.restart,
+            deploy: args.deploy,
+            prune: args.prune,
+            ..by_hand()
+        },
     )?;
     let (plan, view) = plan(&mut session, args.expect.as_deref()).await?;
     if !global.json {
         say(render::plan(&view))?;
     }
-    let verdict = gate::by_hand(&plan).map_err(|insufficient| Error::new("token_lacks", insufficient))?;
-    let stop = CancellationToken::new();
+    let manner = Manner {
+        wait: (!args.no_wait).then_some(args.timeout.0),
+        keep_going: args.keep_going,
+        stop: CancellationToken::new(),
+    };
+    let consent = Consent { given: args.yes, can_be_asked: !args.file.is_standard_input() };
+    carry_out(&mut session, &plan, view, consent, manner, global).await?.show("manifest", global)
+}
+
+#[derive(Clone, Copy)]
+pub struct Consent {
+    pub given: bool,
+    /// Standard input is not taken by the file.
+    pub can_be_asked: bool,
+}
+
+/// Applies a plan that has been shown, once it is agreed to.
+pub async fn carry_out(
+    session: &mut Session,
+    plan: &Plan,
+    view: PlanView,
+    consent: Consent,
+    manner: Manner,
+    global: &Global,
+) -> Result<Report, Error> {
+    let verdict = gate::by_hand(plan).map_err(|insufficient| Error::new("token_lacks", insufficient))?;
+    let stop = manner.stop.clone();
     let run = if verdict.admitted.is_empty() {
         Run { outcomes: Vec::new(), after: Ok(plan.clone()) }
     } else {
-        if !args.yes {
-            ask(args, global, &view, verdict.admitted.changes().len()).await?;
+        if !consent.given {
+            ask(consent, global, &view, verdict.admitted.changes().len()).await?;
             // A person takes minutes, and the server does not stand still.
             session.forget(&Stale::EVERYTHING);
-            if self::plan(&mut session, Some(&view.digest)).await?.0.changes != plan.changes {
+            if self::plan(session, Some(&view.digest)).await?.0.changes != plan.changes {
                 return Err(plan_changed());
             }
         }
         daemon::stop_on_signal(stop.clone()).map_err(|error| Error::new("host", error))?;
-        let manner =
-            Manner { wait: (!args.no_wait).then_some(args.timeout.0), keep_going: args.keep_going, stop: stop.clone() };
         session.carry_out(&verdict.admitted, manner, &mut Terminal::new(global.json)).await
     };
-    let report = Report::new(&plan, view.digest, &verdict, run, stop.is_cancelled(), &session.digest_key());
-    if global.json { say_json(&report) } else { report.text().map_or(Ok(()), say) }?;
-    Ok(report.exit)
+    Ok(Report::new(plan, view.digest, &verdict, run, stop.is_cancelled(), &session.digest_key()))
 }
 
 async fn plan(session: &mut Session, expected: Option<&str>) -> Result<(Plan, PlanView), Error> {
@@ -95,12 +125,8 @@ fn plan_changed() -> Error {
     )
 }
 
-async fn ask(args: &Args, global: &Global, view: &PlanView, changes: usize) -> Result<(), Error> {
-    if global.json
-        || args.file.is_standard_input()
-        || global.server.takes_standard_input()
-        || !io::stdin().is_terminal()
-    {
+async fn ask(consent: Consent, global: &Global, view: &PlanView, changes: usize) -> Result<(), Error> {
+    if global.json || !consent.can_be_asked || global.server.takes_standard_input() || !io::stdin().is_terminal() {
         return Err(Error::new("not_confirmed", "nothing was applied: there is nobody to ask, so pass --yes"));
     }
     if !io::stdout().is_terminal() {

@@ -149,6 +149,7 @@ pub fn by_hand() -> Wants {
         plan_unverified: true,
         restart: false,
         deploy: false,
+        prune: false,
         heal: true,
         ignore: yaml::List::default(),
     }

@@ -21,10 +21,13 @@ pub struct Args {
     /// Also ask each application whether what is saved is live
     #[arg(long)]
     live: bool,
+    /// Also remove the aliases, redirects and tasks that a declaration's lists leave out
+    #[arg(long)]
+    prune: bool,
 }
 
 pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
-    let (mut session, _) = args.file.session(global, Wants { live: args.live, ..by_hand() })?;
+    let (mut session, _) = args.file.session(global, Wants { live: args.live, prune: args.prune, ..by_hand() })?;
     let plan = session.plan().await?;
     let view = plan.view(plan.digest(&session.digest_key()));
     if global.json { say_json(&view) } else { say(render::plan(&view)) }?;

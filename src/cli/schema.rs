@@ -2,6 +2,7 @@ use super::console::say_json;
 use super::{Error, Exit};
 use crate::compose;
 use crate::config::Config;
+use crate::declaration::Declaration;
 use crate::yaml::{self, FromYaml};
 
 /// Print a JSON Schema, for editors
@@ -15,12 +16,14 @@ pub struct Args {
 enum Document {
     Manifest,
     Config,
+    Declaration,
 }
 
 pub fn run(args: &Args) -> Result<Exit, Error> {
     say_json(&match args.of {
         Document::Manifest => yaml::schema("Noust manifest", compose::schema()),
         Document::Config => yaml::schema("noust-agent configuration", Config::schema()),
+        Document::Declaration => yaml::schema("Noust declaration", Declaration::schema()),
     })?;
     Ok(Exit::Done)
 }

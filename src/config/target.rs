@@ -60,8 +60,19 @@ record! {
         windows: Option<Located<Windows>>,
         /// Another target that must prove each commit first.
         after: Option<Located<After>>,
+        /// What declarations may do without a person.
+        declarations: Option<DeclarationPolicy>,
         /// Fields that something else owns.
         ignore: List<Located<IgnoreRule>>,
+    }
+}
+
+record! {
+    pub struct DeclarationPolicy {
+        /// Whether builds, hooks, tasks and Compose settings are applied without approval: false by default.
+        commands: Option<bool>,
+        /// Whether the names and tasks that a declaration leaves out are removed: false by default.
+        prune: Option<bool>,
     }
 }
 
@@ -159,6 +170,14 @@ impl Target {
 
     pub fn deploy(&self) -> bool {
         self.deploy.unwrap_or(true)
+    }
+
+    pub fn consents_to_commands(&self) -> bool {
+        self.declarations.as_ref().and_then(|policy| policy.commands).unwrap_or(false)
+    }
+
+    pub fn prunes(&self) -> bool {
+        self.declarations.as_ref().and_then(|policy| policy.prune).unwrap_or(false)
     }
 
     pub fn keep_going(&self) -> bool {

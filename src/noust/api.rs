@@ -104,8 +104,7 @@ impl Api {
 
     pub(super) fn scrub(&self, text: &str) -> String {
         let build = || {
-            let mut scrubber =
-                self.desired.as_ref().map(|desired| desired.values.scrubber(&desired.manifest)).unwrap_or_default();
+            let mut scrubber = self.desired.as_ref().map(|desired| desired.scrubber()).unwrap_or_default();
             scrubber.hide(&self.client.endpoint.token);
             Arc::new(scrubber)
         };

@@ -69,11 +69,9 @@ impl<'a> Planner<'a> {
             .then(|| self.facts.databases(site, &subject.wanted.domain).known())
             .flatten();
         let is_linked = |name: &str| links.into_iter().flatten().any(|link| link.owns(name));
-        self.note_unmanaged_parts(
-            subject,
-            "variables",
-            found.keys().filter(|name| !wanted.contains_key(name.as_str()) && !is_linked(name)),
-        );
+        let is_ours = |name: &str| wanted.contains_key(name) || is_linked(name) || self.sets_elsewhere(subject, name);
+        let others: Vec<_> = found.keys().filter(|name| !is_ours(name)).collect();
+        self.note_unmanaged_parts(subject, "variables", others.into_iter());
     }
 
     /// Gives the variables that come with the creation. Those that it would drop or choke on follow it.
@@ -114,7 +112,7 @@ impl<'a> Planner<'a> {
     }
 
     /// A refusal would be audited too, so the server is asked only if it would answer.
-    fn compare_secrets(&mut self, subject: &Subject, secrets: &Variables) -> Reading<'a, Names> {
+    pub fn compare_secrets(&mut self, subject: &Subject, secrets: &Variables) -> Reading<'a, Names> {
         static NONE: Names = Names::new();
         static REFUSED: super::Unread = super::Unread { reason: String::new(), forbidden: true };
         if secrets.is_empty() {
@@ -128,7 +126,7 @@ impl<'a> Planner<'a> {
     }
 
     /// Blocks a reference that the server could not expand. Else gives the steps that must come first.
-    fn references_resolve(&mut self, subject: &Subject, place: &Place, variables: &Variables) -> Option<Vec<Step>> {
+    pub fn references_resolve(&mut self, subject: &Subject, place: &Place, variables: &Variables) -> Option<Vec<Step>> {
         let mut after = subject.after_creation();
         let mut resolves = true;
         for (name, value) in variables {

@@ -34,6 +34,7 @@ pub async fn preview(
             plan_unverified: false,
             restart: false,
             deploy: false,
+            prune: false,
             heal: true,
             ignore: setup.target.ignore.clone(),
         },

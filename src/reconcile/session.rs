@@ -18,6 +18,7 @@ pub struct Wants {
     pub plan_unverified: bool,
     pub restart: bool,
     pub deploy: bool,
+    pub prune: bool,
     pub heal: bool,
     pub ignore: List<Located<IgnoreRule>>,
 }
@@ -53,13 +54,14 @@ impl Session {
 
     /// With `heal`, all that differs.
     pub async fn plan_healing(&mut self, heal: bool) -> Result<Plan, ApiError> {
-        let Wants { live, plan_unverified, restart, deploy, ref ignore, .. } = self.wants;
+        let Wants { live, plan_unverified, restart, deploy, prune, ref ignore, .. } = self.wants;
         let options = Options {
             key: &self.key,
             live,
             plan_unverified,
             restart,
             deploy,
+            prune,
             ignore,
             settled: &self.settled,
             heal,

@@ -43,7 +43,9 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
         replace(path, &text).map_err(|error| Error::new("io", format!("cannot write {}: {error}", path.display())))?;
     }
     match output {
-        _ if global.json => say_json(&json!({ "ok": true, "domain": domain, "declaration": text, "left_out": left_out }))?,
+        _ if global.json => {
+            say_json(&json!({ "ok": true, "domain": domain, "declaration": text, "left_out": left_out }))?
+        }
         Some(path) => tell(format_args!("Wrote {}.", path.display())),
         None => say(printable(text.trim_end()))?,
     }

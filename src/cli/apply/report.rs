@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use crate::cli::console::{BAD, CAUTION, GOOD, counted, paint};
-use crate::cli::{Exit, render};
+use crate::cli::console::{BAD, CAUTION, GOOD, counted, paint, say, say_json};
+use crate::cli::{Error, Exit, Global, render};
 use crate::gate::Verdict;
 use crate::plan::{Change, Note, NoteKind, Plan, PlanView};
 use crate::reconcile::Run;
@@ -114,8 +114,14 @@ impl Report {
         }
     }
 
+    /// `document` is what was applied: a manifest or a declaration.
+    pub fn show(&self, document: &str, global: &Global) -> Result<Exit, Error> {
+        if global.json { say_json(self) } else { self.text(document).map_or(Ok(()), say) }?;
+        Ok(self.exit)
+    }
+
     /// `None` where the plan has said it all.
-    pub fn text(&self) -> Option<String> {
+    fn text(&self, document: &str) -> Option<String> {
         if !self.did_anything && self.news.is_empty() {
             return None;
         }
@@ -126,7 +132,7 @@ impl Report {
             counts.filter(|(count, _)| *count > 0).map(|(count, status)| format!("{count} {status}")).collect();
         let verdict = match self.exit {
             Exit::Done if self.after.as_ref().is_some_and(|after| after.in_sync) => {
-                paint(GOOD, "The server matches the manifest.")
+                paint(GOOD, format_args!("The server matches the {document}."))
             }
             Exit::Done => paint(CAUTION, "Plan again once the jobs have ended."),
             Exit::Waiting => paint(CAUTION, "Apply again when the wait is over."),

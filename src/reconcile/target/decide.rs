@@ -141,7 +141,7 @@ impl Reconciler {
             mode: target.apply(),
             approved: controls.approval.is_some(),
             fence: target.fence.as_deref(),
-            consents_to_commands: target.declarations().commands,
+            consents_to_commands: target.consents_to_commands(),
             controls,
             repeats: &self.record.repeats,
             retry: target.retry(),

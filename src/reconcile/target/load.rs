@@ -60,6 +60,7 @@ impl Reconciler {
             plan_unverified: false,
             restart,
             deploy,
+            prune: target.prunes(),
             heal: target.heal(),
             ignore: target.ignore.clone(),
         };
