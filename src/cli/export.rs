@@ -61,7 +61,7 @@ pub fn warn_of_gaps(export: &Export) {
 }
 
 /// Whole or not at all.
-fn replace(path: &Path, text: &str) -> io::Result<()> {
+pub fn replace(path: &Path, text: &str) -> io::Result<()> {
     // Renaming over a device or a link would destroy it instead of writing to it.
     if path.metadata().is_ok_and(|found| !found.is_file()) {
         return std::fs::write(path, text);
