@@ -23,7 +23,8 @@ macro_rules! topics {
         }
 
         impl<'a> Lookup<'a> {
-            $(pub fn $lookup(&mut self, site: &Site $($(, $argument: &$input)+)?) -> Reading<'a, $answer> {
+            $(#[allow(clippy::ptr_arg, reason = "the argument is cloned into the query")]
+            pub fn $lookup(&mut self, site: &Site $($(, $argument: &$input)+)?) -> Reading<'a, $answer> {
                 let topic = Topic::$topic $(($($argument.clone()),+))?;
                 match self.find(Query { site: site.clone(), topic }) {
                     Some(Ok(Fact::$topic(answer))) => Reading::Known(answer),
