@@ -56,11 +56,18 @@ function morphChildren(parent, wanted) {
   }
 }
 
+// An update swaps the digest in the command, which must not let someone approve a plan that they have not read.
+function noteNewPlan(page) {
+  const [before, after] = [document, page].map((each) => each.querySelector("[data-digest]")?.dataset.digest);
+  if (before !== after) root.toggleAttribute("data-replanned", Boolean(before && after));
+}
+
 function show(page, tag) {
   // After an upgrade, the markup may need another style sheet and script.
   if (page.documentElement.dataset.version !== root.dataset.version) return location.reload();
   if (page.title !== shown.title) announcer.textContent = page.querySelector("h1").textContent;
   shown = { title: page.title, icon: page.querySelector("link[rel=icon]").getAttribute("href"), tag };
+  noteNewPlan(page);
   const focused = document.activeElement;
   morph(document.querySelector("main"), page.querySelector("main"));
   if (focused !== document.activeElement && focused?.isConnected) focused.focus({ preventScroll: true });

@@ -1,13 +1,10 @@
 //! What keeps a target from being in sync, and the command that a person would run about it.
 
-use std::path::Path;
-
 use chrono::{DateTime, TimeDelta, Utc};
 
+use super::commands::Commands;
 use super::parts::{Moment, Prose, Tone, count};
-use crate::control::SYSTEM_STATE_DIR;
 use crate::gate::{ApplyMode, Controls, Hold, Reason};
-use crate::names::ConfigName;
 use crate::plan::NoteKind;
 use crate::status::{Problem, ProblemKind, Record, State, Status};
 
@@ -22,22 +19,8 @@ pub struct Advice {
     pub when: Option<(&'static str, Moment)>,
     /// What it is for, and the command.
     pub command: Option<(&'static str, String)>,
-}
-
-/// Writes commands that find this daemon when they are pasted into a shell on its host.
-pub struct Commands<'a> {
-    pub target: &'a ConfigName,
-    pub state_dir: &'a Path,
-}
-
-impl Commands<'_> {
-    pub fn line(&self, verb: &str, arguments: &[&str]) -> String {
-        let folder = self.state_dir.to_string_lossy();
-        let place = (self.state_dir != Path::new(SYSTEM_STATE_DIR)).then_some(["--state-dir", &folder]);
-        let words = ["noust-agent", verb, self.target].into_iter().chain(arguments.iter().copied());
-        // Only a NUL cannot be quoted, and no name or path has one.
-        shlex::try_join(words.chain(place.into_iter().flatten())).unwrap_or_default()
-    }
+    /// Of the plan that the command approves.
+    pub digest: Option<String>,
 }
 
 impl Advice {
@@ -46,7 +29,7 @@ impl Advice {
         let mut lines: Vec<_> = all.by_ref().take(LINES_SHOWN).map(Into::into).collect();
         let left_out = all.count();
         lines.extend((left_out > 0).then(|| format!("and {left_out} more").into()));
-        Self { tone, title: title.into(), lines, when: None, command: None }
+        Self { tone, title: title.into(), lines, when: None, command: None, digest: None }
     }
 
     fn run(self, purpose: &'static str, command: String) -> Self {
@@ -69,6 +52,7 @@ pub fn advise(status: &Status, commands: &Commands, now: DateTime<Utc>) -> Vec<A
         let holds: Vec<_> = record.holds.iter().collect();
         let by_reason = holds.chunk_by(|one, next| one.reason == next.reason);
         advice.extend(by_reason.filter_map(|holds| on_holds(holds, record, commands, now)));
+        advice.extend(on_approval(status, commands));
         advice.extend(on_policy(status));
     }
     advice.extend(on_controls(&status.controls, commands, now));
@@ -115,6 +99,7 @@ fn on_notes(record: &Record) -> impl Iterator<Item = Advice> {
     let kinds = [
         (NoteKind::Unread, Tone::Bad, "A part of the server cannot be read"),
         (NoteKind::Blocked, Tone::Bad, "Only a person can bring this about"),
+        (NoteKind::Unhealthy, Tone::Bad, "Unhealthy"),
         (NoteKind::Unverified, Tone::Caution, "The token may not compare everything"),
     ];
     kinds.into_iter().filter_map(|(kind, tone, title)| {
@@ -129,13 +114,6 @@ fn on_holds(holds: &[&Hold], record: &Record, commands: &Commands, now: DateTime
     let advice = |tone, title| Advice::new(tone, title, holds.iter().map(|hold| &hold.message)).timed("Ends", end, now);
     let afresh = |title| advice(Tone::Bad, title).run("To try again now", commands.line("sync", &[]));
     Some(match holds.first()?.reason {
-        Reason::Approval => {
-            let advice = advice(Tone::Busy, "Waiting for approval");
-            match &record.awaiting {
-                Some(awaiting) => advice.run("To apply the plan below", commands.line("approve", &[&awaiting.digest])),
-                None => advice,
-            }
-        }
         Reason::Rewritten => advice(Tone::Caution, "History was rewritten").run(
             "To follow the new history",
             commands.line("sync", &["--accept", &record.fetched.as_ref()?.id.to_string()]),
@@ -149,9 +127,20 @@ fn on_holds(holds: &[&Hold], record: &Record, commands: &Commands, now: DateTime
         Reason::Job => advice(Tone::Busy, "Waiting for a job on the server"),
         Reason::Contested => afresh("Something keeps undoing a change"),
         Reason::NotConverging => afresh("A change does not take effect"),
-        // Told from the controls, which are there even when nothing is held.
-        Reason::Suspended | Reason::Pinned => return None,
+        // These have advice of their own.
+        Reason::Approval | Reason::Suspended | Reason::Pinned => return None,
     })
+}
+
+fn on_approval(status: &Status, commands: &Commands) -> Option<Advice> {
+    let awaiting = status.record.awaiting.as_ref()?;
+    // Where every plan waits, its holds say no more than the title. A fence's say what crossed it.
+    let is_fenced = status.identity.apply == ApplyMode::Auto;
+    let breaches = status.record.holds.iter().filter(|hold| is_fenced && hold.reason == Reason::Approval);
+    let title = format!("Waiting for approval of {}", count(awaiting.actions.len(), "change"));
+    let advice = Advice::new(Tone::Busy, title, breaches.map(|hold| &hold.message))
+        .run("To apply the plan below", commands.line("approve", &[&awaiting.digest]));
+    Some(Advice { digest: Some(awaiting.digest.clone()), ..advice })
 }
 
 /// Why a difference stays although nothing holds it.
@@ -184,17 +173,4 @@ fn on_controls(controls: &Controls, commands: &Commands, now: DateTime<Utc>) -> 
             .run("To follow the reference again", commands.line("unpin", &[]))
     });
     suspensions.chain(pin).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_command_names_the_state_folder_only_where_it_must() {
-        let target = "production".parse().unwrap();
-        let line = |folder| Commands { target: &target, state_dir: Path::new(folder) }.line("approve", &["abc"]);
-        assert_eq!(line(SYSTEM_STATE_DIR), "noust-agent approve production abc");
-        assert_eq!(line("/srv/a b;c"), "noust-agent approve production abc --state-dir '/srv/a b;c'");
-    }
 }

@@ -8,6 +8,7 @@ use crate::status::{Configured, Standing, Status};
 
 /// Up to this many are all named at a glance. More become a mosaic, and those that are well are folded away.
 const FEW: usize = 12;
+const WORST: usize = 4;
 
 pub struct Applications<'a>(pub Vec<Application<'a>>);
 
@@ -40,6 +41,14 @@ impl<'a> Applications<'a> {
 
     pub fn unhealthy(&self) -> usize {
         self.0.iter().filter(|application| application.healthy.tone == Tone::Bad).count()
+    }
+
+    /// Those that a card names: all of a few, and the worst of many.
+    pub fn named(&self) -> Vec<&Application<'a>> {
+        if self.are_few() {
+            return self.0.iter().collect();
+        }
+        self.0.iter().take(WORST).filter(|application| application.overall.tone <= Tone::Caution).collect()
     }
 
     pub fn listed(&self) -> Vec<&Application<'a>> {
@@ -77,8 +86,9 @@ impl<'a> Application<'a> {
         let live = answer(standing.live, "Live", Tone::Caution.badge("Not live"));
         let healthy = answer(standing.healthy, "Healthy", Tone::Bad.badge("Unhealthy"));
         // Where `live` or `healthy` is not known, `configured` says why.
-        let known = [healthy, live].into_iter().filter(|badge| badge.tone != Tone::Unknown);
-        let overall = known.chain([configured]).min_by_key(|badge| badge.tone).unwrap_or(configured);
+        let known =
+            [healthy, configured, live].into_iter().filter(|badge| badge.tone != Tone::Unknown || *badge == configured);
+        let overall = known.min_by_key(|badge| badge.tone).unwrap_or(configured);
         let notes = standing.notes.iter().map(|note| match note.kind {
             NoteKind::Unmanaged => format!("not in the manifest: {}", note.message).into(),
             _ => note.message.as_str().into(),

@@ -4,7 +4,8 @@ use askama::Template;
 use chrono::{DateTime, Utc};
 
 use super::Frame;
-use super::advice::{Advice, Commands, advise};
+use super::advice::{Advice, advise};
+use super::commands::Commands;
 use super::parts::{Tone, count};
 use super::plan::Plan;
 use super::summary::Summary;

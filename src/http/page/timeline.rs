@@ -92,15 +92,23 @@ fn of_drift(drift: Drift, at: DateTime<Utc>) -> Story {
         Some(end) => format!("Drift, ended in {}", span(end - at)),
         None => "Drift, still there".into(),
     };
-    Story { tone: Tone::Caution, title, commit: None, lines: vec![format!("{}: {}", drift.resource, drift.summary)] }
+    // The summary is of the change that undoes it, so its new values are the manifest's.
+    let lines = vec![drift.resource, format!("Remedy: {}", drift.summary)];
+    Story { tone: Tone::Caution, title, commit: None, lines }
 }
 
 fn of_command(action: Action) -> Story {
+    let title = match action.command.as_str() {
+        "approve" => "Approved",
+        "suspend" => "Suspended",
+        "resume" => "Resumed",
+        "pin" => "Pinned",
+        "unpin" => "Unpinned",
+        "sync" => "Sync requested",
+        other => other,
+    };
+    let reason = action.reason.map(|reason| format!(": {reason}")).unwrap_or_default();
     let until = action.until.map(|end| format!("until {}", end.format("%F %R UTC")));
-    Story {
-        tone: Tone::Busy,
-        title: format!("{} ran {}", action.by, action.command),
-        commit: None,
-        lines: [action.reason, action.subject, until].into_iter().flatten().collect(),
-    }
+    let lines = [Some(format!("by {}{reason}", action.by)), action.subject, until];
+    Story { tone: Tone::Busy, title: title.into(), commit: None, lines: lines.into_iter().flatten().collect() }
 }

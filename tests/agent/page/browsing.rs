@@ -64,6 +64,7 @@ fn an_update_keeps_focus_scroll_selection_and_open_sections() {
         browser.evaluate(&format!("[{top}, document.activeElement.parentNode.id, `${{getSelection()}}`]"))
     };
     let before = place();
+    assert_eq!(browser.evaluate("document.querySelector('.replanned').checkVisibility()"), false);
     assert_eq!(before, json!([0, "more-changes", "a20.test New application"]));
 
     // Both add something above what is being read.
@@ -72,6 +73,7 @@ fn an_update_keeps_focus_scroll_selection_and_open_sections() {
     browser.await_text("#plan h2", "30 changes");
     browser.await_text("main", "Suspended");
     assert_eq!(place(), before);
+    browser.await_text("#approval", "The plan has changed while this page was open");
 
     let markup = "document.querySelector('main').innerHTML.replace(' open=\"\"', '')";
     let served = "fetch(location).then((answer) => answer.text()).then((html) => new DOMParser().parseFromString(html, 'text/html'))";

@@ -35,7 +35,7 @@ fn a_plan_is_shown_and_its_command_applies_it(backend: Backend) {
 
     paste(&offered(&agent, "approve")).exits(0);
     let applied = format!("Applied {} Give it more memory", &id[..7]);
-    await_text(&agent, TARGET, &["main is in sync", &applied, "Nothing to do", "ran approve"]);
+    await_text(&agent, TARGET, &["main is in sync", &applied, "Nothing to do", "Approved"]);
 }
 
 fn an_application_has_three_answers(backend: Backend) {

@@ -98,12 +98,14 @@ fn two_hundred_applications_fit_among_other_targets() {
     configure("apply: approve");
     agent.await_target("production", json!({ "apply": "approve" }));
     server.remove_site_link("media-7.example.com");
+    site.run("sync production --wait").exits(0);
+    write("staging", 40, 2);
+    let raised = commit(&site, "Raise memory for the winter sale", &shops(200, "example.com", 6));
+    agent.announce();
+    agent.await_target("staging", json!({ "state": "in_sync", "applied": { "id": raised } }));
     site.run("suspend partners --reason hotfix").exits(0);
     server.call("PATCH", "/apps/api.partners.test/limits", json!({ "memory_max_mb": 2048 }));
-    write("staging", 40, 2);
-    commit(&site, "Raise memory for the winter sale", &shops(200, "example.com", 6));
-    site.run("sync").exits(0);
-    await_text(&agent, "/", &["2 of 4 targets in sync", "1 unhealthy", "6 to be changed", "Drift, still there"]);
+    await_text(&agent, "/", &["2 of 4 targets in sync", "1 unhealthy", "6 to be changed", "api.partners.test drifted"]);
     let browser = Browser::start();
     portray(&browser, &agent, "/", "many");
     portray(&browser, &agent, "/targets/production", "many-target");
