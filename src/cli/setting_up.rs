@@ -1,6 +1,7 @@
 //! The commands for installing and starting out.
 
 mod completions;
+mod doctor;
 mod init;
 mod man_pages;
 
@@ -12,6 +13,7 @@ const SYSTEM_CONFIG: &str = "/etc/noust-agent/config.yaml";
 #[derive(clap::Subcommand)]
 pub enum Command {
     Init(init::Args),
+    Doctor(doctor::Args),
     Completions(completions::Args),
     #[command(hide = true)]
     ManPages(man_pages::Args),
@@ -20,6 +22,7 @@ pub enum Command {
 pub fn run(command: &Command, global: &Global) -> Result<Exit, Error> {
     match command {
         Command::Init(args) => block_on(init::run(args, global)),
+        Command::Doctor(args) => block_on(doctor::run(args, global)),
         Command::Completions(args) => completions::run(args),
         Command::ManPages(args) => man_pages::run(args),
     }

@@ -89,6 +89,8 @@ fn it_is_installed_applies_a_commit_is_upgraded_with_its_state_and_is_removed() 
     assert_ne!(unit("WatchdogTimestampMonotonic"), "0");
     sh("systemd-analyze security --threshold=20 noust-agent");
     sh("! runuser -u noust-agent cat /etc/noust-agent/credentials/token");
+    assert!(sh("noust-agent-doctor").contains("the store is sound"));
+    assert!(sh("! noust-agent doctor").contains("run `sudo noust-agent-doctor`"));
     sh("systemctl reload noust-agent");
     until(|| sh("journalctl -u noust-agent"), |log| log.contains("configuration reloaded"));
 
