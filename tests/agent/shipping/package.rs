@@ -86,7 +86,7 @@ fn it_is_installed_applies_a_commit_is_upgraded_with_its_state_and_is_removed() 
     sh("systemctl enable --now noust-agent; noust-agent sync --wait");
     server.await_answer("hello.test", "under systemd");
     assert_eq!(sh(&format!("ps -o user:20= -p {}", unit("MainPID"))), "noust-agent");
-    assert_ne!(unit("WatchdogTimestampMonotonic"), "0");
+    assert_eq!(unit("WatchdogUSec"), "2min");
     sh("systemd-analyze security --threshold=20 noust-agent");
     sh("! runuser -u noust-agent cat /etc/noust-agent/credentials/token");
     assert!(sh("noust-agent-doctor").contains("the store is sound"));
