@@ -29,13 +29,12 @@ use crate::status::Trigger;
 use crate::store::{StateDir, Store};
 
 pub use commands::{Refusal, SyncRequest};
-pub use setup::SetupError;
+pub use setup::{Prepared, SetupError};
 pub use signals::stop_on_signal;
 pub use source::ConfigSource;
 pub use supervisor::Supervisor;
 
 use poller::Poller;
-use setup::Prepared;
 use worker::Worker;
 
 /// What the ways in hold on to.

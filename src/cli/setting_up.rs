@@ -23,7 +23,7 @@ pub fn run(command: &Command, global: &Global) -> Result<Exit, Error> {
     match command {
         Command::Init(args) => block_on(init::run(args, global)),
         Command::Doctor(args) => block_on(doctor::run(args, global)),
-        Command::Completions(args) => completions::run(args),
+        Command::Completions(args) => completions::run(args, global),
         Command::ManPages(args) => man_pages::run(args),
     }
 }

@@ -1,8 +1,9 @@
 use clap::CommandFactory;
 use clap_complete::Shell;
+use serde_json::json;
 
-use crate::cli::console::say;
-use crate::cli::{Cli, Error, Exit};
+use crate::cli::console::{say, say_json};
+use crate::cli::{Cli, Error, Exit, Global};
 
 /// Print a shell's completion script
 #[derive(clap::Args)]
@@ -13,12 +14,12 @@ pub struct Args {
     shell: Shell,
 }
 
-pub fn run(args: &Args) -> Result<Exit, Error> {
+pub fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
     // The generator panics at a closed pipe, so it does not get to write to one.
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut Cli::command(), env!("CARGO_PKG_NAME"), &mut script);
     // For bash it spells the hyphen in our name in two ways, and would complete nothing after a command.
     let script = String::from_utf8_lossy(&script).replace("noust__subcmd__agent", "noust__agent");
-    say(script.trim_end())?;
+    if global.json { say_json(&json!({ "ok": true, "script": script })) } else { say(script.trim_end()) }?;
     Ok(Exit::Done)
 }

@@ -23,7 +23,7 @@ use crate::daemon::{self, ConfigSource, Prepared};
 use crate::manifest::Source;
 use crate::metrics::Metrics;
 use crate::noust::Feeds;
-use crate::reconcile::{Board, Services};
+use crate::reconcile::{Board, Services, blocking};
 use crate::store::StateDir;
 use report::{Area, Finding, Report};
 
@@ -57,7 +57,7 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
 }
 
 async fn examine(args: &Args, scratch: &Path, report: &mut Report) -> Result<(), Error> {
-    let Some(prepared) = prepare(&args.config, scratch, report)? else { return Ok(()) };
+    let Some(prepared) = prepare(&args.config, scratch, report).await? else { return Ok(()) };
     let revisions = repository::examine_all(&prepared, report).await;
     let readable = server::examine_all(&prepared, args.retry_token, report).await;
     for (name, setup) in &prepared.targets {
@@ -67,7 +67,7 @@ async fn examine(args: &Args, scratch: &Path, report: &mut Report) -> Result<(),
 }
 
 /// `None` if the daemon would not start.
-fn prepare(path: &Path, scratch: &Path, report: &mut Report) -> Result<Option<Prepared>, Error> {
+async fn prepare(path: &Path, scratch: &Path, report: &mut Report) -> Result<Option<Prepared>, Error> {
     let (source, file) = (ConfigSource::File(path.into()), path.display());
     let config = match source.read() {
         Ok(config) => config,
@@ -88,7 +88,8 @@ fn prepare(path: &Path, scratch: &Path, report: &mut Report) -> Result<Option<Pr
     let services = Arc::new(Services { store, board: Board::default(), metrics, feeds: Feeds::default() });
 
     let (secrets, remedy) = (config.credentials().count(), remedy_for_credentials(&config));
-    let prepared = Prepared::rehearsal(&source, config, &services, &StateDir(scratch.into()));
+    let scratch = StateDir(scratch.into());
+    let prepared = blocking(move || Prepared::rehearsal(&source, config, &services, &scratch)).await;
     let finding = match &prepared {
         Ok(_) => Finding::ok(format!("{} and every file that it names can be read", counted(secrets, "secret"))),
         Err(faults) => Finding::failed(faults, remedy),
@@ -98,7 +99,8 @@ fn prepare(path: &Path, scratch: &Path, report: &mut Report) -> Result<Option<Pr
 }
 
 fn remedy_for_credentials(config: &Config) -> &'static str {
-    let wants_systemd = config.credentials().any(|source| matches!(source.value, Source::Credential(_)));
+    let wants_systemd =
+        config.credentials().chain(config.keys_of_stores()).any(|source| matches!(source.value, Source::Credential(_)));
     match wants_systemd && std::env::var_os("CREDENTIALS_DIRECTORY").is_none() {
         true => "only systemd passes credentials: run `sudo noust-agent-doctor`",
         false => "provide each where the agent's user can read it; repositories and servers are checked after that",

@@ -4,7 +4,7 @@ mod configuration;
 mod new_files;
 mod starter;
 
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 
 use serde_json::json;
 
@@ -60,6 +60,10 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
 }
 
 impl Args {
+    fn is_for_the_service(&self) -> bool {
+        path::absolute(&self.config).is_ok_and(|path| path == Path::new(SYSTEM_CONFIG))
+    }
+
     fn next_steps(&self) -> Vec<String> {
         let mut steps = vec!["Read the manifest: it holds plain values and commands as the server has them.".into()];
         if self.repo.is_some() {
@@ -67,7 +71,7 @@ impl Args {
         }
         let config = self.config.to_string_lossy();
         let config = shlex::try_quote(&config).unwrap_or_default();
-        steps.extend(match self.config == Path::new(SYSTEM_CONFIG) {
+        steps.extend(match self.is_for_the_service() {
             true => ["noust-agent-doctor".into(), "systemctl enable --now noust-agent".into()],
             false => ["doctor", "run"].map(|command| format!("noust-agent {command} --config {config}")),
         });

@@ -6,14 +6,13 @@ use std::sync::Arc;
 use super::report::{Area, Finding, Report};
 use crate::daemon::Prepared;
 use crate::git::{GitError, Mirror};
-use crate::names::{Commit, ConfigName};
+use crate::names::{CommitId, ConfigName};
 use crate::reconcile::{ManifestSource, Setup};
 
 /// What a pass would read now.
-pub struct Revision {
-    pub commit: Commit,
-    /// The manifest of a directory, which has to be read to name the commit.
-    pub text: Option<Vec<u8>>,
+pub enum Revision {
+    Commit(CommitId),
+    Directory,
 }
 
 /// Gives the revision of each target that has one.
@@ -24,19 +23,18 @@ pub async fn examine_all(prepared: &Prepared, report: &mut Report) -> BTreeMap<C
         match &repository.source {
             _ if targets.is_empty() => report.add(Area::Repository, name, Finding::skipped("no target uses it")),
             ManifestSource::Git(mirror) => revisions.extend(fetch(name, mirror, &targets, report).await),
-            ManifestSource::Directory(root, own) => {
-                for setup in targets {
-                    match ManifestSource::snapshot(root, setup.target.path(), own) {
-                        Ok((commit, text)) => {
-                            revisions.insert(setup.identity.name.clone(), Revision { commit, text: Some(text) });
-                        }
-                        Err(problem) => {
-                            let remedy = "correct `directory` or the target's `path`, and let the agent's user read it";
-                            report.add(Area::Repository, name, Finding::failed(problem.message, remedy));
-                        }
-                    }
+            ManifestSource::Directory(root, _) => match root.read_dir() {
+                Ok(_) => {
+                    report.add(Area::Repository, name, Finding::ok(format!("{} can be read", root.display())));
+                    revisions.extend(targets.iter().map(|setup| (setup.identity.name.clone(), Revision::Directory)));
                 }
-            }
+                Err(error) => {
+                    let message = format!("cannot read {}: {error}", root.display());
+                    let remedy =
+                        "correct `directory`, and let the agent's user read it; the service cannot see /home or /root";
+                    report.add(Area::Repository, name, Finding::failed(message, remedy));
+                }
+            },
         }
     }
     revisions
@@ -64,7 +62,7 @@ async fn fetch(
             Err(error) => Finding::failed(error, "correct the target's `branch`, `tag`, `semver` or `commit`"),
         };
         report.add(Area::Commit, &identity.name, finding);
-        revisions.extend(head.map(|commit| (identity.name.clone(), Revision { commit, text: None })));
+        revisions.extend(head.map(|commit| (identity.name.clone(), Revision::Commit(commit.id))));
     }
     revisions
 }

@@ -13,13 +13,14 @@ use crate::cli::manifest_file::by_hand;
 use crate::names::CommitId;
 use crate::noust::Api;
 use crate::plan::{Debts, Desired, NoteKind, Observation, PlanView, Schedules, Wishes};
-use crate::reconcile::{ManifestSource, Session, Setup, Wants, load_desired};
+use crate::reconcile::{Loader, ManifestSource, Session, Setup, Wants, blocking};
 use crate::secret::HashKey;
 use crate::status::ProblemKind;
 
 pub async fn examine(setup: &Arc<Setup>, revision: Option<&Revision>, server_is_readable: bool, report: &mut Report) {
     let desired = match revision {
-        Some(revision) if is_trusted(setup, &revision.commit.id, report) => load(setup, revision, report).await,
+        Some(Revision::Commit(id)) if is_trusted(setup, id, report) => load(setup, Some(id.clone()), report).await,
+        Some(Revision::Directory) => load(setup, None, report).await,
         _ => None,
     };
     let finding = match desired {
@@ -47,9 +48,13 @@ fn is_trusted(setup: &Setup, commit: &CommitId, report: &mut Report) -> bool {
     signer.is_ok()
 }
 
-async fn load(setup: &Arc<Setup>, revision: &Revision, report: &mut Report) -> Option<Arc<Desired>> {
+async fn load(setup: &Arc<Setup>, commit: Option<CommitId>, report: &mut Report) -> Option<Arc<Desired>> {
     let name = &setup.identity.name;
-    let secrets = match load_desired(setup, &revision.commit.id, revision.text.clone()).await {
+    let loaded = blocking({
+        let setup = setup.clone();
+        move || Loader::new(&setup, commit.as_ref()).desired(None)
+    });
+    let secrets = match loaded.await {
         Err(problem) if problem.kind != ProblemKind::Secret => {
             let remedy = "correct the target's `path`, or commit a manifest that `noust-agent validate` accepts";
             report.add(Area::Manifest, name, Finding::failed(problem.message, remedy));

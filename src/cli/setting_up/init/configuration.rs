@@ -31,7 +31,8 @@ pub fn draft(args: &Args, url: Option<&GitUrl>, server: &Named) -> Result<(Strin
         }
         None => json!({ "directory": absolute(&args.folder)? }),
     };
-    let mut prod = json!({ "url": server.url.to_string(), "token": token(&server.token, &mut needs)? });
+    let mut prod =
+        json!({ "url": server.url.to_string(), "token": token(&server.token, args.is_for_the_service(), &mut needs)? });
     if let Some(path) = &server.ca_file {
         prod["ca_file"] = absolute(path)?.into();
     }
@@ -62,7 +63,7 @@ fn repository(url: &GitUrl, needs: &mut Vec<String>) -> Result<Value, Error> {
 }
 
 /// A reference to where the token is now. The token itself is never copied.
-fn token(source: &Source, needs: &mut Vec<String>) -> Result<Value, Error> {
+fn token(source: &Source, for_the_service: bool, needs: &mut Vec<String>) -> Result<Value, Error> {
     let path = match source {
         Source::Env(name) => return Ok(json!({ "from_env": name })),
         Source::Credential(name) => return Ok(json!({ "from_credential": name })),
@@ -78,8 +79,10 @@ fn token(source: &Source, needs: &mut Vec<String>) -> Result<Value, Error> {
     }
     let (path, (folder, prefix)) = (absolute(&path)?, CREDENTIALS);
     Ok(match Path::new(&path).strip_prefix(folder) {
-        Ok(name) => json!({ "from_credential": format!("{prefix}{}", name.to_string_lossy().replace('/', "_")) }),
-        Err(_) => json!({ "from_file": path }),
+        Ok(name) if for_the_service => {
+            json!({ "from_credential": format!("{prefix}{}", name.to_string_lossy().replace('/', "_")) })
+        }
+        _ => json!({ "from_file": path }),
     })
 }
 
