@@ -17,6 +17,22 @@ fn text_of(path: &str) -> String {
     fs::read_to_string(in_project(path)).unwrap()
 }
 
+/// Serves the routes on loopback for as long as it lives.
+struct StandIn {
+    url: String,
+    _runtime: tokio::runtime::Runtime,
+}
+
+impl StandIn {
+    fn serving(routes: axum::Router) -> Self {
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        runtime.spawn(axum::serve(listener, routes).into_future());
+        Self { url, _runtime: runtime }
+    }
+}
+
 /// Every file and folder below this one, with the content of each file.
 fn contents(folder: &Path) -> Vec<(PathBuf, Option<Vec<u8>>)> {
     let mut found = Vec::new();

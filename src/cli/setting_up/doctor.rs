@@ -1,6 +1,7 @@
 //! Tries all that the daemon depends on, with the daemon's own code, on a scratch copy of its state.
 
 mod abilities;
+mod forge;
 mod refusals;
 mod report;
 mod repository;
@@ -59,6 +60,7 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
 async fn examine(args: &Args, scratch: &Path, report: &mut Report) -> Result<(), Error> {
     let Some(prepared) = prepare(&args.config, scratch, report).await? else { return Ok(()) };
     let revisions = repository::examine_all(&prepared, report).await;
+    forge::examine_all(&prepared, report).await;
     let readable = server::examine_all(&prepared, args.retry_token, report).await;
     for (name, setup) in &prepared.targets {
         target::examine(setup, revisions.get(name), readable.contains(&setup.identity.server), report).await;

@@ -1,7 +1,10 @@
 use std::fs;
 use std::process::Command;
 
-use super::contents;
+use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::{Json, Router, routing};
+
+use super::{StandIn, contents};
 use crate::rig::*;
 
 on_both!(it_says_what_each_token_can_and_cannot_do);
@@ -185,6 +188,35 @@ fn each_target_is_checked_whatever_is_wrong_with_the_others() {
     assert_finds(&checks, "failed secrets", "PATH is not granted");
     assert_finds(&checks, "failed secrets", "the file missing cannot be read");
     assert_finds(&checks, "ok plan", "0 changes");
+}
+
+#[test]
+fn the_forge_is_asked_what_its_token_may_do() {
+    let gitea = |uri: Uri, headers: HeaderMap| async move {
+        let token = headers.get("authorization").map_or("", |value| value.to_str().unwrap());
+        let reply = match uri.path() {
+            _ if token.ends_with("expired-token") => return Err(StatusCode::UNAUTHORIZED),
+            "/api/v1/user" => json!({ "id": 1 }),
+            "/api/v1/repos/acme/infra" => json!({ "permissions": { "push": token.ends_with("writing-token") } }),
+            "/api/v1/repos/acme/infra/pulls" => json!([]),
+            _ => return Err(StatusCode::NOT_FOUND),
+        };
+        Ok(Json(reply))
+    };
+    let forge = StandIn::serving(Router::new().route("/{*any}", routing::get(gitea)));
+    let server = Server::simulated();
+    let mut site = Site::new(&server);
+    site.source = format!("url: '{}/acme/infra.git', forge: {{kind: gitea, token: {{from_file: forge}}}}", forge.url);
+    site.configure("");
+    for (token, wanted, text) in [
+        ("writing-token", "ok forge", "gitea takes the token"),
+        ("reading-token", "failed forge", "may only read"),
+        ("expired-token", "failed forge", "does not know the token"),
+    ] {
+        site.write("forge", token);
+        server.issued.borrow_mut().push(token.into());
+        assert_finds(&doctor(&site, ""), wanted, text);
+    }
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use axum::{Json, Router, routing};
 
-use super::text_of;
+use super::{StandIn, text_of};
 use crate::rig::*;
 
 #[test]
@@ -38,9 +38,18 @@ fn each_query_of_the_dashboard_finds_data() {
     server.simulator().expire_at(&server.token, 4_000_000_000);
     let mut site = Site::new(&server);
     site.source = "url: infra, poll: 1s".into();
-    // Something for every panel: a change that is held, and an application that the manifest leaves out.
+    // Something for every panel: a change that is held, an unmanaged application, a receiver and a forge.
     site.repository.commit(&format!("applications: [{{domain: site.test, {SITE}}}]"));
     site.configure("apply: approve");
+    let outside = StandIn::serving(Router::new());
+    site.write("chat", &outside.url);
+    let sections = format!(
+        "notifications: {{chat: {{kind: slack, url: {{from_file: chat}}}}}}\nrepositories:\n  \
+        other: {{url: '{}/acme/other.git', token: {{from_env: SECRET}}, forge: {{kind: gitea}}}}\n",
+        outside.url
+    );
+    let config = std::fs::read_to_string(site.path("config.yaml")).unwrap();
+    site.write("config.yaml", &config.replace("repositories:\n", &sections));
     let agent = site.start();
     agent.await_waiting("approval");
     let prometheus = Prometheus::scraping(&agent, &site, None);
@@ -85,7 +94,7 @@ fn an_alert_and_its_end_reach_a_receiver_through_alertmanager() {
     let site = Site::new(&server);
     let agent = site.settled(&greeting("hi"), "");
     let receiver = Receiver::start();
-    let alertmanager = Alertmanager::posting_to(&receiver.url, &site);
+    let alertmanager = Alertmanager::posting_to(&receiver.hook.url, &site);
     let _prometheus = Prometheus::scraping(&agent, &site, Some(&alertmanager));
 
     server.set_variable("GREETING", "by hand");
@@ -107,23 +116,18 @@ fn an_alert_and_its_end_reach_a_receiver_through_alertmanager() {
 
 /// A webhook that keeps the alerts that it is sent.
 struct Receiver {
-    url: String,
+    hook: StandIn,
     alerts: Arc<Mutex<Vec<Value>>>,
-    _runtime: tokio::runtime::Runtime,
 }
 
 impl Receiver {
     fn start() -> Self {
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
-        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-        let url = format!("http://{}/", listener.local_addr().unwrap());
         let alerts = Arc::<Mutex<Vec<Value>>>::default();
         let kept = alerts.clone();
         let keep = |Json(message): Json<Value>| async move {
             kept.lock().unwrap().extend_from_slice(message["alerts"].as_array().unwrap());
         };
-        runtime.spawn(axum::serve(listener, Router::new().route("/", routing::post(keep))).into_future());
-        Self { url, alerts, _runtime: runtime }
+        Self { hook: StandIn::serving(Router::new().route("/", routing::post(keep))), alerts }
     }
 
     #[track_caller]
