@@ -7,14 +7,18 @@ use crate::rig::*;
 
 const GIT_IDENTITY: &str = "git config --global user.name Test; git config --global user.email test@example.com";
 
+/// How this machine reaches a path of the server.
+fn on_server(server: &Server, path: &str) -> String {
+    format!("/proc/{}/root{path}", server.lab().unwrap().verb("pid", &[]))
+}
+
 /// Builds the package of the program under test, into the server's /root.
 fn deliver(server: &Server, revision: &str) {
-    let home = format!("/proc/{}/root/root", server.lab().unwrap().verb("pid", &[]));
     let built = tempfile::tempdir().unwrap();
     let mut build = Command::new(in_project("packaging/build-deb"));
     build.args(["--binary", env!("CARGO_BIN_EXE_noust-agent"), "--revision", revision]);
     let package = run(build.arg("--output").arg(built.path()).env("DPKG_DEB_COMPRESSOR_TYPE", "none"));
-    run(Command::new("cp").args([package, home]));
+    run(Command::new("cp").args([package, on_server(server, "/root")]));
 }
 
 /// Runs the lines as root on the server, and gives all that they print.
@@ -82,9 +86,10 @@ fn it_is_installed_applies_a_commit_is_upgraded_with_its_state_and_is_removed() 
         assert!(files.lines().any(|file| file.ends_with(name)), "{name} is not in {files}");
     }
 
-    configure_from_the_sample_over_ssh(&server);
+    configure_from_the_sample(&server);
     sh("systemctl enable --now noust-agent; noust-agent sync --wait");
     server.await_answer("hello.test", "under systemd");
+    assert_eq!(server.variables("hello.test")["API_KEY"], MARKER);
     assert_eq!(sh(&format!("ps -o user:20= -p {}", unit("MainPID"))), "noust-agent");
     assert_eq!(unit("WatchdogUSec"), "2min");
     sh("systemd-analyze security --threshold=20 noust-agent");
@@ -121,16 +126,24 @@ fn it_is_installed_applies_a_commit_is_upgraded_with_its_state_and_is_removed() 
     server.await_answer("hello.test", "upgraded");
 }
 
-/// Over ssh, so that the sandbox must let the agent run itself, and that child run ssh.
-fn configure_from_the_sample_over_ssh(server: &Server) {
+/// With ssh and sops, so that the sandbox must allow each of the agent's children.
+fn configure_from_the_sample(server: &Server) {
+    let sops = run(Command::new("sh").args(["-c", "command -v sops"]).env("PATH", run(script("stores").arg("path"))));
+    run(Command::new("cp").args([sops, on_server(server, "/usr/local/bin")]));
+    let identity = on_server(server, "/etc/noust-agent/credentials/age");
+    run(Command::new("age-keygen").args(["-o", &identity]));
+    let recipient = run(Command::new("age-keygen").args(["-y", &identity]));
     let lines = format!(
-        r#"{GIT_IDENTITY}; git init -q -b main infra; cd /etc/noust-agent
+        r#"{GIT_IDENTITY}; git init -q -b main infra
+        echo 'key: {MARKER}' >infra/secrets.yaml; sops encrypt --in-place --age {recipient} infra/secrets.yaml
+        cd /etc/noust-agent
         echo {} >credentials/token
         ssh-keygen -q -t ed25519 -N '' -f deploy-key; chown noust-agent deploy-key
         install -D -m 600 deploy-key.pub /root/.ssh/authorized_keys
         echo "127.0.0.1 $(cat /etc/ssh/ssh_host_ed25519_key.pub)" >known_hosts
         sed -e 's|https://git.example.com.*|ssh://root@127.0.0.1/root/infra\n    ssh_key: deploy-key\n    known_hosts: known_hosts|' \
             -e 's|https://noust.example.com|http://127.0.0.1:8080|' -e 's/apply: never/apply: auto/' \
+            -e 's/# secrets:.*/secrets: {{age: [{{from_credential: agent_age}}]}}/' \
             /usr/share/noust-agent/config.sample.yaml >config.yaml"#,
         server.token
     );
@@ -139,6 +152,7 @@ fn configure_from_the_sample_over_ssh(server: &Server) {
 }
 
 fn commit(server: &Server, text: &str) {
-    let write = format!("echo 'version: 1\n{}' >noust-manifest.yaml", greeting(text));
+    let manifest = hello(&format!("env: {{GREETING: {text}, API_KEY: {{sops: {{file: secrets.yaml, key: key}}}}}}"));
+    let write = format!("echo 'version: 1\n{manifest}' >noust-manifest.yaml");
     shell(server, &format!("cd infra; {write}; git add .; git commit -qm change"));
 }
