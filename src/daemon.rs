@@ -4,6 +4,7 @@ mod commands;
 mod inbox;
 mod outreach;
 mod poller;
+mod renewal;
 mod setup;
 mod signals;
 mod source;

@@ -18,8 +18,10 @@ mod ignore;
 mod liveness;
 mod note;
 mod observation;
+mod outputs;
 mod places;
 mod planner;
+pub mod preview;
 mod rights;
 mod settings;
 mod stale;
@@ -44,12 +46,14 @@ pub use change::{Difference, Value};
 pub use ignore::IgnoreRule;
 pub use note::{Note, NoteKind};
 pub use observation::{Fact, Lookup, Observation, Query, Reading, Topic, Unread};
+pub use outputs::Outputs;
 pub use stale::Stale;
 pub use view::{ChangeView, PlanView};
 pub use wish::Wishes;
 pub use write::{Files, NewApplication, NewDatabase, Write};
 
 use crate::compose::Composed;
+use crate::names::CommitId;
 use planner::Planner;
 
 /// A valid manifest with its secrets resolved.
@@ -91,6 +95,8 @@ pub struct Options<'a> {
     pub deploy: bool,
     /// Removes the names and tasks that a declaration leaves out.
     pub prune: bool,
+    /// For a stranger's manifest: no command is compared, and the server is asked to inspect or try nothing.
+    pub untrusted: bool,
     pub ignore: &'a [Located<IgnoreRule>],
     /// What the server was once seen to fulfil.
     pub settled: &'a Wishes,
@@ -138,6 +144,18 @@ pub fn draft(desired: &Desired, observation: &Observation, options: Options) -> 
         planner.facts.token(&Site::HERE);
     }
     planner.finish()
+}
+
+/// The `outputs` of the applications as the server has them now, or what must be read first.
+pub fn outputs(
+    desired: &Desired,
+    observation: &Observation,
+    options: Options,
+    commit: Option<&CommitId>,
+) -> Result<Outputs, BTreeSet<Query>> {
+    let mut planner = Planner::new(desired, observation, options);
+    let outputs = planner.outputs(commit);
+    planner.finish().outcome.map(|_| outputs)
 }
 
 impl Plan {

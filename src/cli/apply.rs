@@ -1,4 +1,5 @@
 mod report;
+mod result;
 mod terminal;
 
 use std::io::{self, IsTerminal};
@@ -13,6 +14,8 @@ use crate::reconcile::{Manner, Run, Session, Wants, blocking};
 use crate::yaml::Span;
 use crate::{daemon, gate};
 use report::Report;
+use result::ResultFile;
+use std::path::PathBuf;
 use terminal::Terminal;
 
 /// Make a server match a manifest
@@ -47,10 +50,13 @@ pub struct Args {
     /// Also remove the aliases, redirects and tasks that a declaration's lists leave out
     #[arg(long)]
     prune: bool,
+    /// Once all is applied, write the applications' `outputs` to this private file: YAML, or JSON by its name
+    #[arg(long, value_name = "FILE", conflicts_with = "no_wait")]
+    result: Option<PathBuf>,
 }
 
 pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
-    let (mut session, _commit) = args.file.session(
+    let (mut session, commit) = args.file.session(
         global,
         Wants {
             live: args.restart || args.deploy,
@@ -61,6 +67,8 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
         },
     )?;
     let (plan, view) = plan(&mut session, args.expect.as_deref()).await?;
+    let result = args.result.as_deref().map(|path| ResultFile { path, commit });
+    result.iter().try_for_each(|result| result.check(&session))?;
     if !global.json {
         say(render::plan(&view))?;
     }
@@ -70,7 +78,11 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
         stop: CancellationToken::new(),
     };
     let consent = Consent { given: args.yes, can_be_asked: !args.file.is_standard_input() };
-    carry_out(&mut session, &plan, view, consent, manner, global).await?.show("manifest", global)
+    let report = carry_out(&mut session, &plan, view, consent, manner, global).await?;
+    if let Some(result) = result.filter(|_| report.exit == Exit::Done) {
+        result.write(&session).await?;
+    }
+    report.show("manifest", global)
 }
 
 #[derive(Clone, Copy)]

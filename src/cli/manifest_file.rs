@@ -150,6 +150,7 @@ pub fn by_hand() -> Wants {
         restart: false,
         deploy: false,
         prune: false,
+        untrusted: false,
         heal: true,
         ignore: yaml::List::default(),
     }

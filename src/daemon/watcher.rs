@@ -27,13 +27,15 @@ type Stamps = BTreeMap<PathBuf, Option<(u64, u64, i64, i64)>>;
 
 pub struct Watcher {
     changed: Arc<Notify>,
-    _task: AbortOnDropHandle<()>,
+    _tasks: [AbortOnDropHandle<()>; 2],
 }
 
 impl Watcher {
     pub fn new(daemon: &Arc<Daemon>) -> Self {
         let (changed, first) = (Arc::new(Notify::new()), stamps(&daemon.prepared().files));
-        Self { _task: AbortOnDropHandle::new(tokio::spawn(watch(daemon.clone(), changed.clone(), first))), changed }
+        let files = tokio::spawn(watch(daemon.clone(), changed.clone(), first));
+        let stores = tokio::spawn(super::renewal::keep_up(daemon.clone(), changed.clone()));
+        Self { _tasks: [files, stores].map(AbortOnDropHandle::new), changed }
     }
 
     pub async fn configuration_changed(&mut self) {
@@ -92,10 +94,11 @@ fn follow(
     wanted
 }
 
-/// Where the file is named, and where it really is.
+/// Where the file is named, and where it really is. For a folder that a pattern searches, the folder too.
 fn folders_of(file: &Path) -> impl Iterator<Item = PathBuf> {
     let named = file.ancestors().skip(1).find(|folder| folder.is_dir()).map(Path::to_owned);
-    named.into_iter().chain(file.canonicalize().ok().and_then(|real| Some(real.parent()?.to_owned())))
+    let searched = file.is_dir().then(|| file.to_owned());
+    named.into_iter().chain(searched).chain(file.canonicalize().ok().and_then(|real| Some(real.parent()?.to_owned())))
 }
 
 /// Waits, for two seconds at most, until files that have changed stop changing.
@@ -117,7 +120,7 @@ fn stamps(files: &[PathBuf]) -> Stamps {
     let stamp = |file: &PathBuf| {
         file.metadata()
             .ok()
-            .filter(|found| found.is_file())
+            .filter(|found| found.is_file() || found.is_dir())
             .map(|found| (found.ino(), found.size(), found.ctime(), found.ctime_nsec()))
     };
     files.iter().map(|file| (file.clone(), stamp(file))).collect()

@@ -101,8 +101,7 @@ impl Manifest {
 }
 
 pub fn outputs_in(input: &Located<Input>) -> impl Iterator<Item = (&Output, &Origin)> {
-    let template = if let Input::Derived(template) = &input.value { Some(template) } else { None };
-    template.into_iter().flat_map(|template| template.outputs()).map(|output| (output, &input.origin))
+    input.template().into_iter().flat_map(|template| template.outputs()).map(|output| (output, &input.origin))
 }
 
 fn unknown<'a>(what: &str, id: &str, known: impl Iterator<Item = &'a str> + Clone) -> String {

@@ -17,6 +17,12 @@ pub enum Input {
     Derived(Template),
 }
 
+impl Input {
+    pub fn template(&self) -> Option<&Template> {
+        if let Self::Derived(template) = self { Some(template) } else { None }
+    }
+}
+
 impl FromYaml for Input {
     fn read(node: &Node, reader: &mut Reader) -> Option<Self> {
         match &node.content {

@@ -70,9 +70,29 @@ keywords! {
     }
 }
 
+impl DatabaseOutput {
+    pub fn is_secret(self) -> bool {
+        matches!(self, Self::Password | Self::Url)
+    }
+}
+
+impl Output {
+    fn of_database(&self) -> Option<DatabaseOutput> {
+        if let Self::Resource(_, name) | Self::Shared(_, name) = self { Some(*name) } else { None }
+    }
+}
+
 impl Template {
     pub fn outputs(&self) -> impl Iterator<Item = &Output> {
         self.0.iter().filter_map(|piece| if let Piece::Output(output) = piece { Some(output) } else { None })
+    }
+
+    pub fn needs_a_link(&self) -> bool {
+        self.outputs().any(|output| output.of_database().is_some())
+    }
+
+    pub fn is_secret(&self) -> bool {
+        self.outputs().filter_map(Output::of_database).any(DatabaseOutput::is_secret)
     }
 
     /// With each output as `fill` gives it.

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::client::Manner;
 use super::{ApiError, Cause, Client};
+use crate::lock::Lock;
 use crate::names::Site;
 use crate::plan::Desired;
 use crate::secret::Scrubber;
@@ -108,7 +109,7 @@ impl Api {
             scrubber.hide(&self.client.endpoint.token);
             Arc::new(scrubber)
         };
-        self.scrubber.get_or_init(build).scrub(text)
+        self.client.revealed.held().scrub(&self.scrubber.get_or_init(build).scrub(text))
     }
 
     pub(super) async fn get<T: DeserializeOwned>(&self, site: &Site, route: &str) -> Result<T, ApiError> {

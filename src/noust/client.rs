@@ -1,12 +1,11 @@
 //! One server and one token: TLS, deadlines, the rate limit, and what may be sent again.
 
-use std::error::Error;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use reqwest::header::{self, HeaderMap, HeaderValue};
-use reqwest::{Certificate, RequestBuilder, Response, redirect};
+use reqwest::{RequestBuilder, Response};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep};
 
@@ -15,7 +14,9 @@ use super::feed::Echoes;
 use super::{ApiError, Cause};
 use crate::lock::Lock;
 use crate::names::ServerUrl;
+use crate::secret::Scrubber;
 use crate::secret::Secret;
+use crate::tls::{self, root_cause};
 use crate::yaml::keywords;
 
 /// More does not read faster, and five refusals of a revoked token would lock the host out.
@@ -49,6 +50,8 @@ keywords! {
 pub struct Client {
     pub endpoint: Endpoint,
     pub(super) echoes: Echoes,
+    /// Hides the passwords that the server has told us.
+    pub(super) revealed: Mutex<Scrubber>,
     http: reqwest::Client,
     slots: Semaphore,
     budget: Mutex<Budget>,
@@ -72,25 +75,22 @@ impl Client {
         let mut bearer = HeaderValue::try_from(format!("Bearer {}", endpoint.token.expose()))
             .map_err(|_| "the token holds a line end or another character that no token has")?;
         bearer.set_sensitive(true);
-        let mut builder = reqwest::Client::builder()
+        let builder = tls::client_for(&endpoint.url, endpoint.authorities.as_deref())?
             .default_headers(HeaderMap::from_iter([(header::AUTHORIZATION, bearer)]))
-            .user_agent(concat!("noust-agent/", env!("CARGO_PKG_VERSION")))
-            .redirect(redirect::Policy::none())
-            .retry(reqwest::retry::never())
             .connect_timeout(CONNECT_TIMEOUT)
             .pool_idle_timeout(IDLE_TIMEOUT);
-        if endpoint.url.is_loopback() {
-            builder = builder.no_proxy();
-        }
-        if let Some(pem) = &endpoint.authorities {
-            let certificates = Certificate::from_pem_bundle(pem).ok().filter(|found| !found.is_empty());
-            builder = builder.tls_certs_only(certificates.ok_or("the CA file holds no certificate in PEM form")?);
-        } else if !endpoint.url.is_tls() {
-            builder = builder.tls_certs_only([]);
-        }
         let http = builder.build().map_err(|error| format!("cannot set up TLS: {}", root_cause(&error)))?;
         let (slots, budget, token_refused) = (Semaphore::new(CALLS_AT_ONCE), Mutex::default(), AtomicBool::new(false));
-        Ok(Self { endpoint, echoes: Echoes::default(), http, slots, budget, token_refused, count: Box::new(count) })
+        Ok(Self {
+            endpoint,
+            echoes: Echoes::default(),
+            revealed: Mutex::default(),
+            http,
+            slots,
+            budget,
+            token_refused,
+            count: Box::new(count),
+        })
     }
 
     pub fn is_token_refused(&self) -> bool {
@@ -239,10 +239,6 @@ fn pause_of(header: &str) -> Option<Duration> {
     let by_date = || (chrono::DateTime::parse_from_rfc2822(header).ok()?.to_utc() - chrono::Utc::now()).to_std().ok();
     let pause = header.trim().parse().ok().map(Duration::from_secs).or_else(by_date)?;
     Some(pause.min(Duration::from_secs(3600)))
-}
-
-fn root_cause(error: &(dyn Error + 'static)) -> String {
-    std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
 }
 
 #[cfg(test)]

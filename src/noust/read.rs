@@ -3,6 +3,7 @@
 mod access;
 mod applications;
 mod catalogue;
+mod databases;
 mod files;
 mod schedules;
 
@@ -41,6 +42,9 @@ impl Api {
             Topic::FileContent(domain, target, _) => Fact::FileContent(self.file_content(site, domain, target).await?),
             Topic::Domains(domain) => Fact::Domains(self.domains(site, domain).await?),
             Topic::Databases(domain) => Fact::Databases(self.links(site, domain).await?),
+            Topic::DatabaseAddress(domain, engine, name) => {
+                Fact::DatabaseAddress(self.database_address(site, domain, engine, name).await?)
+            }
             Topic::Health(domain) => Fact::Health(self.health(site, domain).await?),
             Topic::Pending(domain) => Fact::Pending(self.pending(site, domain).await?),
             Topic::Release(domain) => Fact::Release(self.release(site, domain).await?),
@@ -48,9 +52,7 @@ impl Api {
             Topic::CronJobs => Fact::CronJobs(self.cron_jobs(site).await?),
             Topic::Calendar(calendar) => Fact::Calendar(self.calendar(site, calendar).await?),
             Topic::Cores => Fact::Cores(self.get::<wire::Cpu>(site, "/system/cpu").await?.cores),
-            Topic::Engines => Fact::Engines(
-                self.list(site, "/databases/engines", |engine: wire::Engine| (engine.name, engine.installed)).await?,
-            ),
+            Topic::Engines => Fact::Engines(self.list(site, "/databases/engines", engine).await?),
             Topic::AllDatabases => Fact::AllDatabases(self.all_databases(site).await?),
             Topic::Types => Fact::Types(self.list(site, "/apps/types", |known: wire::Type| known.r#type).await?),
             Topic::Recipes => Fact::Recipes(self.recipes(site).await?),
@@ -85,6 +87,10 @@ fn project(project: wire::Project) -> ((crate::names::Slug, crate::names::Slug),
         (project.team, project.slug),
         facts::Project { name: project.name, environments: project.environments.into_iter().collect() },
     )
+}
+
+fn engine(engine: wire::Engine) -> (String, facts::Engine) {
+    (engine.name, facts::Engine { is_installed: engine.installed, version: given(engine.version) })
 }
 
 fn node(node: wire::Node) -> (String, facts::Node) {

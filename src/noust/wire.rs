@@ -175,6 +175,7 @@ pub struct Link {
     pub database: String,
     pub env_var: Option<String>,
     pub extra_vars: bool,
+    pub url: Option<Secret>,
     /// Null when the engine could not be asked.
     pub exists: Option<bool>,
 }
@@ -191,6 +192,7 @@ pub struct Database {
 pub struct Engine {
     pub name: String,
     pub installed: bool,
+    pub version: Option<String>,
 }
 
 #[derive(Deserialize)]

@@ -41,6 +41,14 @@ impl Api {
         if let Write::Files(files) = &change.write {
             return self.write_files(&change.resource, files).await;
         }
+        // First, so that a reader's token never sees one.
+        if let Write::Variables(_, secrets) = &change.write
+            && !secrets.is_empty()
+        {
+            let marks: Value = secrets.iter().map(|name| (name.to_string(), Value::Bool(true))).collect();
+            let route = format!("/apps/{}/env/marks", change.resource.name());
+            self.send(Call::write(Method::PUT, change.resource.site(), &route, json!({ "marks": marks }))).await?;
+        }
         let sent = self.send(Call { approval, ..call_for(change) }).await;
         let may_be_written = sent.as_ref().map_or_else(ApiError::may_have_happened, |sent| *sent == Sent::Done);
         if may_be_written && matches!(&change.write, Write::Cron(job) if !job.enabled) {
@@ -162,7 +170,7 @@ pub(super) fn call_for(change: &Change) -> Call {
             let body = json!({ "engine": engine, "database": database, "env_var": variable, "extra_vars": extra_variables, "restart": false });
             (Method::POST, format!("/apps/{name}/databases/link"), body)
         }
-        Write::Variables(variables) => {
+        Write::Variables(variables, _) => {
             (Method::PATCH, format!("/apps/{name}/env"), json!({ "set": exposed(variables) }))
         }
         Write::Files(_) => unreachable!("files take several calls, and none of them an approval"),

@@ -124,6 +124,11 @@ pub enum Value {
     Shown(String),
     /// `None` where the server does not tell it.
     Hidden(Option<Secret>),
+    /// Hidden, and known only once earlier changes are made. `reveals`: that takes reading a password.
+    Later {
+        expression: Secret,
+        reveals: bool,
+    },
 }
 
 impl Value {
@@ -141,6 +146,7 @@ impl Value {
             Self::Unset => String::new(),
             Self::Shown(text) => format!("={text}"),
             Self::Hidden(Some(secret)) => format!("={}", secret.expose()),
+            Self::Later { expression, .. } => format!("${}", expression.expose()),
             Self::Hidden(None) => "?".into(),
         }
     }
@@ -161,6 +167,20 @@ impl Change {
             && self.differences.iter().any(|ours| other.differences.iter().any(|theirs| ours.field == theirs.field))
     }
 
+    /// Whether its write holds expressions in place of values, so that it must be completed before it is sent.
+    pub fn is_provisional(&self) -> bool {
+        self.differences.iter().any(|difference| matches!(difference.new, Value::Later { .. }))
+    }
+
+    /// Whether it is `provisional` with the values filled in, and asks for nothing more.
+    pub fn completes(&self, provisional: &Self) -> bool {
+        let was_planned = |ours: &Difference| {
+            let mut planned = provisional.differences.iter().filter(|theirs| theirs.field == ours.field);
+            planned.any(|theirs| theirs.new == ours.new || matches!(theirs.new, Value::Later { .. }))
+        };
+        self.step() == provisional.step() && !self.is_provisional() && self.differences.iter().all(was_planned)
+    }
+
     /// Whether it only undoes what was done on the server.
     pub fn is_drift(&self) -> bool {
         self.differences.iter().all(|difference| difference.drifted)
@@ -178,7 +198,7 @@ impl Change {
             hash.add(name).add(value.expose());
         }
         for difference in &self.differences {
-            hash.add(&difference.field).add(&difference.old.identity());
+            hash.add(&difference.field).add(&difference.old.identity()).add(&difference.new.identity());
         }
     }
 }

@@ -53,7 +53,7 @@ impl Planner<'_> {
             return None;
         }
 
-        let fulfilled = found.is_some_and(|found| same_command(&found.command, command));
+        let fulfilled = found.is_some_and(|found| self.options.untrusted || same_command(&found.command, command));
         if self.wish(
             &mut comparison,
             "command",

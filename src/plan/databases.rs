@@ -6,8 +6,11 @@ use super::change::Value;
 use super::facts::{ByName, DatabaseLink, Variable};
 use super::planner::{Comparison, Planner};
 use super::write::NewDatabase;
+use super::{Change, Kind, Step};
 use crate::diagnostic::suggest;
+use crate::manifest::Application;
 use crate::manifest::Database;
+use crate::names::Resource;
 
 impl Planner<'_> {
     pub fn databases(&mut self, subject: &Subject) {
@@ -20,12 +23,14 @@ impl Planner<'_> {
         let (Some(links), Some(variables)) = (links, variables) else { return };
         for database in wanted.databases.iter() {
             let mut comparison = subject.compare();
-            let write = match link_of(database, subject, links) {
-                Some(link) => self.relink(subject, &mut comparison, database, link, variables),
+            let write = match link_of(database, wanted, links) {
+                Some(link) if self.has_version(subject, database) => {
+                    self.relink(subject, &mut comparison, database, link, variables)
+                }
+                Some(_) => None,
                 None => self
-                    .new_database(subject, &mut comparison, database)
-                    .filter(|new| self.variable_is_free(subject, &new.variable, variables))
-                    .map(Write::CreateDatabase),
+                    .provide(subject, &mut comparison, database)
+                    .filter(|_| self.variable_is_free(subject, &database.variable(), variables)),
             };
             if let Some(write) = write {
                 self.change(comparison, write, Vec::new());
@@ -42,15 +47,30 @@ impl Planner<'_> {
     ) -> Option<NewDatabase> {
         let brings_its_own =
             subject.wanted.recipe.is_some() || matches!(r#type, Some("monorepo" | "docker-compose" | "container"));
-        let mut databases = subject.wanted.databases.iter();
-        let first = if brings_its_own { None } else { databases.next() };
-        for database in databases {
+        let mut carried = None;
+        for database in subject.wanted.databases.iter() {
             let mut comparison = subject.compare();
-            if let Some(new) = self.new_database(subject, &mut comparison, database) {
-                self.change(comparison, Write::CreateDatabase(new), subject.after_creation());
+            match self.provide(subject, &mut comparison, database) {
+                Some(Write::CreateDatabase(new)) if carried.is_none() && !brings_its_own => {
+                    creation.differences.extend(comparison.differences);
+                    carried = Some(new);
+                }
+                Some(write) => drop(self.change(comparison, write, subject.after_creation())),
+                None => {}
             }
         }
-        self.new_database(subject, creation, first?)
+        carried
+    }
+
+    pub fn is_being_linked(&self, application: &Resource, database: &Database) -> bool {
+        self.step_for(application, database).is_some_and(|step| step.kind == Kind::AppDatabase)
+    }
+
+    /// The planned step that gives the application this database.
+    fn step_for(&self, application: &Resource, database: &Database) -> Option<Step> {
+        let (field, mut changes) = (field(database), self.plan.changes.iter());
+        let names_it = |change: &Change| change.differences.iter().any(|difference| difference.field == field);
+        changes.find(|change| change.resource == *application && names_it(change)).map(Change::step)
     }
 
     fn relink(
@@ -80,47 +100,83 @@ impl Planner<'_> {
         })
     }
 
-    fn new_database(
-        &mut self,
-        subject: &Subject,
-        comparison: &mut Comparison,
-        database: &Database,
-    ) -> Option<NewDatabase> {
-        let Subject { site, resource, .. } = subject;
-        let engine = database.engine.as_str();
-        if !self.wish(comparison, &field(database), Value::Unset, wished(database), false) {
+    /// For a database that the application has no link to.
+    fn provide(&mut self, subject: &Subject, comparison: &mut Comparison, database: &Database) -> Option<Write> {
+        let (site, engine) = (&subject.site, database.engine.as_str());
+        let is_wanted = self.wish(comparison, &field(database), Value::Unset, wished(database), false);
+        if !is_wanted || !self.has_engine(subject, database) || !self.has_version(subject, database) {
             return None;
         }
-        if let Some(engines) = self.consult(site, |facts| facts.engines(site)) {
-            let refusal = match engines.get(engine) {
-                Some(true) => None,
-                Some(false) => {
-                    Some(format!("{engine} is not installed: run `noust db install {engine}` on the server"))
-                }
-                None => Some(format!(
-                    "the server knows no engine {engine}; {}",
-                    suggest(engine, engines.keys().map(String::as_str))
-                )),
-            };
-            if let Some(refusal) = refusal {
-                self.block(resource, refusal);
-                return None;
-            }
-        }
+        let name = database.name.as_deref().map_or_else(|| derived_name(subject.wanted), str::to_owned);
+        let manifest = &self.desired.manifest;
+        let sharers: Vec<_> = database.shared.iter().flat_map(|id| manifest.users_of(id)).collect();
         // Dropping a database through Noust takes its link along, so only our memory shows that there was one.
-        // Redis has numbered slots, which are never dropped.
-        if engine != "redis" && self.was_settled(resource, &field(database), &wished(database)) {
-            let name = database.name.as_deref().map_or_else(|| derived_name(subject), str::to_owned);
-            if !self.need(site, |facts| facts.all_databases(site))?.contains(&(engine.to_owned(), name.clone())) {
+        let mut users = sharers.iter().copied().chain([(subject.wanted, database)]);
+        let was_there = users.any(|(user, entry)| self.was_settled(&user.resource(), &field(entry), &wished(entry)));
+        // Redis has numbered slots, which are neither made nor dropped.
+        if database.engine.family() != "redis" && (was_there || !sharers.is_empty()) {
+            let exists =
+                self.need(site, |facts| facts.all_databases(site))?.contains(&(engine.to_owned(), name.clone()));
+            let maker = sharers.iter().find_map(|(sharer, entry)| self.step_for(&sharer.resource(), entry));
+            // The server refuses to make a database that belongs to another application.
+            if !sharers.is_empty() && (exists || maker.is_some()) {
+                comparison.awaits.extend(maker.filter(|_| !exists));
+                let variable = database.variable().to_string();
+                return Some(Write::LinkDatabase { engine: engine.into(), name, variable, extra_variables: false });
+            }
+            if !exists && (was_there || self.any_has_link(subject, &sharers)?) {
                 self.block_lost(subject, engine, &name);
                 return None;
             }
         }
-        Some(NewDatabase {
+        let name = database.name.as_deref().map(str::to_owned);
+        Some(Write::CreateDatabase(NewDatabase {
             engine: database.engine.clone(),
-            name: database.name.as_deref().map(str::to_owned),
+            name,
             variable: database.variable(),
-        })
+        }))
+    }
+
+    fn any_has_link(&mut self, subject: &Subject, sharers: &[(&Application, &Database)]) -> Option<bool> {
+        let site = &subject.site;
+        let existing = self.facts.applications(site).known()?;
+        for (sharer, entry) in sharers.iter().filter(|(sharer, _)| existing.contains_key(&*sharer.domain)) {
+            if link_of(entry, sharer, self.need(&subject.resource, |facts| facts.databases(site, &sharer.domain))?)
+                .is_some()
+            {
+                return Some(true);
+            }
+        }
+        Some(false)
+    }
+
+    fn has_engine(&mut self, subject: &Subject, database: &Database) -> bool {
+        let (site, engine) = (&subject.site, database.engine.as_str());
+        let Some(engines) = self.consult(site, |facts| facts.engines(site)) else { return true };
+        let refusal = match (engines.get(engine), engine.split_once('@')) {
+            (Some(found), _) if found.is_installed => return true,
+            (_, Some((family, instance))) => {
+                format!("{family} has no instance {instance}: make it with `noust db instance create`")
+            }
+            (Some(_), None) => format!("{engine} is not installed: run `noust db install {engine}` on the server"),
+            (None, None) => {
+                format!("the server knows no engine {engine}; {}", suggest(engine, engines.keys().map(String::as_str)))
+            }
+        };
+        self.block(&subject.resource, refusal);
+        false
+    }
+
+    fn has_version(&mut self, subject: &Subject, database: &Database) -> bool {
+        let (site, engine) = (&subject.site, database.engine.as_str());
+        let Some(wanted) = database.version() else { return true };
+        let Some(engines) = self.need(site, |facts| facts.engines(site)) else { return false };
+        let running = engines.get(engine).and_then(|found| found.version.as_deref()).unwrap_or("unknown");
+        if !wanted.admits(running) {
+            let remedy = "correct `params`, or name an `instance` of that version";
+            self.block(&subject.resource, format_args!("the version of {engine} is {running}, not {wanted}: {remedy}"));
+        }
+        wanted.admits(running)
     }
 
     fn block_lost(&mut self, subject: &Subject, engine: &str, name: &str) {
@@ -143,7 +199,7 @@ impl Planner<'_> {
 }
 
 /// By its name; without one, the likeliest link of the engine that no other entry names.
-fn link_of<'l>(database: &Database, subject: &Subject, links: &'l [DatabaseLink]) -> Option<&'l DatabaseLink> {
+pub fn link_of<'l>(database: &Database, linker: &Application, links: &'l [DatabaseLink]) -> Option<&'l DatabaseLink> {
     let names = |entry: &Database, link: &DatabaseLink| {
         entry.engine.as_str() == link.engine && entry.name.as_deref() == Some(&link.name)
     };
@@ -151,15 +207,15 @@ fn link_of<'l>(database: &Database, subject: &Subject, links: &'l [DatabaseLink]
         return links.iter().find(|link| names(database, link));
     }
     let unnamed = links.iter().filter(|link| {
-        link.engine == database.engine.as_str() && !subject.wanted.databases.iter().any(|entry| names(entry, link))
+        link.engine == database.engine.as_str() && !linker.databases.iter().any(|entry| names(entry, link))
     });
     unnamed
-        .max_by_key(|link| (link.variable.as_deref() == Some(&database.variable()), link.name == derived_name(subject)))
+        .max_by_key(|link| (link.variable.as_deref() == Some(&database.variable()), link.name == derived_name(linker)))
 }
 
 /// What the server calls a database that is given no name.
-fn derived_name(subject: &Subject) -> String {
-    format!("{}_db", subject.wanted.domain.replace(['.', '-'], "_"))
+fn derived_name(application: &Application) -> String {
+    format!("{}_db", application.domain.replace(['.', '-'], "_"))
 }
 
 fn field(database: &Database) -> String {

@@ -172,6 +172,23 @@ pub struct DatabaseLink {
     pub variable: Option<String>,
     pub extra_variables: bool,
     pub exists: bool,
+    /// With its password masked. `None` when linking failed.
+    pub address: Option<DatabaseAddress>,
+}
+
+#[derive(Debug, Clone)]
+pub struct DatabaseAddress {
+    pub url: Secret,
+    pub host: String,
+    pub port: String,
+    pub user: String,
+    pub password: Secret,
+}
+
+#[derive(Debug, Clone)]
+pub struct Engine {
+    pub is_installed: bool,
+    pub version: Option<String>,
 }
 
 impl DatabaseLink {

@@ -6,6 +6,7 @@ use super::application::Subject;
 use super::change::Value;
 use super::facts::{Mount, Mounts, Stamp};
 use super::observation::Reading;
+use super::outputs::Filled;
 use super::planner::{Comparison, Planner};
 use super::write::File;
 use super::{Files, NoteKind, Write};
@@ -31,20 +32,21 @@ impl<'a> Planner<'a> {
             if is_left_alone || !self.can_hold(subject, &mounts, target) {
                 continue;
             }
-            let Some(content) = self.desired.values.exact(&wanted.content) else { continue };
+            let resolved = self.desired.values.exact(&wanted.content).cloned();
+            let Some(content) = self.fill(subject.wanted, &wanted.content, resolved) else { continue };
             let stamp = found.and_then(|found| found.stamp.as_ref());
-            let Some(standing) = self.standing_of_file(subject, target, stamp, content) else { continue };
+            let Some(standing) = self.standing_of_file(subject, target, stamp, &content) else { continue };
             if standing == Standing::Unverified {
                 unverified.push(target);
-                if !self.options.plan_unverified {
+                if !self.options.plan_unverified || content.is_withheld {
                     continue;
                 }
             }
             // The stamp stands for the content in the digest, so that an edit voids an approval.
             let old = stamp.map_or(Value::Unset, |stamp| Value::Hidden(Some(Secret::new(stamp.to_string()))));
-            if self.wish(&mut comparison, &field, old, Value::Hidden(Some(content.clone())), standing == Standing::Same)
-            {
-                let file = File { content: content.clone(), mode: found.map(|found| found.mode) };
+            if self.wish(&mut comparison, &field, old, content.value(), standing == Standing::Same) {
+                comparison.awaits.extend(content.awaits);
+                let file = File { content: content.text, mode: found.map(|found| found.mode) };
                 files.contents.insert(target.into(), file);
             }
         }
@@ -94,8 +96,16 @@ impl<'a> Planner<'a> {
         subject: &Subject,
         target: &str,
         stamp: Option<&Stamp>,
-        content: &Secret,
+        filled: &Filled,
     ) -> Option<Standing> {
+        if !filled.is_known() {
+            return Some(if stamp.is_some() && filled.awaits.is_empty() {
+                Standing::Unverified
+            } else {
+                Standing::Differs
+            });
+        }
+        let content = &filled.text;
         let Subject { wanted, site, resource, .. } = subject;
         let Some(stamp) = stamp.filter(|stamp| stamp.size == content.expose().len() as u64) else {
             return Some(Standing::Differs);

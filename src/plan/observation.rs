@@ -42,8 +42,7 @@ topics! {
     cores: Cores -> u32,
     /// Engine and name of each database on the server.
     all_databases: AllDatabases -> BTreeSet<(String, String)>,
-    /// Whether each engine is installed.
-    engines: Engines -> ByName<bool>,
+    engines: Engines -> ByName<Engine>,
     permissions: Permissions -> Names,
     token: Token -> Token,
     /// Whether a call that needs sudo mode gets through.
@@ -73,6 +72,8 @@ topics! {
     /// Whether an application's source has the branch.
     branch: Branch(domain: Domain, source: Secret, branch: String) -> Judgement,
     databases: Databases(domain: Domain) -> Vec<DatabaseLink>,
+    /// With its password. The server audits each asking.
+    database_address: DatabaseAddress(domain: Domain, engine: String, name: String) -> DatabaseAddress,
     variables: Variables(domain: Domain) -> ByName<Variable>,
     /// Which of these secrets differ from the application's. The server audits each asking.
     differing_secrets: DifferingSecrets(domain: Domain, values: BTreeMap<VariableName, Secret>) -> Names,
@@ -93,6 +94,7 @@ impl Topic {
         match self {
             Self::Branch(domain, ..)
             | Self::Databases(domain)
+            | Self::DatabaseAddress(domain, ..)
             | Self::Variables(domain)
             | Self::DifferingSecrets(domain, _)
             | Self::Declaration(domain)

@@ -24,11 +24,13 @@ pub struct Comparison<'a> {
     /// What is about to be created has no drift to leave alone and no other owner.
     pub is_new: bool,
     pub differences: Vec<Difference>,
+    /// The steps that make its new values known.
+    pub awaits: Vec<Step>,
 }
 
 impl<'a> Comparison<'a> {
     pub fn of(resource: &'a Resource, is_new: bool) -> Self {
-        Self { resource, is_new, differences: Vec::new() }
+        Self { resource, is_new, differences: Vec::new(), awaits: Vec::new() }
     }
 
     /// The defaults that a new thing starts from are nothing that it ever had.
@@ -179,7 +181,8 @@ impl<'a> Planner<'a> {
         if comparison.differences.is_empty() {
             return None;
         }
-        let Comparison { resource, differences, .. } = comparison;
+        let Comparison { resource, differences, awaits, .. } = comparison;
+        let after = [after, awaits].concat();
         let applications =
             vec![matches!(resource, Resource::Application(..) | Resource::Placement(_)).then(|| resource.name())];
         let change = Change {

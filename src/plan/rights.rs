@@ -1,5 +1,6 @@
 //! Whether the token may make a change, and whether the server has frozen it: known before the first write.
 
+use super::change::Value;
 use super::facts::Freeze;
 use super::observation::Reading;
 use super::planner::Planner;
@@ -9,7 +10,10 @@ use crate::names::{Resource, Site};
 impl Planner<'_> {
     pub fn assess(&mut self, change: &mut Change) {
         let (kind, site) = (change.kind(), change.resource.site());
-        let needed = [Some(permission_for(kind)), self.permission_to_activate(change)];
+        let reveals =
+            change.differences.iter().any(|difference| matches!(difference.new, Value::Later { reveals: true, .. }));
+        let needed =
+            [Some(permission_for(kind)), self.permission_to_activate(change), reveals.then_some("secrets.reveal")];
         let mut lacks: Vec<_> = needed
             .into_iter()
             .flatten()
@@ -38,6 +42,7 @@ impl Planner<'_> {
         match self.facts.token(&Site::HERE) {
             Reading::NotYet => return None,
             Reading::Known(token) if token.sudo == Some(false) => return Some(false),
+            _ if self.options.untrusted => return Some(true),
             _ => {}
         }
         // A setting of the server can deny sudo mode to a token that was issued with it.

@@ -66,8 +66,14 @@ impl Stale {
         if matches!(topic, Topic::FileContent(..)) {
             return false;
         }
-        let is_costly =
-            matches!(topic, Topic::DifferingSecrets(..) | Topic::Pending(_) | Topic::Release(_) | Topic::Sudo);
+        let is_costly = matches!(
+            topic,
+            Topic::DifferingSecrets(..)
+                | Topic::DatabaseAddress(..)
+                | Topic::Pending(_)
+                | Topic::Release(_)
+                | Topic::Sudo
+        );
         match self {
             // What a calendar means never changes.
             Self::Configuration => !is_costly && !matches!(topic, Topic::Calendar(_)),
@@ -82,7 +88,14 @@ impl Stale {
             Self::One(at, stale) => at == site && stale == topic,
             Self::Databases(at) => {
                 at == site
-                    && matches!(topic, Topic::Databases(_) | Topic::AllDatabases | Topic::Engines | Topic::Variables(_))
+                    && matches!(
+                        topic,
+                        Topic::Databases(_)
+                            | Topic::DatabaseAddress(..)
+                            | Topic::AllDatabases
+                            | Topic::Engines
+                            | Topic::Variables(_)
+                    )
             }
             Self::Places(at) => {
                 at == site

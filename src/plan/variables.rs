@@ -2,17 +2,22 @@
 
 use std::collections::BTreeMap;
 
+use super::Change;
 use super::application::Subject;
 use super::change::Value;
 use super::facts::{Names, Variable};
 use super::observation::Reading;
+use super::outputs::Filled;
 use super::planner::{Comparison, Planner};
 use super::{Kind, NoteKind, Step, Write};
+use crate::manifest::{Input, Template};
 use crate::manifest::{ServerReference, is_reserved, server_references};
 use crate::names::{Place, Resource, VariableName};
 use crate::secret::Secret;
+use crate::yaml::Located;
 
 type Variables = BTreeMap<VariableName, Secret>;
+type Wanted = BTreeMap<VariableName, Filled>;
 
 impl<'a> Planner<'a> {
     pub fn variables_of_existing(&mut self, subject: &Subject<'a>, place: &Place) {
@@ -23,48 +28,49 @@ impl<'a> Planner<'a> {
         }
         let Some(found) = self.need(resource, |facts| facts.variables(site, &subject.wanted.domain)) else { return };
         let is_masked = |name: &str| found.get(name).is_some_and(|variable| readable(variable).is_none());
-        let mut masked = wanted.clone();
-        masked.retain(|name, _| is_masked(name) && !self.is_ignored(resource, &field(name)));
+        let is_compared = |name: &str| is_masked(name) && !self.is_ignored(resource, &field(name));
+        let known = wanted.iter().filter(|(name, filled)| filled.is_known() && is_compared(name));
+        let masked: Variables = known.map(|(name, filled)| (name.clone(), filled.text.clone())).collect();
         let differing = match self.compare_secrets(subject, &masked) {
             Reading::Known(names) => Some(names),
             Reading::Unread(unread) if unread.forbidden => None,
             Reading::Unread(unread) => return self.note(NoteKind::Unread, resource, &unread.reason),
             Reading::NotYet => return,
         };
-        if differing.is_none() {
-            let names: Vec<_> = masked.keys().map(|name| &**name).collect();
-            self.note(
-                NoteKind::Unverified,
-                resource,
-                format_args!("the token may not compare the secret {}", names.join(", ")),
-            );
-        }
-
-        let (mut comparison, mut set, mut unverified) = (subject.compare(), Variables::new(), false);
-        for (name, value) in &wanted {
+        let mut unverified: Vec<_> = masked.keys().filter(|_| differing.is_none()).map(|name| &**name).collect();
+        let (mut comparison, mut set, mut is_a_guess) = (subject.compare(), Wanted::new(), false);
+        for (name, filled) in &wanted {
             let current = found.get(&**name).map(readable);
             let fulfilled = match (current, differing) {
                 (None, _) => false,
-                (Some(Some(current)), _) => current == value,
+                _ if !filled.awaits.is_empty() => false,
+                _ if filled.is_withheld => {
+                    unverified.extend((!self.is_ignored(resource, &field(name))).then_some(&**name));
+                    continue;
+                }
+                (Some(Some(current)), _) => *current == filled.text && !filled.is_secret,
                 (Some(None), _) if !masked.contains_key(name) => continue,
                 (Some(None), Some(differing)) => !differing.contains(&**name),
                 (Some(None), None) if self.options.plan_unverified => {
-                    unverified = true;
+                    is_a_guess = true;
                     false
                 }
                 (Some(None), None) => continue,
             };
             let old = current.map_or(Value::Unset, |current| Value::Hidden(current.cloned()));
-            if self.wish(&mut comparison, &field(name), old, Value::Hidden(Some(value.clone())), fulfilled) {
-                set.insert(name.clone(), value.clone());
+            if self.wish(&mut comparison, &field(name), old, filled.value(), fulfilled) {
+                set.insert(name.clone(), filled.clone());
             }
         }
-        if let Some(after) = self.references_resolve(subject, place, &set)
-            && let Some(change) = self.change(comparison, Write::Variables(set), after)
-        {
-            change.unverified = unverified;
+        if !unverified.is_empty() {
+            let message = format!("the token may not compare the secret {}", unverified.join(", "));
+            self.note(NoteKind::Unverified, resource, message);
         }
-
+        if let Some(after) = self.references_resolve(subject, place, &texts(&set))
+            && let Some(change) = self.set_variables(comparison, &set, after)
+        {
+            change.unverified = is_a_guess;
+        }
         let links = (!subject.wanted.databases.is_empty())
             .then(|| self.facts.databases(site, &subject.wanted.domain).known())
             .flatten();
@@ -83,32 +89,48 @@ impl<'a> Planner<'a> {
         r#type: Option<&str>,
     ) -> Variables {
         let wanted = self.wanted_variables(subject);
-        let Some(after) = self.references_resolve(subject, place, &wanted) else { return Variables::new() };
-        let (mut follower, mut carried, mut later) = (subject.compare(), Variables::new(), Variables::new());
-        for (name, value) in wanted {
+        let Some(after) = self.references_resolve(subject, place, &texts(&wanted)) else { return Variables::new() };
+        let (mut follower, mut carried, mut later) = (subject.compare(), Variables::new(), Wanted::new());
+        for (name, filled) in wanted {
+            let value = filled.text.expose();
             let is_linked = subject.wanted.databases.iter().any(|database| database.variable() == name);
-            let waits_for_peer =
-                server_references(value.expose()).any(|found| self.peer_to_create(subject, &found).is_some());
-            let carries = r#type != Some("static") && !value.expose().contains('\n') && !is_linked && !waits_for_peer;
-            let new = Value::Hidden(Some(value.clone()));
+            let needs_a_link = subject.wanted.env[&name].template().is_some_and(Template::needs_a_link);
+            let waits_for_peer = server_references(value).any(|found| self.peer_to_create(subject, &found).is_some());
+            let carries =
+                r#type != Some("static") && !value.contains('\n') && !is_linked && !needs_a_link && !waits_for_peer;
             if carries {
-                self.wish(creation, &field(&name), Value::Unset, new.clone(), false);
-                carried.insert(name.clone(), value.clone());
+                self.wish(creation, &field(&name), Value::Unset, filled.value(), false);
+                creation.awaits.extend(filled.awaits.iter().cloned());
+                carried.insert(name.clone(), filled.text.clone());
             }
             // A type that is not known may turn out to be static.
             if !carries || r#type.is_none() {
-                self.wish(&mut follower, &field(&name), Value::Unset, new, false);
-                later.insert(name, value);
+                self.wish(&mut follower, &field(&name), Value::Unset, filled.value(), false);
+                later.insert(name, filled);
             }
         }
-        self.change(follower, Write::Variables(later), after);
+        self.set_variables(follower, &later, after);
         carried
     }
 
+    fn set_variables(
+        &mut self,
+        mut comparison: Comparison,
+        variables: &Wanted,
+        after: Vec<Step>,
+    ) -> Option<&mut Change> {
+        comparison.awaits.extend(variables.values().flat_map(|filled| filled.awaits.iter().cloned()));
+        let secrets = variables.iter().filter(|(_, filled)| filled.is_secret).map(|(name, _)| name.clone());
+        self.change(comparison, Write::Variables(texts(variables), secrets.collect()), after)
+    }
+
     /// Without `NODE_ENV: production`, which the server sets itself.
-    fn wanted_variables(&self, subject: &Subject<'a>) -> Variables {
+    fn wanted_variables(&mut self, subject: &Subject<'a>) -> Wanted {
         let inputs = subject.wanted.env.iter().filter(|(name, _)| !is_reserved(name));
-        inputs.filter_map(|(name, input)| Some((name.clone(), self.desired.values.of(input)?))).collect()
+        let fill = |(name, input): (&VariableName, &Located<Input>)| {
+            Some((name.clone(), self.fill(subject.wanted, input, self.desired.values.of(input))?))
+        };
+        inputs.filter_map(fill).collect()
     }
 
     /// A refusal would be audited too, so the server is asked only if it would answer.
@@ -164,6 +186,10 @@ impl<'a> Planner<'a> {
         let shared = self.consult(site, |facts| facts.shared_variables(site, &scope))?;
         (!shared.contains(reference.key)).then(|| format!("a shared variable of its {}", reference.scope))
     }
+}
+
+fn texts(variables: &Wanted) -> Variables {
+    variables.iter().map(|(name, filled)| (name.clone(), filled.text.clone())).collect()
 }
 
 fn peer_of(reference: &ServerReference) -> Option<String> {

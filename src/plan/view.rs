@@ -8,6 +8,7 @@ use super::change::{Difference, Value};
 use super::planner::plain;
 use super::{Change, Kind, Note, NoteKind, Plan};
 use crate::names::NodeName;
+use crate::names::Resource;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct PlanView {
@@ -52,20 +53,26 @@ pub struct FieldView {
     pub new: Option<String>,
     /// The values exist and are not shown.
     pub hidden: bool,
+    /// The new value is known only once earlier changes are made.
+    #[serde(default)]
+    pub deferred: bool,
 }
 
 impl Plan {
     pub fn view(&self, digest: String) -> PlanView {
+        self.view_of(self.changes.iter().map(Change::view).collect(), digest)
+    }
+
+    pub(super) fn view_of(&self, actions: Vec<ChangeView>, digest: String) -> PlanView {
         let mut counts = BTreeMap::new();
-        self.changes.iter().for_each(|change| *counts.entry(change.kind()).or_default() += 1);
+        actions.iter().for_each(|action| *counts.entry(action.kind).or_default() += 1);
         let doubts = [NoteKind::Unread, NoteKind::Blocked, NoteKind::Busy];
         let warnings = self.notes.iter().filter(|note| note.kind == NoteKind::Warning || doubts.contains(&note.kind));
         PlanView {
-            empty: self.changes.is_empty(),
-            in_sync: self.changes.is_empty()
-                && !doubts.into_iter().chain([NoteKind::Unverified]).any(|kind| self.has(kind)),
+            empty: actions.is_empty(),
+            in_sync: actions.is_empty() && !doubts.into_iter().chain([NoteKind::Unverified]).any(|kind| self.has(kind)),
             digest,
-            actions: self.changes.iter().map(Change::view).collect(),
+            actions,
             warnings: warnings.map(Note::to_string).collect(),
             unmanaged: self
                 .notes_of(NoteKind::Unmanaged)
@@ -86,24 +93,41 @@ impl PlanView {
 
 impl Change {
     pub fn view(&self) -> ChangeView {
-        let fields: Vec<_> = self.differences.iter().map(FieldView::of).collect();
         ChangeView {
-            kind: self.kind(),
-            target: self.resource.name(),
-            server: self.resource.site().node().cloned(),
-            summary: lines(self.kind(), &fields).join("; "),
-            elevated: self.kind().needs_sudo(),
-            runs_commands: self.kind().needs_consent(),
             unverified: self.unverified,
             drift: self.is_drift(),
-            fields,
             token_lacks: self.lacks.clone(),
             frozen: self.freeze.as_ref().map(|freeze| plain(&freeze.reason)),
+            ..ChangeView::outline(self.kind(), &self.resource, &self.differences)
         }
     }
 }
 
 impl ChangeView {
+    /// Without all that only the server can tell.
+    pub(super) fn outline(kind: Kind, resource: &Resource, differences: &[Difference]) -> Self {
+        let fields: Vec<_> = differences.iter().map(FieldView::of).collect();
+        Self {
+            kind,
+            target: resource.name(),
+            server: resource.site().node().cloned(),
+            summary: lines(kind, &fields).join("; "),
+            elevated: kind.needs_sudo(),
+            runs_commands: kind.needs_consent(),
+            unverified: false,
+            drift: false,
+            fields,
+            token_lacks: Vec::new(),
+            frozen: None,
+        }
+    }
+
+    pub(super) fn add_fields(&mut self, mut more: Vec<FieldView>) {
+        more.retain(|field| self.fields.iter().all(|known| known.field != field.field));
+        self.fields.extend(more);
+        self.summary = self.lines().join("; ");
+    }
+
     /// `node:name` on a node.
     pub fn qualified_target(&self) -> String {
         crate::names::Site(self.server.clone()).qualify(&self.target)
@@ -120,10 +144,22 @@ impl FieldView {
         let text = |value: &Value| match value {
             Value::Unset => None,
             Value::Shown(text) => Some(plain(text)),
-            Value::Hidden(_) => Some("***".into()),
+            Value::Hidden(_) | Value::Later { .. } => Some("***".into()),
         };
-        let hidden = [&difference.old, &difference.new].iter().any(|value| matches!(value, Value::Hidden(_)));
-        Self { field: difference.field.clone(), old: text(&difference.old), new: text(&difference.new), hidden }
+        let deferred = matches!(difference.new, Value::Later { .. });
+        let hidden =
+            deferred || [&difference.old, &difference.new].iter().any(|value| matches!(value, Value::Hidden(_)));
+        Self {
+            field: difference.field.clone(),
+            old: text(&difference.old),
+            new: text(&difference.new),
+            hidden,
+            deferred,
+        }
+    }
+
+    fn remark(&self) -> &'static str {
+        if self.deferred { " (known after apply)" } else { "" }
     }
 }
 
@@ -133,10 +169,10 @@ fn lines(kind: Kind, fields: &[FieldView]) -> Vec<String> {
     let is_removal = kind == Kind::DeclarationPrune;
     let mut lines: Vec<_> = others
         .into_iter()
-        .map(|FieldView { field, old, new, hidden }| match (old, new.as_deref().unwrap_or("unset")) {
+        .map(|view @ FieldView { field, old, new, hidden, .. }| match (old, new.as_deref().unwrap_or("unset")) {
             (Some(_), _) if new.is_none() && (*hidden || is_removal) => format!("remove {field}"),
-            (Some(_), _) if *hidden => format!("change {field}"),
-            (None, _) if *hidden => format!("set {field}"),
+            (Some(_), _) if *hidden => format!("change {field}{}", view.remark()),
+            (None, _) if *hidden => format!("set {field}{}", view.remark()),
             (Some(old), new) => format!("{field}: {old} → {new}"),
             (None, new) => format!("{field}: {new}"),
         })
@@ -145,7 +181,7 @@ fn lines(kind: Kind, fields: &[FieldView]) -> Vec<String> {
         let names: Vec<_> = variables
             .iter()
             .filter(|field| field.old.is_some() == existed)
-            .map(|field| &field.field["env.".len()..])
+            .map(|field| field.field["env.".len()..].to_owned() + field.remark())
             .collect();
         if !names.is_empty() {
             lines.push(format!("{verb} {}", names.join(", ")));

@@ -34,7 +34,8 @@ pub enum Write {
         variable: String,
         extra_variables: bool,
     },
-    Variables(#[serde(skip)] BTreeMap<VariableName, Secret>),
+    /// With the names of those that the server must keep as secrets, whatever they look like.
+    Variables(#[serde(skip)] BTreeMap<VariableName, Secret>, Vec<VariableName>),
     Files(Files),
     Backups(BackupSchedule),
     /// A declaration that holds this one section.
@@ -99,7 +100,7 @@ impl Write {
             Self::Health(..) => Kind::AppHealth,
             Self::AddAlias(_) | Self::EnableAlias(_) => Kind::AppDomain,
             Self::CreateDatabase(_) | Self::LinkDatabase { .. } => Kind::AppDatabase,
-            Self::Variables(_) => Kind::AppEnv,
+            Self::Variables(..) => Kind::AppEnv,
             Self::Backups(_) => Kind::AppBackups,
             Self::Files(_) => Kind::AppFile,
             Self::Declare(kind, _) => *kind,
@@ -117,7 +118,7 @@ impl Write {
         }
         match self {
             Self::Create(new) => new.source.iter().map(|source| ("", source)).chain(named(&new.variables)).collect(),
-            Self::Variables(variables) => named(variables).collect(),
+            Self::Variables(variables, _) => named(variables).collect(),
             Self::Files(files) => files.contents.iter().map(|(target, file)| (&**target, &file.content)).collect(),
             Self::Declare(_, document) => vec![("", document)],
             Self::Cron(job) => vec![("", &job.command)],

@@ -63,9 +63,9 @@ impl Applier {
             let mut outcome =
                 match self.stop_reason().map(|reason| (Skipped, reason)).or_else(|| obstacle(change, &unfinished)) {
                     Some((status, reason)) => Outcome::new(work, status, reason),
-                    None => match session.confirm(change, admitted).await {
-                        Ok(None) => self.change(change, work, &mut session.debts, witness).await,
-                        Ok(Some((status, reason))) => Outcome::new(work, status, reason),
+                    None => match session.prepare(change, admitted).await {
+                        Ok(Ok(change)) => self.change(&change, work, &mut session.debts, witness).await,
+                        Ok(Err((status, reason))) => Outcome::new(work, status, reason),
                         Err(error) => self.see_through(work, change.resource.site(), Err(error), witness).await,
                     },
                 };

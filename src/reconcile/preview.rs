@@ -7,7 +7,7 @@ use crate::compose::{self, Files};
 use crate::diagnostic::Faults;
 use crate::manifest::Values;
 use crate::noust::{Api, ApiError};
-use crate::plan::{Debts, Desired, Observation, PlanView, Schedules, Wishes};
+use crate::plan::{Debts, Desired, Observation, PlanView, Schedules, Wishes, preview};
 use crate::secret::HashKey;
 
 #[derive(Debug)]
@@ -20,21 +20,24 @@ pub enum PreviewError {
 /// `base` is the target's branch as it is, and `merged` as the pull request would leave it. The view has no digest.
 pub async fn preview(
     setup: &Arc<Setup>,
-    _base: impl Files + Send + 'static,
+    base: impl Files + Send + 'static,
     merged: impl Files + Send + 'static,
 ) -> Result<PlanView, PreviewError> {
     let (path, choices) = (setup.target.path().to_owned(), setup.choices());
-    let composed =
-        blocking(move || compose::from_repository(&merged, &path, &choices)).await.map_err(PreviewError::Invalid)?;
+    let compose = move |files: &dyn Files| compose::from_repository(files, &path, &choices);
+    // A pull request may be what mends its base.
+    let (base, merged) = blocking(move || (compose(&base).ok(), compose(&merged))).await;
+    let merged = merged.map_err(PreviewError::Invalid)?;
     let mut session = Session {
         api: Api::reading(setup.client.clone()).in_background(true),
-        desired: Arc::new(Desired::new(Values::default(), composed)),
+        desired: Arc::new(Desired::new(Values::default(), preview::without_hidden(merged.clone()))),
         wants: Wants {
             live: false,
             plan_unverified: false,
             restart: false,
             deploy: false,
             prune: false,
+            untrusted: true,
             heal: true,
             ignore: setup.target.ignore.clone(),
         },
@@ -44,5 +47,5 @@ pub async fn preview(
         debts: Debts::new(),
         schedules: Schedules::new(),
     };
-    Ok(session.plan().await.map_err(PreviewError::Server)?.view(String::new()))
+    Ok(preview::view(session.plan().await.map_err(PreviewError::Server)?, base.as_ref(), &merged))
 }

@@ -3,13 +3,20 @@ use std::sync::Arc;
 use super::apply::{Applier, Manner, Witness};
 use super::observe;
 use crate::gate::Admitted;
+use crate::names::CommitId;
 use crate::noust::{Api, ApiError};
+use crate::plan::facts::Freeze;
 use crate::plan::{
     self, Change, Debts, Desired, IgnoreRule, Kind, Observation, Options, Plan, Schedules, Stale, Topic, Wishes,
 };
+use crate::plan::{Note, NoteKind, Outputs};
 use crate::secret::HashKey;
 use crate::status::{Outcome, OutcomeStatus};
 use crate::yaml::{List, Located};
+
+const CHANGED_MEANWHILE: &str = "the server has changed since the plan";
+
+type Prepared = Result<Change, (OutcomeStatus, String)>;
 
 /// The choices that shape a plan.
 #[derive(Clone)]
@@ -19,6 +26,7 @@ pub struct Wants {
     pub restart: bool,
     pub deploy: bool,
     pub prune: bool,
+    pub untrusted: bool,
     pub heal: bool,
     pub ignore: List<Located<IgnoreRule>>,
 }
@@ -54,25 +62,15 @@ impl Session {
 
     /// With `heal`, all that differs.
     pub async fn plan_healing(&mut self, heal: bool) -> Result<Plan, ApiError> {
-        let Wants { live, plan_unverified, restart, deploy, prune, ref ignore, .. } = self.wants;
-        let options = Options {
-            key: &self.key,
-            live,
-            plan_unverified,
-            restart,
-            deploy,
-            prune,
-            ignore,
-            settled: &self.settled,
-            heal,
-            debts: &self.debts,
-            schedules: &self.schedules,
-        };
+        let mut observation = std::mem::take(&mut self.observation);
+        let options = self.options(heal);
         let decide = |observation: &Observation| {
             let draft = plan::draft(&self.desired, observation, options);
             draft.outcome.map(|plan| (plan, draft.consulted))
         };
-        let (plan, consulted) = observe(&self.api, &mut self.observation, decide).await?;
+        let planned = observe(&self.api, &mut observation, decide).await;
+        self.observation = observation;
+        let (plan, consulted) = planned?;
         if heal {
             // No feed or sweep would keep them true.
             self.observation.forget(|query| !consulted.contains(query));
@@ -80,12 +78,62 @@ impl Session {
         Ok(plan)
     }
 
+    /// The `outputs` of the applications, as the server has them now.
+    pub async fn outputs(&self, commit: Option<&CommitId>) -> Result<Outputs, ApiError> {
+        let decide = |observation: &Observation| plan::outputs(&self.desired, observation, self.options(true), commit);
+        observe(&self.api, &mut self.observation.clone(), decide).await
+    }
+
+    fn options(&self, heal: bool) -> Options<'_> {
+        let Self { key, settled, debts, schedules, .. } = self;
+        let Wants { live, plan_unverified, restart, deploy, prune, untrusted, ref ignore, .. } = self.wants;
+        Options {
+            key,
+            live,
+            plan_unverified,
+            restart,
+            deploy,
+            prune,
+            untrusted,
+            ignore,
+            settled,
+            heal,
+            debts,
+            schedules,
+        }
+    }
+
     pub fn forget(&mut self, stale: &[Stale]) {
         self.observation.forget(|query| stale.iter().any(|stale| stale.covers(query)));
     }
 
-    /// Why a change must not be made after all, now that time has passed since it was planned.
-    pub(super) async fn confirm(
+    /// The change as it is to be sent, or why it must not be after all.
+    pub(super) async fn prepare(&mut self, change: &Change, admitted: &Admitted) -> Result<Prepared, ApiError> {
+        if change.is_provisional() {
+            return self.complete(change).await;
+        }
+        Ok(self.confirm(change, admitted).await?.map_or_else(|| Ok(change.clone()), Err))
+    }
+
+    /// Fills in the values that the changes before it have made known. Nothing else about it may differ.
+    async fn complete(&mut self, change: &Change) -> Result<Prepared, ApiError> {
+        self.forget(&Stale::around_all(change.after.iter().cloned().chain([change.step()])));
+        let plan = self.plan().await?;
+        let is_hindered = |note: &&Note| {
+            matches!(note.kind, NoteKind::Unread | NoteKind::Blocked | NoteKind::Busy)
+                && note.target == change.resource.to_string()
+        };
+        Ok(match (plan.changes.iter().find(|now| now.step() == change.step()), plan.notes.iter().find(is_hindered)) {
+            (Some(Change { freeze: Some(freeze), .. }), _) => Err(frozen_meanwhile(freeze)),
+            (Some(now), _) if now.completes(change) => Ok(now.clone()),
+            (_, Some(note)) => Err((OutcomeStatus::Skipped, note.message.clone())),
+            (Some(_), None) => Err((OutcomeStatus::Skipped, CHANGED_MEANWHILE.into())),
+            (None, None) => Err((OutcomeStatus::Unchanged, String::new())),
+        })
+    }
+
+    /// Why a change must not be made, now that time has passed since it was planned.
+    async fn confirm(
         &mut self,
         change: &Change,
         admitted: &Admitted,
@@ -102,11 +150,9 @@ impl Session {
         }
         let plan = self.plan().await?;
         Ok(match plan.changes.iter().find(|now| now.step() == change.step()) {
-            Some(Change { freeze: Some(freeze), .. }) => {
-                Some((OutcomeStatus::Waiting, format!("deploys were frozen meanwhile: {}", freeze.reason)))
-            }
+            Some(Change { freeze: Some(freeze), .. }) => Some(frozen_meanwhile(freeze)),
             now if sends_back && now.is_none_or(|now| now.write != change.write) => {
-                Some((OutcomeStatus::Skipped, "the server has changed since the plan".into()))
+                Some((OutcomeStatus::Skipped, CHANGED_MEANWHILE.into()))
             }
             _ => None,
         })
@@ -131,7 +177,9 @@ impl Session {
         let mut after = self.plan().await;
 
         if let Ok(plan) = &after {
-            plan.paid.iter().for_each(|resource| drop(self.debts.remove(&resource.to_string())));
+            for resource in &plan.paid {
+                self.debts.remove(&resource.to_string());
+            }
             let due = witness.admit(plan);
             if !due.activations().is_empty() {
                 applier.activations(&due, &mut self.debts, witness).await;
@@ -143,4 +191,8 @@ impl Session {
         }
         Run { outcomes: applier.outcomes, after }
     }
+}
+
+fn frozen_meanwhile(freeze: &Freeze) -> (OutcomeStatus, String) {
+    (OutcomeStatus::Waiting, format!("deploys were frozen meanwhile: {}", freeze.reason))
 }

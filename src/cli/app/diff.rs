@@ -40,6 +40,7 @@ fn side(changes: &[Change], pick: fn(&Difference) -> &Value) -> String {
             Value::Unset => continue,
             Value::Shown(value) => value,
             Value::Hidden(value) => value.as_ref().map_or("***", |value| value.expose()),
+            Value::Later { expression, .. } => expression.expose(),
         };
         let label = key.map_or_else(|| difference.field.clone(), |key| format!("  {key}"));
         if value.contains('\n') {

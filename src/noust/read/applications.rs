@@ -7,7 +7,7 @@ use super::{Answer, given, keep};
 use crate::names::{Domain, Place, Site, Slug, VariableName};
 use crate::noust::api::Call;
 use crate::noust::write::exposed;
-use crate::noust::{Api, ApiError, Cause, wire};
+use crate::noust::{Api, Cause, wire};
 use crate::plan::facts::*;
 use crate::secret::Secret;
 
@@ -72,26 +72,6 @@ impl Api {
             _ => (entry.domain, DomainRole::Redirect),
         };
         self.list(site, &format!("/apps/{domain}/domains"), role).await
-    }
-
-    pub(super) async fn links(&self, site: &Site, domain: &Domain) -> Answer<Vec<DatabaseLink>> {
-        let link = |link: wire::Link| {
-            let unknown = || {
-                ApiError::new(
-                    Cause::Interrupted,
-                    format!("the server could not ask {} whether {} exists", link.engine, link.database),
-                )
-            };
-            let exists = link.exists.ok_or_else(unknown)?;
-            Ok(DatabaseLink {
-                engine: link.engine,
-                name: link.database,
-                variable: given(link.env_var),
-                extra_variables: link.extra_vars,
-                exists,
-            })
-        };
-        self.list(site, &format!("/apps/{domain}/databases"), link).await?
     }
 
     pub(super) async fn health(&self, site: &Site, domain: &Domain) -> Answer<Kept> {

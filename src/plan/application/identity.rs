@@ -65,7 +65,8 @@ impl<'a> Planner<'a> {
 
     /// Inspecting a folder of the server can open a request for approval, which a plan must never do.
     pub(super) fn may_inspect(&mut self, site: &crate::names::Site, source: &str) -> bool {
-        source.contains(':')
+        !self.options.untrusted
+            && source.contains(':')
             && !source.starts_with(['/', '.', '~'])
             && !source.starts_with("file:")
             && self.permits(site, "apps.manage")

@@ -57,7 +57,8 @@ impl Planner<'_> {
         for (name, difference) in self.surplus(subject, "tasks", &listed, candidates) {
             // As the job itself, so that another target's claim to it holds the change.
             let job = Resource::Cron(site.clone(), name);
-            let comparison = Comparison { resource: &job, is_new: false, differences: vec![difference] };
+            let comparison =
+                Comparison { awaits: Vec::new(), resource: &job, is_new: false, differences: vec![difference] };
             if let Some(change) = self.change(comparison, Write::RemoveTask, Vec::new()) {
                 change.applications = vec![Some(wanted.domain.to_string())];
             }

@@ -58,6 +58,7 @@ impl Reconciler {
         let wants = Wants {
             live: true,
             plan_unverified: false,
+            untrusted: false,
             restart,
             deploy,
             prune: target.prunes(),

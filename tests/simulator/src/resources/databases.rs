@@ -96,7 +96,7 @@ impl Databases {
 fn engines(_: &mut Server, _: &Call) -> Outcome {
     let engines = [("mongodb", 27017), ("mysql", 3306), ("postgresql", 5432), ("redis", 6379)].map(|(name, port)| {
         let installed = Engine::parse(name).is_ok();
-        json!({ "name": name, "engine_type": name, "installed": installed, "running": installed, "port": port })
+        json!({ "name": name, "engine_type": name, "installed": installed, "running": installed, "version": (name == "postgresql").then_some("15.14"), "port": port })
     });
     Reply::ok(json!({ "engines": engines }))
 }

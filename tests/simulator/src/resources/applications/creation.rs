@@ -157,6 +157,7 @@ impl Creation {
             variables: BTreeMap::new(),
             aliases: BTreeMap::new(),
             links: Vec::new(),
+            marked: Default::default(),
             mounts: BTreeMap::new(),
             declared: Default::default(),
             releases: Vec::new(),

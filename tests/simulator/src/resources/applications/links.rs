@@ -88,6 +88,16 @@ impl Wish {
     /// Makes the database, unless it exists.
     pub fn provide(&self, server: &mut Server, domain: &str) -> Result<Link, Refusal> {
         let link = self.link(domain)?;
+        let owner = server.applications.values().find(|other| {
+            other.links.iter().any(|known| known.is_to(link.engine, &link.database) && known.username != link.username)
+        });
+        if let Some(owner) = owner {
+            return Err(Refusal::new(
+                500,
+                "databaseerror",
+                format!("{} already belongs to {}", link.database, owner.domain),
+            ));
+        }
         server.databases.ensure(link.engine, &link.database);
         Ok(link)
     }
@@ -136,7 +146,12 @@ impl LinkChange {
 
 /// Links an existing database and writes its variables.
 pub fn attach(server: &mut Server, domain: &str, wish: &Wish) -> Result<(), Failure> {
-    let link = wish.link(domain)?;
+    let mut link = wish.link(domain)?;
+    // A later link signs in as the first.
+    let mut links = server.applications.values().flat_map(|application| &application.links);
+    if let Some(first) = links.find(|known| known.is_to(link.engine, &link.database)) {
+        link.username.clone_from(&first.username);
+    }
     if !server.databases.exists(link.engine, &link.database) {
         return Err(Failure(format!("There is no database {}", link.database)));
     }

@@ -85,6 +85,8 @@ pub struct Application {
     pub variables: BTreeMap<String, variables::Variable>,
     pub aliases: BTreeMap<String, domains::Alias>,
     pub links: Vec<links::Link>,
+    /// Names that are secrets whatever they hold.
+    pub marked: std::collections::BTreeSet<String>,
     pub mounts: BTreeMap<String, mounts::Mount>,
     pub declared: declarations::Declared,
 

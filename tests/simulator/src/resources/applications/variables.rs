@@ -19,6 +19,7 @@ use crate::{
 pub const ROUTES: &[Route] = &[
     Route::new("GET /apps/{domain}/env", "apps.read", show),
     Route::new("PATCH /apps/{domain}/env", "apps.manage", merge).sudo(),
+    Route::new("PUT /apps/{domain}/env/marks", "apps.manage", mark).sudo(),
 ];
 
 pub const SET_BY_THE_UNIT: [&str; 2] = ["PORT", "NODE_ENV"];
@@ -56,7 +57,8 @@ pub fn store(server: &mut Server, domain: &str, texts: &BTreeMap<String, String>
         if PREDEFINED.contains(&name.as_str()) {
             return Err(Refusal::unprocessable(format!("{name} is Noust's to set")));
         }
-        let is_marked_secret = application.variables.get(name).is_some_and(|former| former.is_marked_secret);
+        let is_marked_secret = application.marked.contains(name)
+            || application.variables.get(name).is_some_and(|former| former.is_marked_secret);
         Ok((
             name.clone(),
             Variable { written: text.clone(), value: expand(server, application, text)?, is_marked_secret },
@@ -163,6 +165,19 @@ fn merge(server: &mut Server, call: &Call) -> Outcome {
         server.audit.record_change(call, "apps.env.update", &call.path);
     }
     Reply::ok(json!({ "domain": domain, "changed": changed, "restart_required": writes, "dry_run": dry_run }))
+}
+
+/// A name may be marked before it has a value.
+fn mark(server: &mut Server, call: &Call) -> Outcome {
+    let application = server.application_mut(call.parameter("domain"))?;
+    for (name, _) in call.body["marks"].as_object().into_iter().flatten().filter(|(_, mark)| **mark == true) {
+        application.marked.insert(name.clone());
+        if let Some(variable) = application.variables.get_mut(name) {
+            variable.is_marked_secret = true;
+        }
+    }
+    server.audit.record_change(call, "apps.env.marks", &call.path);
+    Reply::ok(json!({ "domain": call.parameter("domain") }))
 }
 
 fn check(name: &str, text: &str) -> Result<(), Refusal> {

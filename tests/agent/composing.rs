@@ -1,0 +1,5 @@
+mod example;
+mod includes;
+mod outputs;
+mod stores;
+mod vault;

@@ -1,0 +1,99 @@
+//! Several files and environments, on disk, in a commit and in a watched directory.
+
+use std::fs;
+
+use crate::rig::*;
+
+const ROOT: &str =
+    "includes: [apps/*.yaml]\nvars: {word: null}\nenvironments: {staging: {word: try}, production: {word: sell}}\n";
+const APPLICATION: &str = "applications: [{domain: hello.test, ssl: false, env: {GREETING: '{{ word }} ${context.target}', NOTE: {from_file: note}}}]";
+
+fn composed(server: &Server) -> Manifest<'_> {
+    let manifest = Manifest::new(server, ROOT);
+    fs::create_dir(manifest.folder.path().join("apps")).unwrap();
+    fs::write(manifest.folder.path().join("apps/hello.yaml"), APPLICATION).unwrap();
+    fs::write(manifest.folder.path().join("apps/note"), "beside its file\n").unwrap();
+    manifest
+}
+
+on_both!(what_render_prints_plans_the_same);
+
+fn what_render_prints_plans_the_same(backend: Backend) {
+    let server = Server::start(backend);
+    let manifest = composed(&server);
+    let at = |name: &str| manifest.folder.path().join(name);
+    fs::write(
+        at("hotfix.yaml"),
+        hello("limits: {memory_max_mb: 0x100}, env: {CODE: 004, SURE: yes, RAW: '{{app.DOMAIN}}'}"),
+    )
+    .unwrap();
+    let flags = "--environment staging --var word=1.10 --merge hotfix.yaml --target here";
+    manifest.apply(flags).exits(0);
+    assert_has(
+        &server.variables("hello.test"),
+        json!({ "GREETING": "1.10 here", "NOTE": "beside its file", "CODE": "004", "SURE": "yes", "RAW": "hello.test" }),
+    );
+    fs::write(
+        at("plain.yaml"),
+        manifest.run(&format!("render m.yaml {flags}")).exits(0).stdout.replace("    RAW", "#"),
+    )
+    .unwrap();
+    manifest.run("plan plain.yaml --check").exits(0);
+    if let Some(lab) = server.lab() {
+        run(lab.command("cli", &["manifest", "plan", "--check"]).arg(at("plain.yaml")));
+    }
+}
+
+#[test]
+fn validate_checks_every_environment_and_no_include_leaves_the_repository() {
+    let server = Server::simulated();
+    let manifest = composed(&server);
+    let at = |name: &str| manifest.folder.path().join(name);
+    manifest.run("validate m.yaml").exits(0).says("valid in production, staging: 1 application");
+    manifest
+        .plan("")
+        .exits(1)
+        .says("apps/hello.yaml:1:65: applications[0].env.GREETING: the variable `word` is undefined");
+    manifest.plan("-e stagign").exits(1).says("did you mean `staging`?");
+    manifest.plan("-e staging --var wrod=x").exits(0).says("the variable wrod was given, and no expression uses it");
+
+    fs::write(at("apps/more.yaml"), "environments: {qa: {}}").unwrap();
+    manifest.run("validate m.yaml").exits(1).says("in qa: the variable `word`");
+
+    let outside = tempfile::tempdir().unwrap();
+    fs::write(outside.path().join("host.yaml"), format!("{MARKER}: 1")).unwrap();
+    std::os::unix::fs::symlink(outside.path().join("host.yaml"), at("apps/link.yaml")).unwrap();
+    manifest.run("validate m.yaml").exits(1).says("leads outside");
+}
+
+#[test]
+fn a_target_chooses_its_environment_and_a_reload_its_variables() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    site.repository.write("apps/hello.yaml", APPLICATION);
+    site.repository.write("apps/note", "in the commit");
+    let agent = site.settled(ROOT, "apply: auto, environment: production");
+    server.await_answer("hello.test", "sell main");
+    assert_eq!(server.variables("hello.test")["NOTE"], "in the commit");
+
+    site.configure("apply: auto, environment: production, vars: {word: 004}");
+    server.await_answer("hello.test", "004 main");
+
+    agent.push("includes: [../config.yaml]");
+    agent.await_status(json!({ "state": "failed", "problem": "manifest" }));
+}
+
+#[test]
+fn a_directory_follows_its_included_files_and_new_ones() {
+    let server = Server::simulated();
+    let site = Site { source: "directory: infra, poll: 1h".into(), ..Site::new(&server) };
+    site.write("infra/noust-manifest.yaml", &format!("version: 1\n{ROOT}"));
+    site.write("infra/apps/hello.yaml", &greeting("'{{ word }}'"));
+    site.configure("apply: auto, environment: staging");
+    let _agent = site.start();
+    server.await_answer("hello.test", "try");
+    site.write("infra/apps/hello.yaml", &greeting("'{{ word }} again'"));
+    server.await_answer("hello.test", "try again");
+    site.write("infra/apps/later.yaml", &greeting("later"));
+    server.await_answer("hello.test", "later");
+}
