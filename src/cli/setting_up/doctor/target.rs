@@ -80,6 +80,7 @@ fn session(setup: &Setup, desired: Arc<Desired>) -> Session {
             plan_unverified: false,
             restart: target.restart(),
             deploy: target.deploy(),
+            prune: target.prunes(),
             ignore: target.ignore.clone(),
             ..by_hand()
         },
