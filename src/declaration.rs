@@ -13,7 +13,7 @@ mod secrecy;
 mod tests;
 
 use crate::diagnostic::{Faults, Origin};
-use crate::manifest::StatusCodes;
+use crate::manifest::{Limits, StatusCodes};
 use crate::names::{Calendar, CronName, Domain, VariableName};
 use crate::secret::Secret;
 use crate::yaml::{FromYaml, Int, List, Located, Map, Reader, Setting, Text, record};
@@ -77,17 +77,6 @@ record! {
         expect: Setting<StatusCodes>,
         /// Seconds to wait for the answer; null means 30.
         timeout: Setting<Int<5, 600>>,
-    }
-}
-
-record! {
-    pub struct Limits {
-        /// Megabytes, or null for no limit.
-        memory_max_mb: Setting<Int<64, 1_048_576>>,
-        /// 100 for each core, or null for no limit.
-        cpu_quota_percent: Setting<Int<1, 6400>>,
-        /// Processes and threads, or null for no limit.
-        tasks_max: Setting<Int<16, 10_000_000>>,
     }
 }
 

@@ -19,7 +19,7 @@ use crate::diagnostic::{Diagnostic, Faults};
 use crate::names::{Id, Resource, Slug};
 use crate::yaml::{FromYaml, Int, List, Located, Map, Node, Reader, Text, record};
 
-pub use application::Application;
+pub use application::{Application, Limits};
 pub use cron::{CronJob, same_command};
 pub use database::{Database, SharedDatabase};
 pub use fleet::{Placement, Serial, Server};

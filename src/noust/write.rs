@@ -106,7 +106,7 @@ impl Api {
             return Err(ApiError::new(Cause::Refused, self.clean(words)));
         }
         if reply["plan"].is_object() {
-            return self.interpret_steps(reply);
+            return declarations::interpret(reply, |text| self.clean(text));
         }
         Ok(match (reply["job_id"].as_str(), reply["certificate_job_id"].as_str()) {
             (Some(job), _) => Sent::Job(segment(job)),

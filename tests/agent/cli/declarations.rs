@@ -10,6 +10,7 @@ on_both!(
     an_export_applies_unchanged_and_an_edit_is_shown_line_by_line,
     commands_wait_for_consent_and_the_servers_check_is_never_asked,
     a_section_waits_for_the_servers_second_person,
+    a_node_gets_declarations_and_files_through_its_central,
     the_route_says_applied_whatever_its_steps_did_and_resets_what_is_omitted,
 );
 
@@ -19,7 +20,7 @@ app:
   limits: {tasks_max: 64}
   keep_releases: 3
 source: {lfs: off, watch_paths: [/src/**]}
-build: {timeout: 600}
+build: {start: [/usr/bin/python3, app.py], timeout: 600}
 hooks:
   post_deploy: [{run: [/bin/echo, \"it's\", marker-5ecret-0f-the-test, $HOME], timeout: 600}]
 env: {GREETING: declared, VERSION: 1.10, SELF: '{{app.DOMAIN}}'}
@@ -62,7 +63,7 @@ fn one_apply_creates_an_application_with_its_declaration_and_each_section_is_hea
         &server,
         "app: {health: {path: /other}, limits: {cpu_quota_percent: 50}, keep_releases: 9}
 source: {lfs: auto, shallow: false}
-build: {install: /bin/false}
+build: {install: /bin/false, start: /usr/bin/python3 app.py}
 hooks: {pre_deploy: [{run: /bin/false}]}
 env: {GREETING: by hand}
 tasks: [{name: nightly, schedule: daily, command: /bin/false, working_directory: /tmp}]",
@@ -217,6 +218,47 @@ tasks: [{name: foreign, schedule: daily, command: /bin/true}, {name: own, schedu
     assert!(report["outcomes"][0]["message"].as_str().unwrap().starts_with("environment: "), "{report}");
 }
 
+fn a_node_gets_declarations_and_files_through_its_central(backend: Backend) {
+    let (central, node) = (Server::empty(backend), Server::start(backend));
+    let name = central.join(&node);
+    node.post("/cron", json!({ "name": "stray", "command": "/bin/true", "app_domain": "hello.test" }));
+    let text = hello(&format!("server: {name}, declaration: d.yaml, files: [{{name: a b.txt, content: text}}]"));
+    let manifest = declared(&central, &text, "{app: {keep_releases: 2}, tasks: []}");
+    let kinds = each(&manifest.converges("--prune")["outcomes"], "kind");
+    assert_eq!(kinds, ["app.file", "declaration.keep_releases", "declaration.prune"]);
+    manifest.run(&format!("app export hello.test --node {name}")).exits(0).says("keep_releases: 2");
+
+    node.deny_host_access();
+    declared(&central, &text, "env: {MODE: a}").apply("").exits(1).says("nothing was changed");
+}
+
+#[test]
+fn without_healing_what_a_person_added_to_a_settled_list_is_drift_and_stays() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    site.repository.write("d.yaml", "domains: {aliases: [one.test]}");
+    let text = hello("declaration: d.yaml");
+    let agent = site.settled(&text, "apply: auto, heal: false, check: 100ms, declarations: {prune: true}");
+    let names = || each(&server.get("/apps/hello.test/domains")["domains"], "domain");
+    server.post("/apps/hello.test/domains", json!({ "domain": "added.test" }));
+    agent.await_status(json!({ "state": "drifted" }));
+    assert_eq!(agent.metric("plan_changes{kind='declaration.prune',target='main'}"), 1.0);
+    assert_eq!(names(), ["hello.test", "added.test", "one.test"]);
+
+    site.repository.write("d.yaml", "domains: {aliases: [two.test]}");
+    agent.await_live(&agent.push(&text));
+    assert_eq!(names(), ["hello.test", "two.test"]);
+}
+
+#[test]
+fn a_build_block_that_breaks_the_rebuild_fails_the_apply_and_the_old_release_is_served() {
+    let server = Server::simulated();
+    let report =
+        declared(&server, &hello("declaration: d.yaml"), "build: {}").apply("--restart --json").exits(1).json();
+    assert_has(&report["activations"], json!([{ "kind": "app.rebuild", "status": "failed" }]));
+    server.await_answer("hello.test", "hi");
+}
+
 #[test]
 fn a_faulty_or_conflicting_declaration_is_refused_before_any_call() {
     let server = Server::simulated();
@@ -251,10 +293,10 @@ fn a_fence_covers_declared_names_and_an_ignored_field_is_neither_reset_nor_prune
     let target = "apply: auto, declarations: {commands: true, prune: true}, fence: {domains: [hello.test]}, \
         ignore: [{application: '*', fields: [build.cache, domains.theirs.test]}]";
     let agent = site.settled(&greeting("hi"), target);
-    site.repository.write("d.yaml", "{build: {timeout: 90}, domains: {redirects: [bank.test]}}");
+    site.repository.write("d.yaml", "{build: {start: run, timeout: 90}, domains: {redirects: [bank.test]}}");
     agent.push(&hello("declaration: d.yaml"));
     assert_has(&agent.await_waiting("approval")["approval"]["actions"], json!([{ "kind": "declaration.domains" }]));
     let found = &server.simulator().snapshot()["applications"]["hello.test"];
-    assert_eq!(found["declared"]["build"], json!({ "cache": false, "timeout": 90 }));
+    assert_eq!(found["declared"]["build"], json!({ "cache": false, "start": "run", "timeout": 90 }));
     assert_eq!(found["domains"], json!({ "theirs.test": { "kind": "alias", "enabled": true } }));
 }

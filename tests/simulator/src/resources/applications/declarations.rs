@@ -30,6 +30,13 @@ pub struct Declared {
     pub hooks: Value,
 }
 
+impl Declared {
+    /// The operator's build block sets the whole of the repository's aside, and `hello` has its start command there.
+    pub fn loses_start_command(&self) -> bool {
+        self.build.is_object() && self.build["start"].is_null()
+    }
+}
+
 impl Default for Declared {
     fn default() -> Self {
         Self { keep_releases: 5.into(), source: Value::Null, build: Value::Null, hooks: Value::Null }

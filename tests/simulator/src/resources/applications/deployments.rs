@@ -124,6 +124,8 @@ fn activate(server: &mut Server, domain: &str, commit: Commit) -> Result<(), Fai
 fn try_out(application: &Application, commit: &Commit) -> Result<(), Failure> {
     let problem = if commit.exits_at_start() {
         "Main process exited, status=1/FAILURE"
+    } else if application.kind == Kind::Python && application.declared.loses_start_command() {
+        "Worker failed to boot"
     } else if application.kind == Kind::Python && !application.health.passes() {
         "The status of the answer was not an expected one"
     } else {
