@@ -49,7 +49,7 @@ impl Record {
     fn standing<'a>(&self, name: &'a str, plan: &'a PlanView) -> Standing<'a> {
         let (node, domain) = name.split_once(':').map_or((None, name), |(node, domain)| (Some(node), domain));
         let is_its_own = |change: &&ChangeView| {
-            change.target == domain && change.server.as_deref() == node && change.kind.as_str().starts_with("app.")
+            change.target == domain && change.server.as_deref() == node && is_of_application(change.kind)
         };
         let changes: Vec<_> = plan.actions.iter().filter(is_its_own).collect();
         let notes: Vec<_> = plan.notes.iter().filter(|note| note.target == name).collect();
@@ -79,6 +79,12 @@ impl Record {
         let healthy = answer(has(NoteKind::Unhealthy), is_examined);
         Standing { name, configured, live, healthy, notes }
     }
+}
+
+/// The others may have the same name as an application. A kind that is added counts, until it is listed here.
+fn is_of_application(kind: Kind) -> bool {
+    use Kind::*;
+    !matches!(kind, ServerTeam | ServerLabels | CronSet | CronState | PlacementSet)
 }
 
 #[cfg(test)]

@@ -102,6 +102,17 @@ fn the_commands_for_holds_and_failures_work_as_shown() {
 }
 
 #[test]
+fn a_declaration_counts_towards_its_application_and_keeps_its_values_hidden() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    let declared = format!("env: {{GREETING: {MARKER}}}\nhooks: {{post_deploy: [{{run: [/bin/echo, {MARKER}]}}]}}\n");
+    site.repository.write("hello.yaml", &declared);
+    site.repository.commit(&hello("declaration: hello.yaml"));
+    site.configure("");
+    await_text(&site.start(), TARGET, &["hello.test Hooks", "hello.test Variables", "hello.test To be changed"]);
+}
+
+#[test]
 fn a_blind_agent_vouches_for_nothing() {
     let server = Server::simulated();
     let site = Site::new(&server);
