@@ -31,7 +31,8 @@ use error::{Error, Exit};
     name = "noust-agent",
     version,
     about = "Keeps Noust servers equal to the manifests in a git repository",
-    after_help = "Exit codes: 0 done; 1 failed, bad usage, or a part of the server could not be read; 2 something is waiting or blocked."
+    after_help = "Example:\n  noust-agent plan noust-manifest.yaml --remote https://noust.example.com --token @token\n\n\
+        Exit codes: 0 done; 1 failed, bad usage, or a part of the server could not be read; 2 something is waiting or blocked."
 )]
 struct Cli {
     #[command(flatten)]

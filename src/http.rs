@@ -20,6 +20,8 @@ use crate::daemon::Daemon;
 use crate::status::Status;
 
 pub use listener::Listeners;
+#[cfg(any(test, fuzzing))]
+pub use signature::Verifier;
 
 /// `bound` is where they are served, which a reload does not change.
 fn monitoring(daemon: &Arc<Daemon>, bound: SocketAddr) -> Router<Arc<Daemon>> {

@@ -42,6 +42,8 @@ mod daemon;
 // Ways in
 mod cli;
 mod control;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod http;
 
 /// Runs the command that the process's arguments name.

@@ -9,6 +9,7 @@ use crate::names::{Domain, NodeName};
 
 /// Write one application down as a declaration, or apply one
 #[derive(clap::Subcommand)]
+#[command(after_help = "Example:\n  noust-agent app export shop.example.com -o shop.yaml --context prod")]
 pub enum Command {
     Export(export::Args),
     Apply(apply::Args),

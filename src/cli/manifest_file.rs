@@ -11,9 +11,9 @@ use crate::compose::{Choices, Composed, Composer, Given, Root};
 use crate::diagnostic::Faults;
 use crate::names::{CommitId, VariableName};
 use crate::noust::Api;
-use crate::plan::{Debts, Desired, Observation, Schedules, Wishes};
+use crate::plan::Desired;
 use crate::reconcile::{Session, Wants};
-use crate::secret::{HashKey, Secret};
+use crate::secret::Secret;
 use crate::secrets::{self, Host};
 use crate::yaml;
 use on_disk::OnDisk;
@@ -128,30 +128,12 @@ fn variable(text: &str) -> Result<(VariableName, Given), Error> {
 /// `mark` is what the server's audit trail shows beside each write.
 pub fn session_of(desired: Desired, mark: String, global: &Global, wants: Wants) -> Result<Session, Error> {
     let (client, desired) = (global.server.connect()?, Arc::new(desired));
-    let key = HashKey::derive(&client.endpoint.token, "fingerprints");
+
     let api = Api::new(client, desired.clone(), mark).because(global.reason.clone());
-    Ok(Session {
-        api,
-        desired,
-        wants,
-        key,
-        observation: Observation::default(),
-        settled: Wishes::default(),
-        debts: Debts::new(),
-        schedules: Schedules::new(),
-    })
+    Ok(Session::new(api, desired, wants))
 }
 
 /// A person sees the plan, so a secret that cannot be compared is planned, and all that differs is to be made equal.
 pub fn by_hand() -> Wants {
-    Wants {
-        live: false,
-        plan_unverified: true,
-        restart: false,
-        deploy: false,
-        prune: false,
-        untrusted: false,
-        heal: true,
-        ignore: yaml::List::default(),
-    }
+    Wants { plan_unverified: true, ..Wants::default() }
 }

@@ -65,10 +65,11 @@ async fn watch(daemon: Arc<Daemon>, configuration_changed: Arc<Notify>, first: S
         folders = follow(events.as_mut(), &folders, wanted.await);
 
         let now = stamps_at_rest(files, &known).await;
-        if own.iter().any(|file| known.get(file).is_some_and(|stamp| now.get(file) != Some(stamp))) {
+        // A file that is new to us may have changed since the reload or the pass that read it.
+        if own.iter().any(|file| known.get(file) != now.get(file)) {
             configuration_changed.notify_one();
         }
-        // A file that is new to us may have changed since the pass read it.
+
         for worker in workers.iter().filter(|worker| worker.files().iter().any(|file| known.get(file) != now.get(file)))
         {
             worker.wake(Trigger::File, []);

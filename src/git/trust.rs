@@ -39,7 +39,7 @@ impl TrustedKeys {
         }
     }
 
-    pub(super) fn verify(&self, signature: &[u8], signed: &[u8], now: DateTime<Utc>) -> Result<String, GitError> {
+    pub fn verify(&self, signature: &[u8], signed: &[u8], now: DateTime<Utc>) -> Result<String, GitError> {
         if signature.starts_with(b"-----BEGIN SSH SIGNATURE-----") {
             ssh::verify(&self.ssh, signature, signed, now)
         } else if signature.starts_with(b"-----BEGIN PGP SIGNATURE-----") {

@@ -7,8 +7,7 @@ use crate::compose::{self, Files};
 use crate::diagnostic::Faults;
 use crate::manifest::Values;
 use crate::noust::{Api, ApiError};
-use crate::plan::{Debts, Desired, Observation, PlanView, Schedules, Wishes, preview};
-use crate::secret::HashKey;
+use crate::plan::{Desired, PlanView, preview};
 
 #[derive(Debug)]
 pub enum PreviewError {
@@ -28,24 +27,8 @@ pub async fn preview(
     // A pull request may be what mends its base.
     let (base, merged) = blocking(move || (compose(&base).ok(), compose(&merged))).await;
     let merged = merged.map_err(PreviewError::Invalid)?;
-    let mut session = Session {
-        api: Api::reading(setup.client.clone()).in_background(true),
-        desired: Arc::new(Desired::new(Values::default(), preview::without_hidden(merged.clone()))),
-        wants: Wants {
-            live: false,
-            plan_unverified: false,
-            restart: false,
-            deploy: false,
-            prune: false,
-            untrusted: true,
-            heal: true,
-            ignore: setup.target.ignore.clone(),
-        },
-        key: HashKey::derive(&setup.client.endpoint.token, "fingerprints"),
-        observation: Observation::default(),
-        settled: Wishes::default(),
-        debts: Debts::new(),
-        schedules: Schedules::new(),
-    };
+    let desired = Arc::new(Desired::new(Values::default(), preview::without_hidden(merged.clone())));
+    let wants = Wants { untrusted: true, ignore: setup.target.ignore.clone(), ..Wants::default() };
+    let mut session = Session::new(Api::reading(setup.client.clone()).in_background(true), desired, wants);
     Ok(preview::view(session.plan().await.map_err(PreviewError::Server)?, base.as_ref(), &merged))
 }

@@ -31,6 +31,22 @@ pub struct Wants {
     pub ignore: List<Located<IgnoreRule>>,
 }
 
+/// Only looks, and finds all that differs.
+impl Default for Wants {
+    fn default() -> Self {
+        Self {
+            live: false,
+            plan_unverified: false,
+            restart: false,
+            deploy: false,
+            prune: false,
+            untrusted: false,
+            heal: true,
+            ignore: List::default(),
+        }
+    }
+}
+
 /// One manifest and one server, with what is known of the server so far.
 pub struct Session {
     pub api: Api,
@@ -50,6 +66,13 @@ pub struct Run {
 }
 
 impl Session {
+    /// With no memory of the server.
+    pub fn new(api: Api, desired: Arc<Desired>, wants: Wants) -> Self {
+        let key = HashKey::derive(&api.client.endpoint.token, "fingerprints");
+        let (observation, settled, debts, schedules) = Default::default();
+        Self { api, desired, wants, key, observation, settled, debts, schedules }
+    }
+
     /// The key of digests: the same on any machine that has the token.
     pub fn digest_key(&self) -> HashKey {
         HashKey::derive(&self.api.client.endpoint.token, "plan digest")

@@ -1,5 +1,5 @@
 use chrono::{DateTime, TimeDelta, Utc};
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, OptionalExtension, params};
 
 use super::{Store, StoreError, decode, encode};
 use crate::names::ConfigName;
@@ -21,11 +21,31 @@ impl Store {
 
     /// Newest first.
     pub fn history(&self, target: Option<&ConfigName>, limit: u32) -> Result<Vec<Entry>, StoreError> {
-        let query = "SELECT entry FROM history WHERE ?1 IS NULL OR target = ?1 ORDER BY id DESC LIMIT ?2";
-        let texts: Vec<String> = self.with(|db| {
+        self.map_history(target, limit, |entry| entry)
+    }
+
+    /// Holds one whole entry at a time: a pass with 200 changes takes half a megabyte.
+    pub fn map_history<T>(
+        &self,
+        target: Option<&ConfigName>,
+        limit: u32,
+        keep: impl Fn(Entry) -> T,
+    ) -> Result<Vec<T>, StoreError> {
+        let query = "SELECT id FROM history WHERE ?1 IS NULL OR target = ?1 ORDER BY id DESC LIMIT ?2";
+        let ids: Vec<i64> = self.with(|db| {
             db.prepare(query)?.query_map(params![target.map(|name| &**name), limit], |row| row.get(0))?.collect()
         })?;
-        texts.iter().map(|text| decode(&self.path, text)).collect()
+        let mut kept = Vec::new();
+        for id in ids {
+            // It may have been pruned meanwhile.
+            let text: Option<String> = self.with(|db| {
+                db.query_row("SELECT entry FROM history WHERE id = ?1", [id], |row| row.get(0)).optional()
+            })?;
+            if let Some(text) = text {
+                kept.push(keep(decode(&self.path, &text)?));
+            }
+        }
+        Ok(kept)
     }
 
     /// Opens the drifts that are new, and gives them. `ending` says of one that is gone whether the agent healed it,

@@ -5,62 +5,28 @@ use std::path::{Path, PathBuf};
 
 use crate::rig::*;
 
-fn root() -> &'static Path {
+pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
-fn files(folder: &Path) -> Vec<PathBuf> {
+pub fn files(folder: &Path) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     paths.flat_map(|path| if path.is_dir() { files(&path) } else { vec![path] }).collect()
 }
 
-fn schema(document: &str) -> Output {
+pub fn schema(document: &str) -> Output {
     Output::of(program(root()).args(["schema", document]), &[]).exits(0)
 }
 
 #[test]
 fn the_committed_schemas_are_current() {
-    for document in ["manifest", "config"] {
+    for document in ["manifest", "config", "declaration"] {
         let path = format!("packaging/schemas/{document}.schema.json");
         assert!(
             fs::read_to_string(root().join(&path)).unwrap() == schema(document).stdout,
             "run: cargo run -- schema {document} > {path}"
         );
     }
-}
-
-#[test]
-fn every_key_is_in_its_reference() {
-    fn keys(schema: &Value) -> Vec<String> {
-        let own = schema["properties"].as_object().into_iter().flat_map(|properties| properties.keys().cloned());
-        let inner = schema
-            .as_object()
-            .into_iter()
-            .flat_map(|fields| fields.values())
-            .chain(schema.as_array().into_iter().flatten());
-        own.chain(inner.flat_map(keys)).collect()
-    }
-    for (document, page) in [("manifest", "docs/manifest.md"), ("config", "docs/configuration.md")] {
-        let text = fs::read_to_string(root().join(page)).unwrap();
-        let missing: Vec<_> = keys(&schema(document).json())
-            .into_iter()
-            .filter(|key| !text.contains(&format!("{key}`")) && !text.contains(&format!("{key}:")))
-            .collect();
-        assert_eq!(missing, [""; 0], "{page}");
-    }
-}
-
-#[test]
-fn the_examples_are_valid() {
-    Output::of(program(root()).args(["validate", "examples/noust-manifest.yaml"]), &[]).exits(0);
-    // It is read and checked before the agent is looked for.
-    let folder = tempfile::tempdir().unwrap();
-    fs::write(
-        folder.path().join("config.yaml"),
-        fs::read_to_string(root().join("examples/config.yaml")).unwrap() + "state_dir: none\n",
-    )
-    .unwrap();
-    Output::of(program(folder.path()).args(["status", "--config", "config.yaml"]), &[]).says("no agent is running");
 }
 
 #[test]
@@ -84,7 +50,7 @@ fn a_module_imports_only_from_its_own_layer_and_those_above() {
             .trim_end_matches(".rs")
             .to_owned();
         let Some(layer) = layers.iter().position(|modules| modules.contains(&module.as_str())) else { continue };
-        let text = fs::read_to_string(&file).unwrap();
+        let text = String::from_utf8_lossy(&fs::read(&file).unwrap()).into_owned();
         let is_decision = layer < 2;
         let impure = ["tokio", "std::fs", "std::net::Tcp", "std::env", "Utc::now", "Instant::now", "async "]
             .into_iter()
@@ -93,5 +59,15 @@ fn a_module_imports_only_from_its_own_layer_and_those_above() {
         for word in layers[layer + 1..].iter().flatten().map(|lower| format!("crate::{lower}:")).chain(impure) {
             assert!(!text.contains(&word), "{} uses {word}", file.display());
         }
+    }
+}
+
+#[test]
+fn every_dependency_is_used() {
+    let sources: String = files(&root().join("src")).iter().filter_map(|file| fs::read_to_string(file).ok()).collect();
+    let manifest = fs::read_to_string(root().join("Cargo.toml")).unwrap();
+    let listed = manifest.split("[dependencies]\n").nth(1).unwrap().lines().take_while(|line| !line.is_empty());
+    for name in listed.map(|line| line.split(' ').next().unwrap().replace('-', "_")) {
+        assert!(sources.contains(&format!("{name}::")), "{name} is not used");
     }
 }

@@ -23,6 +23,7 @@ fn main() {
         }
     }
     if wants("simulated") {
+        simulated::many_files();
         simulated::many_targets();
         simulated::many_passes();
         simulated::many_webhooks();

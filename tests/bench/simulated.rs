@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use hmac::{Hmac, KeyInit, Mac};
 
-use crate::measure::{bytes_below, cpu_seconds, median, memory, seconds, wait_for};
+use crate::measure::{bytes_below, cpu_seconds, median, memory, seconds, timed, wait_for};
 use crate::rig::*;
 use crate::{domain, manifest};
 
@@ -135,4 +135,27 @@ pub fn many_webhooks() {
         times.len(),
         median(times.clone())
     );
+}
+
+/// Each application in a file of its own, with expressions in its domain, its variables and its alias.
+pub fn many_files() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, text: &str| fs::write(folder.path().join(name), text).unwrap();
+    let whole = manifest(200);
+    let (applications, cron) = whole.split_once("cron:").unwrap();
+    for (number, application) in applications.split("  - domain").skip(1).enumerate() {
+        let lines = application.replace("example.com", "{{ zone }}").replace("value-", "v{{ stem }}-");
+        write(
+            &format!("app{number:03}.yaml"),
+            &format!("applications:\n  - domain{}", lines.replace("[www", "['www").replace("}}]", "}}']")),
+        );
+    }
+    write("one.yaml", &format!("version: 1\n{whole}"));
+    write(
+        "root.yaml",
+        &format!("version: 1\nincludes: [app*.yaml]\nvars: {{zone: example.com, stem: alue}}\ncron:{cron}"),
+    );
+    let time = |line: &str| median((0..21).map(|_| timed(program(folder.path()).args(line.split(' '))).0 * 1e3));
+    let (one, many) = (time("validate one.yaml"), time("render root.yaml"));
+    println!("render of 200 files: {many:.1} ms, {:.1} times the {one:.1} ms of validating them as one", many / one);
 }

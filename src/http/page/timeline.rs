@@ -57,8 +57,7 @@ fn newest(store: &Store, target: Option<&ConfigName>, entries: u32, lines_each: 
         }
         Item { target, at, story }
     };
-    let history = store.history(target, entries).inspect_err(|error| tracing::debug!(%error, "no timeline"));
-    Some(history.ok()?.into_iter().map(item).collect())
+    store.map_history(target, entries, item).inspect_err(|error| tracing::debug!(%error, "no timeline")).ok()
 }
 
 fn of_pass(pass: PassSummary) -> Story {

@@ -26,7 +26,7 @@ fn the_example_gives_staging_and_production_and_converges() {
         Output::of(command.env("SOPS_AGE_KEY_FILE", "example-identity.txt"), &server.issued.borrow())
     };
     terminal("apply --yes --restart").exits(0);
-    terminal("plan --strict --live").exits(0).says("Nothing to change");
+    terminal("plan --check").exits(0).says("Nothing to change");
     server.await_answer("shop.staging.example.com", "Welcome to staging");
 
     // Production by the daemon.

@@ -9,12 +9,12 @@ use super::report::{Area, Finding, Report};
 use super::repository::Revision;
 use super::server::remedy_for;
 use crate::cli::console::counted;
-use crate::cli::manifest_file::by_hand;
+
 use crate::names::CommitId;
 use crate::noust::Api;
-use crate::plan::{Debts, Desired, NoteKind, Observation, PlanView, Schedules, Wishes};
+use crate::plan::{Desired, NoteKind, PlanView};
 use crate::reconcile::{Loader, ManifestSource, Session, Setup, Wants, blocking};
-use crate::secret::HashKey;
+
 use crate::status::ProblemKind;
 
 pub async fn examine(setup: &Arc<Setup>, revision: Option<&Revision>, server_is_readable: bool, report: &mut Report) {
@@ -73,23 +73,9 @@ async fn load(setup: &Arc<Setup>, commit: Option<CommitId>, report: &mut Report)
 
 fn session(setup: &Setup, desired: Arc<Desired>) -> Session {
     let target = &setup.target;
-    Session {
-        api: Api::new(setup.client.clone(), desired.clone(), "noust-agent-doctor".into()).in_background(true),
-        desired,
-        wants: Wants {
-            plan_unverified: false,
-            restart: target.restart(),
-            deploy: target.deploy(),
-            prune: target.prunes(),
-            ignore: target.ignore.clone(),
-            ..by_hand()
-        },
-        key: HashKey::derive(&setup.client.endpoint.token, "fingerprints"),
-        observation: Observation::default(),
-        settled: Wishes::default(),
-        debts: Debts::new(),
-        schedules: Schedules::new(),
-    }
+    let api = Api::new(setup.client.clone(), desired.clone(), "noust-agent-doctor".into()).in_background(true);
+    let (restart, deploy, prune) = (target.restart(), target.deploy(), target.prunes());
+    Session::new(api, desired, Wants { restart, deploy, prune, ignore: target.ignore.clone(), ..Wants::default() })
 }
 
 /// A difference is no failure: finding those is what the agent is for.

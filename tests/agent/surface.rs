@@ -1,0 +1,148 @@
+//! What a release has promised: its commands, flags, keys, JSON fields and metrics, and that its state opens.
+//!
+//! `NOUST_TEST_PIN=1` adds what is new to `released/`. Nothing is ever taken out of there.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::project::{root, schema};
+use crate::rig::*;
+
+const STATE_FILES: [&str; 2] = ["state.db", "fingerprint.key"];
+
+fn released(name: &str) -> PathBuf {
+    root().join("tests/agent/released").join(name)
+}
+
+fn is_pinning() -> bool {
+    std::env::var_os("NOUST_TEST_PIN").is_some()
+}
+
+#[track_caller]
+fn assert_pinned(name: &str, present: BTreeSet<String>) {
+    let mut pinned: BTreeSet<_> =
+        fs::read_to_string(released(name)).unwrap_or_default().lines().map(String::from).collect();
+    if is_pinning() {
+        pinned.extend(present.iter().cloned());
+        fs::write(released(name), pinned.iter().map(|line| format!("{line}\n")).collect::<String>()).unwrap();
+    }
+    assert_eq!(Vec::from_iter(&pinned - &present), [""; 0], "these were released, and must stay");
+    assert_eq!(Vec::from_iter(&present - &pinned), [""; 0], "if these are meant to stay, run with NOUST_TEST_PIN=1");
+}
+
+pub fn keys_of_schema(schema: &Value, path: &str) -> BTreeSet<String> {
+    let mut keys = BTreeSet::new();
+    for (key, field) in schema["properties"].as_object().into_iter().flatten() {
+        keys.insert(format!("{path}.{key}"));
+        keys.extend(keys_of_schema(field, &format!("{path}.{key}")));
+    }
+    let choices = schema["anyOf"].as_array().into_iter().flatten();
+    for inner in choices.chain(["items", "additionalProperties"].iter().filter_map(|keyword| schema.get(keyword))) {
+        keys.extend(keys_of_schema(inner, path));
+    }
+    keys
+}
+
+fn keys_of_json(value: &Value, path: &str) -> BTreeSet<String> {
+    let of_items = value.as_array().into_iter().flatten().flat_map(|item| keys_of_json(item, path));
+    let of_fields =
+        value.as_object().into_iter().flatten().flat_map(|(key, field)| keys_of_json(field, &format!("{path}.{key}")));
+    of_items.chain(of_fields).chain([path.to_owned()]).collect()
+}
+
+fn flags_of(command: &str) -> BTreeSet<String> {
+    let help = Output::of(program(root()).args(command.split(' ').skip(1)).arg("-h"), &[]).exits(0).stdout;
+    let mut found = BTreeSet::from([command.to_owned()]);
+    for line in help.lines().map(str::trim).filter(|line| line.starts_with('-')) {
+        let flags = line.split([' ', ',']).filter(|word| !word.is_empty()).take_while(|word| word.starts_with('-'));
+        found.extend(flags.map(|flag| format!("{command} {flag}")));
+    }
+    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    for name in listed.filter_map(|line| line[2..].split(' ').next()).filter(|name| !["", "help"].contains(name)) {
+        found.extend(flags_of(&format!("{command} {name}")));
+    }
+    found
+}
+
+#[test]
+fn commands_flags_and_keys_stay() {
+    assert_pinned("commands.txt", flags_of("noust-agent"));
+    let keys = ["manifest", "config", "declaration"].map(|document| keys_of_schema(&schema(document).json(), document));
+    assert_pinned("keys.txt", keys.into_iter().flatten().collect());
+}
+
+#[test]
+fn the_fields_of_the_commands_stay() {
+    let server = Server::simulated();
+    let manifest =
+        Manifest::new(&server, &hello("env: {GREETING: new}, databases: [{engine: pg}]").replace(", ssl: false", ""));
+    let lines =
+        ["validate m.yaml", "graph m.yaml", "plan m.yaml", "apply m.yaml --yes --restart", "validate /dev/null"];
+    let fields = lines
+        .map(|line| keys_of_json(&manifest.run(&format!("{line} --json")).json(), line.split(' ').next().unwrap()));
+    assert_pinned("command-fields.txt", fields.into_iter().flatten().collect());
+}
+
+/// Leaves a state with drift that was healed, a pin, a suspension, and a plan that waits.
+#[test]
+fn the_daemons_fields_and_metrics_stay_and_every_released_state_opens() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    let agent = site.settled(&greeting("first"), "apply: auto, fence: {kinds: [app.env]}");
+    server.set_variable("GREETING", "by hand");
+    until(|| site.run("history").stdout, |history| history.contains("healed"));
+    let commit = agent.push(&hello("limits: {tasks_max: 99}"));
+    agent.await_waiting("approval");
+    site.run(&format!("pin {commit} --reason kept")).exits(0);
+    site.run("suspend --app hello.test --reason hotfix").exits(0);
+    let status =
+        until(|| agent.status_of("main"), |status| each(&status["waiting"], "reason") == ["approval", "suspended"]);
+
+    let history = site.run("history --json --limit 100").json();
+    assert_pinned("daemon-fields.txt", &keys_of_json(&status, "status") | &keys_of_json(&history, "history"));
+    let metrics = agent.get("/metrics");
+    let series = metrics.lines().filter(|line| !line.starts_with('#')).map(|line| line.rsplit_once(' ').unwrap().0);
+    let without_values = |series: &str| series.split('"').step_by(2).collect::<String>();
+    let named = series.map(|series| {
+        if series.contains("le=") || series.contains("version=") { without_values(series) } else { series.into() }
+    });
+    assert_pinned("metrics.txt", named.collect());
+
+    agent.signal(rustix::process::Signal::TERM);
+    until(|| site.path("state/control.sock").exists() && site.run("status").code == 0, |is_running| !is_running);
+    drop(agent);
+    let own = released(concat!("state-", env!("CARGO_PKG_VERSION")));
+    if is_pinning() && !own.exists() {
+        copy_state(&site.path("state"), &own);
+        let kept = ["applied", "fetched", "pin", "suspensions", "out_of_sync_since"]
+            .map(|key| (key.to_owned(), status[key].clone()));
+        let expected = json!({ "server": server.url, "status": Value::from_iter(kept), "history": history["history"] });
+        fs::write(own.join("expected.json"), format!("{expected:#}\n")).unwrap();
+    }
+    assert!(own.exists(), "keep this version's state: run with NOUST_TEST_PIN=1");
+    for state in fs::read_dir(released("")).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()) {
+        assert_opens(&state, &server);
+    }
+}
+
+fn copy_state(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for name in STATE_FILES {
+        fs::copy(from.join(name), to.join(name)).unwrap();
+    }
+}
+
+/// The repository has no commit, so the agent has only its memory to go by, and calls no server.
+fn assert_opens(state: &Path, server: &Server) {
+    let expected: Value = serde_json::from_slice(&fs::read(state.join("expected.json")).unwrap()).unwrap();
+    let site = Site { url: expected["server"].as_str().unwrap().into(), ..Site::new(server) };
+    copy_state(state, &site.path("state"));
+    site.configure("apply: auto");
+    let agent = site.start();
+    assert_has(&agent.await_status(json!({ "problem": "repository" })), expected["status"].clone());
+    let history = site.run("history --json --limit 100").json();
+    for entry in expected["history"].as_array().unwrap() {
+        assert!(history["history"].as_array().unwrap().iter().any(|found| has(found, entry)), "{entry:#}");
+    }
+}
