@@ -24,6 +24,7 @@ use std::process::ExitCode;
 use clap::{Args, Parser, Subcommand};
 
 use crate::git;
+use crate::sandbox;
 use error::{Error, Exit};
 
 #[derive(Parser)]
@@ -84,8 +85,10 @@ enum ManifestCommand {
 }
 
 pub fn main() -> ExitCode {
-    if env::args_os().nth(1).is_some_and(|first| first == git::FETCH_COMMAND) {
-        return git::fetch_child();
+    match env::args_os().nth(1).as_ref().and_then(|first| first.to_str()) {
+        Some(git::FETCH_COMMAND) => return git::fetch_child(),
+        Some(sandbox::COMMAND) => return sandbox::serve(),
+        _ => {}
     }
     let (json, result) = match Cli::try_parse() {
         Ok(cli) => (cli.global.json, dispatch(cli)),

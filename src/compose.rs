@@ -5,6 +5,7 @@
 
 mod choices;
 mod declarations;
+mod expressions;
 mod includes;
 mod jinja;
 mod merge;
@@ -13,6 +14,7 @@ mod placeholders;
 mod render;
 mod schema;
 mod shared;
+mod shield;
 mod values;
 mod variables;
 mod walk;
@@ -21,6 +23,7 @@ mod walk;
 mod tests;
 
 pub use choices::{Choices, Given};
+pub use expressions::{Answer, Evaluator, Failure, InProcess, Question};
 pub use schema::schema;
 
 use std::collections::BTreeMap;
@@ -29,6 +32,7 @@ use crate::declaration::Declaration;
 use crate::diagnostic::{Diagnostic, Faults};
 use crate::manifest::Manifest;
 use crate::yaml::{Node, Reader};
+use expressions::Meter;
 use includes::Layer;
 use variables::Variables;
 use walk::Allowance;
@@ -71,13 +75,19 @@ pub struct Composer<'a> {
     /// A later one wins.
     pub roots: &'a [Root],
     pub choices: &'a Choices,
+    pub evaluator: &'a dyn Evaluator,
 }
 
 /// The manifest of a repository, which is the file at `path` with all that it includes.
-pub fn from_repository(files: &dyn Files, path: &str, choices: &Choices) -> Result<Composed, Faults> {
+pub fn from_repository(
+    files: &dyn Files,
+    path: &str,
+    choices: &Choices,
+    evaluator: &dyn Evaluator,
+) -> Result<Composed, Faults> {
     let unreadable = |reason| crate::diagnostic::Origin::start_of(path).says(reason);
     let bytes = files.read(path, crate::yaml::MAX_BYTES).map_err(unreadable)?;
-    Composer { files, roots: &[Root { path: path.into(), bytes, folder: String::new() }], choices }.compose()
+    Composer { files, roots: &[Root { path: path.into(), bytes, folder: String::new() }], choices, evaluator }.compose()
 }
 
 impl Composer<'_> {
@@ -101,13 +111,14 @@ impl Composer<'_> {
     /// The environments that there are to choose from. Any fault is left for composing to report.
     pub fn environments(&self) -> Vec<String> {
         let layers = includes::layers(self.files, self.roots, &mut Allowance::default(), &mut Reader::new());
-        variables::environments(&layers.unwrap_or_default())
+        let names = variables::environments(&layers.unwrap_or_default());
+        if names.len() > variables::MAX_ENVIRONMENTS { Vec::new() } else { names }
     }
 
     fn tree(&self, reader: &mut Reader) -> Option<Node> {
         let mut allowance = Allowance::default();
         let layers = includes::layers(self.files, self.roots, &mut allowance, reader)?;
-        let mut variables = Variables::gather(&layers, self.choices, allowance, reader)?;
+        let mut variables = Variables::gather(&layers, self.choices, allowance, Meter::new(self.evaluator), reader)?;
         let trees: Vec<_> = layers.iter().map(|layer| self.expand(layer, &mut variables, reader)).collect();
         let trees: Vec<_> = trees.into_iter().collect::<Option<_>>()?;
         variables.warn_of_unused(reader);

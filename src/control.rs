@@ -13,9 +13,6 @@ use crate::status::{Entry, Outcome, TargetView};
 pub use client::send;
 pub use server::Socket;
 
-/// Where the unit that we ship keeps its state, and so where commands find the socket without being told.
-pub const SYSTEM_STATE_DIR: &str = "/var/lib/noust-agent";
-
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Request {
     pub target: Option<String>,

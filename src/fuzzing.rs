@@ -10,6 +10,7 @@ use axum::http::{HeaderMap, HeaderName, HeaderValue};
 use chrono::{DateTime, Utc};
 use serde_json::json;
 
+use crate::compose::InProcess;
 use crate::compose::{self, Choices, Composer, Files, Listed, Root};
 use crate::config::Config;
 use crate::declaration::Declaration;
@@ -47,12 +48,14 @@ pub fn manifest(input: &[u8]) {
     let name = || Some("a".to_owned());
     let choices = Choices { environment: name(), target: name(), branch: name(), ..Choices::default() };
     let mut parts = Parts::of(input);
-    let Ok(composed) = compose::from_repository(&parts, "0", &choices) else { return };
+    let Ok(composed) = compose::from_repository(&parts, "0", &choices, &InProcess) else { return };
     let roots = [Root { path: "0".into(), bytes: parts.0[0].into(), folder: String::new() }];
-    let (document, _) = Composer { files: &parts, roots: &roots, choices: &choices }.render().expect("it composed");
+    let (document, _) = Composer { files: &parts, roots: &roots, choices: &choices, evaluator: &InProcess }
+        .render()
+        .expect("it composed");
     let rendered = yaml::emit(&document);
     parts.0[0] = rendered.as_bytes();
-    match compose::from_repository(&parts, "0", &choices) {
+    match compose::from_repository(&parts, "0", &choices, &InProcess) {
         Ok(again) => assert!(again.manifest == composed.manifest, "it means something else:\n{rendered}"),
         Err(faults) => assert!(faults.to_string().contains("the limit"), "{faults}\n{rendered}"),
     }

@@ -29,9 +29,9 @@ mod metrics;
 mod notices;
 mod noust;
 mod outbound;
+mod sandbox;
 mod secrets;
 mod store;
-mod tls;
 
 // One pass
 mod reconcile;
@@ -48,8 +48,8 @@ mod http;
 
 /// Runs the command that the process's arguments name.
 ///
-/// The daemon fetches in a child, which is the running program with other arguments: a program that calls this must
-/// do so before it reads its arguments for any other purpose.
+/// It fetches, and works expressions out, in a child, which is the running program with other arguments: a program
+/// that calls this must do so before it reads its arguments for any other purpose.
 pub fn main() -> std::process::ExitCode {
     cli::main()
 }

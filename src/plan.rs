@@ -75,6 +75,15 @@ impl Desired {
         self.declarations.get(&*application.declaration.as_ref()?.value)
     }
 
+    /// The resources that two targets could describe differently, the tasks of declarations included.
+    pub fn claims(&self) -> impl Iterator<Item = Resource> {
+        let tasks = self.manifest.applications.iter().flat_map(|application| {
+            let tasks = self.declaration_of(application).into_iter().flat_map(Declaration::tasks);
+            tasks.map(|task| Resource::Cron(application.site(), task.name.clone()))
+        });
+        self.manifest.claims().chain(tasks)
+    }
+
     /// Hides all that the manifest and its declarations could make the server quote.
     pub fn scrubber(&self) -> Scrubber {
         let mut scrubber = self.values.scrubber(&self.manifest);

@@ -2,6 +2,7 @@
 
 mod applications;
 mod applying;
+mod commands;
 mod history;
 mod outcome;
 mod record;
@@ -11,6 +12,7 @@ mod wake;
 
 pub use applications::{Configured, Standing};
 pub use applying::{Applying, JobProgress};
+pub use commands::{Commands, SYSTEM_STATE_DIR};
 pub use history::{Action, Drift, Entry, Event, PassSummary, Trigger};
 pub use outcome::{Outcome, OutcomeStatus, Work};
 pub use record::{Anchor, Awaiting, Failure, Problem, ProblemKind, Record, RunningJob};

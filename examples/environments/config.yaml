@@ -18,7 +18,7 @@ targets:
     environment: staging
     server: staging
     apply: auto
-    secrets: { vault: [secret/shop/staging], age: [{ from_credential: agent_age }] }
+    secrets: { vault: [secret/shop/staging], age: [{ from_credential: agent_age_staging }] }
     declarations: { commands: true }
   production:
     repository: infra
@@ -27,4 +27,4 @@ targets:
     server: production
     apply: auto
     after: { target: staging, for: 30m }
-    secrets: { vault: [secret/shop/production], age: [{ from_credential: agent_age }] }
+    secrets: { vault: [secret/shop/production], age: [{ from_credential: agent_age_production }] }

@@ -13,6 +13,7 @@ use crate::names::{CommitId, VariableName};
 use crate::noust::Api;
 use crate::plan::Desired;
 use crate::reconcile::{Session, Wants};
+use crate::sandbox::Sandbox;
 use crate::secret::Secret;
 use crate::secrets::{self, Host};
 use crate::yaml;
@@ -45,6 +46,7 @@ pub struct Opened {
     files: OnDisk,
     roots: Vec<Root>,
     pub choices: Choices,
+    pub sandbox: Sandbox,
 }
 
 impl ManifestFile {
@@ -81,7 +83,7 @@ impl ManifestFile {
             target: Some(self.target.clone().unwrap_or_else(|| "default".into())),
             branch: self.branch.clone().or_else(|| files.work_tree.as_ref()?.branch()),
         };
-        Ok(Opened { files, roots, choices })
+        Ok(Opened { files, roots, choices, sandbox: Sandbox::default() })
     }
 
     /// The manifest is valid and every secret is resolved before the server is called at all.
@@ -106,7 +108,7 @@ impl ManifestFile {
 
 impl Opened {
     pub fn composer(&self) -> Composer<'_> {
-        Composer { files: &self.files, roots: &self.roots, choices: &self.choices }
+        Composer { files: &self.files, roots: &self.roots, choices: &self.choices, evaluator: &self.sandbox }
     }
 
     pub fn compose(&self) -> Result<Composed, Error> {

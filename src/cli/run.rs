@@ -49,6 +49,9 @@ struct Unnamed {
     /// The manifest in the repository [default: noust-manifest.yaml]
     #[arg(long, value_name = "P")]
     path: Option<String>,
+    /// Which of the manifest's `environments` counts
+    #[arg(long, value_name = "NAME")]
+    environment: Option<String>,
     /// Only report, wait for a person, or apply [default: never]
     #[arg(long, value_name = "never|approve|auto")]
     apply: Option<ApplyMode>,
@@ -135,7 +138,7 @@ impl Unnamed {
             other => return Err(Error::new("usage", format!("{other} takes a configuration file"))),
         };
         let target = json!({
-            "repository": name, "server": name, "branch": self.branch, "path": self.path, "apply": self.apply,
+            "repository": name, "server": name, "branch": self.branch, "path": self.path, "environment": self.environment, "apply": self.apply,
             "secrets": { "env": self.allow_env, "files": self.allow_file },
         });
         Ok(json!({

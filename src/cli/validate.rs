@@ -66,7 +66,8 @@ fn compose_each(mut opened: Opened) -> Result<(Composed, Vec<String>), Error> {
         opened.choices.environment.clone().map_or_else(|| opened.composer().environments(), |chosen| vec![chosen]);
     let (mut last, mut faults, mut warnings) = (None, Vec::new(), BTreeSet::new());
     for environment in &environments {
-        opened.choices.environment = Some(environment.clone());
+        // Each has the whole allowance of work, as it has when it is applied.
+        (opened.choices.environment, opened.sandbox) = (Some(environment.clone()), Default::default());
         match opened.composer().compose() {
             Ok(composed) => warnings.extend(last.insert(composed).warnings.drain(..)),
             Err(found) => faults.extend(found.into_iter().map(|fault| (fault, environment))),

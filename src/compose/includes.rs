@@ -50,7 +50,8 @@ impl Gatherer<'_> {
         self.seen.insert(path.into());
         let tree = reader.open(path, bytes)?;
         reader.entries(&tree)?;
-        let is_composed = !self.chain.is_empty() || SIGNS_OF_COMPOSING.iter().any(|key| tree.get(key).is_some());
+        let is_inherited = !self.chain.is_empty() || self.layers.last().is_some_and(|below| below.is_composed);
+        let is_composed = is_inherited || SIGNS_OF_COMPOSING.iter().any(|key| tree.get(key).is_some());
         if is_composed {
             self.allowance.pay_for(&tree, tree.position, reader)?;
         }

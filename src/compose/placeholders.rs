@@ -1,6 +1,6 @@
 //! `${context.…}` is known at once. The other placeholders are marked, for the planner to fill.
 
-use super::{Choices, jinja, walk};
+use super::{Choices, shield, walk};
 use crate::manifest::{Token, tokens};
 use crate::yaml::{Content, Node, Reader};
 
@@ -43,7 +43,7 @@ pub fn warn_of_lookalikes(tree: &Node, reader: &mut Reader) {
     walk::scalars(tree, reader, &mut |node, text, reader| {
         let is_placeholder = |token: &Token| matches!(token, Token::Placeholder(_));
         if text.contains('{')
-            && (jinja::has_expression(text) || tokens(text).is_ok_and(|found| found.iter().any(is_placeholder)))
+            && (shield::has_expression(text) || tokens(text).is_ok_and(|found| found.iter().any(is_placeholder)))
         {
             let advice =
                 "looks like a placeholder, and is sent as it is: add `vars: {}` to the manifest to have it expanded";

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{jinja, placeholders};
+use super::{placeholders, shield};
 use crate::manifest::Manifest;
 use crate::yaml::{self, Content, FromYaml, Node};
 
@@ -29,11 +29,11 @@ fn typed(node: &Node, schema: &Value, escapes: bool) -> Value {
     let wants = |kind: &str| schema["type"] == kind || schema["type"][0] == kind;
     match &node.content {
         Content::Null => Value::Null,
-        Content::Unfilled(text) => jinja::escape(text).into(),
+        Content::Unfilled(text) => shield::escape(text).into(),
         Content::Scalar(text) => {
             let number = yaml::whole_number(text).filter(|_| wants("integer")).map(|(number, _)| number.into());
             let switch = yaml::truth(text).filter(|_| wants("boolean")).map(Value::from);
-            let text = if escapes { jinja::escape(&placeholders::escape(text)) } else { text.to_string() };
+            let text = if escapes { shield::escape(&placeholders::escape(text)) } else { text.to_string() };
             number.or(switch).unwrap_or(text.into())
         }
         Content::List(items) => {

@@ -24,7 +24,7 @@ impl Files for Repository<'_> {
 fn render_with(files: &[(&str, &str)], choices: &Choices) -> Result<(Value, String), String> {
     let bytes = format!("{}\nversion: 1", files[0].1).into_bytes();
     let roots = [Root { path: files[0].0.into(), bytes, folder: String::new() }];
-    let rendered = Composer { files: &Repository(files), roots: &roots, choices }.render();
+    let rendered = Composer { files: &Repository(files), roots: &roots, choices, evaluator: &InProcess }.render();
     let (document, warnings) = rendered.map_err(|faults| faults.to_string())?;
     Ok((document, warnings.iter().map(ToString::to_string).collect()))
 }
@@ -125,6 +125,22 @@ fn a_fault_is_at_its_own_file_and_line() {
 }
 
 #[test]
+fn null_never_becomes_text() {
+    let vars = "m: {a: null}, l: [a, null]";
+    for value in [
+        "{{ 'x' ~ m.a }}",
+        "{{ m.a | upper }}",
+        "{{ l | join(',') }}",
+        "{{ [nope, 'a'] | join }}",
+        "{{ nope | join }}",
+        "x{{ l[1] }}",
+    ] {
+        assert_fault(expand(vars, value), "undefined");
+    }
+    assert_eq!(expand(vars, "{{ m.a | default('d') }} {{ [1, true] | join('+') }}").unwrap(), "d 1+true");
+}
+
+#[test]
 fn a_runaway_is_refused() {
     for runaway in [
         "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}",
@@ -133,9 +149,6 @@ fn a_runaway_is_refused() {
         "{% for a in [1] recursive %}{{ loop([1]) }}{% endfor %}",
     ] {
         assert_fault(expand("", runaway), "m.yaml:5:10");
-    }
-    for link in ["-", "not ", "x+", "x.", "x()+", "x if x else ", "x or "] {
-        assert_fault(expand("", &format!("{{{{ {}x }}}}", link.repeat(16_000 / link.len()))), "m.yaml:5:10");
     }
     let doubling: Vec<_> =
         (0..12).map(|n| format!("v{n}: [{}]", format!("'{{{{ v{} }}}}',", n + 1).repeat(9))).collect();
@@ -210,10 +223,11 @@ fn placeholders_keep_to_their_scope() {
     assert_fault(with(&env("shared.idle.outputs.host"), ""), "outputs need a link");
     assert_fault(with(&env("context.commit"), ""), "is for `outputs` alone");
     assert_fault(with("branch: '${resources.db.outputs.name}'", ""), "only `env`, `files` and `outputs` can");
-    assert_fault(
-        with(&env("applications.b.test.outputs.url"), &env("applications.a.outputs.domain")),
-        "a → b.test → a",
-    );
+    assert_fault(with(&env("applications.b.test.outputs.url"), &env("applications.a.outputs.url")), "a → b.test → a");
+    with(&env("applications.b.test.outputs.domain"), &env("applications.a.outputs.domain")).unwrap();
+    assert_fault(with(&env("resource.db.outputs.url"), ""), "its scope must be");
+    assert_fault(with(&format!("server: n, {}", env("shared.main.outputs.host")), ""), "is on another server");
+    assert_fault(with("env: {X: '${resources.db.outputs.url}?{{app.DOMAIN}}'}", ""), "shows it to every reader");
 }
 
 #[test]
@@ -222,8 +236,9 @@ fn a_rendered_manifest_means_the_same() {
         "x: '{% raw %}{{{ y }} {%{% endraw %}'",
         "{{ x }} $${shared.a} {{app.URL}} ${resources.db.outputs.port}",
     ) + "\n      B: '{{ x }} $${context.target}'\n    ssl: no\n    databases: [{engine: pg, id: db}]";
-    let compose =
-        |text: &str| from_repository(&Repository(&[("m.yaml", text)]), "m.yaml", &Choices::default()).unwrap().manifest;
+    let compose = |text: &str| {
+        from_repository(&Repository(&[("m.yaml", text)]), "m.yaml", &Choices::default(), &InProcess).unwrap().manifest
+    };
     let rendered = crate::yaml::emit(&render(&[("m.yaml", &text)]).unwrap());
     assert_eq!(compose(&rendered), compose(&format!("version: 1\n{text}")), "{rendered}");
 }

@@ -1,22 +1,21 @@
 //! Between trees and the values of expressions.
 
-use minijinja::Value;
 use serde_json::Value as Json;
 
 use crate::yaml::{self, Content, Entry, Node};
 
 /// A number is one only where it prints as it was written, so `1.10` and `004` stay text.
-pub fn value_of(node: &Node) -> Value {
+pub fn json_of(node: &Node) -> Json {
     match &node.content {
-        Content::Null => Value::from(()),
-        Content::List(items) => items.iter().map(value_of).collect::<Vec<_>>().into(),
-        Content::Map(entries) => Value::from_pairs(entries.iter().map(|entry| (&*entry.key, value_of(&entry.value)))),
+        Content::Null => Json::Null,
+        Content::List(items) => items.iter().map(json_of).collect(),
+        Content::Map(entries) => entries.iter().map(|entry| (entry.key.to_string(), json_of(&entry.value))).collect(),
         Content::Scalar(text) | Content::Unfilled(text) => {
-            let truth = yaml::truth(text).filter(|_| text.len() > 1).map(Value::from);
-            let fraction = || text.parse::<f64>().ok().filter(|number| number.is_finite()).map(Value::from);
-            let number = text.parse::<i64>().ok().map(Value::from).or_else(fraction);
-            let typed = truth.or(number.filter(|number| number.to_string() == **text));
-            typed.filter(|_| node.is_bare).unwrap_or_else(|| Value::from(&**text))
+            let truth = yaml::truth(text).filter(|_| text.len() > 1).map(Json::from);
+            let fraction = || text.parse::<f64>().ok().filter(|_| !text.contains('e')).map(Json::from);
+            let number = text.parse::<i64>().ok().map(Json::from).or_else(fraction);
+            let typed = truth.or(number.filter(|number| number.is_number() && *number.to_string() == **text));
+            typed.filter(|_| node.is_bare).unwrap_or_else(|| Json::from(&**text))
         }
     }
 }

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::Choices;
+use super::expressions::{Failure, Meter};
 use super::includes::Layer;
-use super::jinja::{self, Failure};
-use super::values::{node_of, value_of};
+use super::shield::shield;
+use super::values::{json_of, node_of};
 use super::walk::{self, Allowance};
 use crate::diagnostic::{likely_meant, suggest};
 use crate::names::VariableName;
@@ -14,23 +15,25 @@ use crate::yaml::{Content, Entry, Node, Position, Reader};
 
 /// The scopes of Noust's own references, which pass through to the server.
 const RESERVED: [&str; 5] = ["app", "team", "project", "environment", "server"];
+/// `validate` composes each.
+pub const MAX_ENVIRONMENTS: usize = 50;
 const LONGEST_CHAIN: usize = 16;
 
 enum Variable {
     Written(Node),
-    Expanded(Node, minijinja::Value),
+    Expanded(Node),
     /// Its fault has been told.
     Faulty,
 }
 
-pub struct Variables {
+pub struct Variables<'a> {
     known: BTreeMap<Rc<str>, Variable>,
     /// Those of the target or the command line that nothing has asked for yet.
     unused: BTreeSet<String>,
     /// Those that are being expanded, outermost first.
     chain: Vec<String>,
     allowance: Allowance,
-    fuel: jinja::Fuel,
+    meter: Meter<'a>,
 }
 
 pub fn environments(layers: &[Layer]) -> Vec<String> {
@@ -42,9 +45,15 @@ fn sections<'a>(layers: &'a [Layer], key: &'a str) -> impl Iterator<Item = &'a N
     layers.iter().filter_map(move |layer| layer.tree.get(key)).filter(|section| !section.is_empty_section())
 }
 
-impl Variables {
+impl<'a> Variables<'a> {
     /// From the lowest to the highest: `vars`, the chosen environment, and what was given.
-    pub fn gather(layers: &[Layer], choices: &Choices, allowance: Allowance, reader: &mut Reader) -> Option<Self> {
+    pub fn gather(
+        layers: &[Layer],
+        choices: &Choices,
+        allowance: Allowance,
+        meter: Meter<'a>,
+        reader: &mut Reader,
+    ) -> Option<Self> {
         let mut written: Vec<&Entry> = Vec::new();
         for section in sections(layers, "vars") {
             written.extend(reader.in_key("vars", |reader| definitions(section, reader)));
@@ -68,12 +77,12 @@ impl Variables {
                 content: Content::Scalar(given.text.expose().into()),
                 is_bare: given.is_bare,
             };
-            known.insert((**name).into(), Variable::Expanded(node.clone(), value_of(&node)));
+            known.insert((**name).into(), Variable::Expanded(node));
         }
         // Null says that another file must give the value.
         known.retain(|_, variable| !matches!(variable, Variable::Written(Node { content: Content::Null, .. })));
         let unused = choices.variables.keys().map(ToString::to_string).collect();
-        Some(Self { known, unused, chain: Vec::new(), allowance, fuel: jinja::Fuel::default() })
+        Some(Self { known, unused, chain: Vec::new(), allowance, meter })
     }
 
     pub fn warn_of_unused(&self, reader: &mut Reader) {
@@ -83,7 +92,7 @@ impl Variables {
     }
 
     pub fn expand(&mut self, tree: &Node, reader: &mut Reader) -> Option<Node> {
-        walk::scalars(tree, reader, &mut |node, text, reader| match jinja::shield(text) {
+        walk::scalars(tree, reader, &mut |node, text, reader| match shield(text) {
             Some(source) => self.evaluate(node, &source, reader),
             None => Some(node.clone()),
         })
@@ -95,13 +104,14 @@ impl Variables {
         }
         let result = match self.lone_variable(node, source, reader)? {
             Some(whole) => Ok(Node { position: node.position, ..whole }),
-            None => match jinja::names(source) {
-                Ok(names) => {
+            None => match self.meter.ask(source, None, 0) {
+                Ok(answer) => {
                     let mut context = BTreeMap::new();
-                    for name in names {
-                        context.extend(self.variable(&name, node, reader)?.map(|(_, value)| (name, value)));
+                    for name in answer.names {
+                        context.extend(self.variable(&name, node, reader)?.map(|value| (name, json_of(&value))));
                     }
-                    jinja::evaluate(source, context, &mut self.fuel).map(|value| node_of(value, node))
+                    let bytes = context.values().map(|value| value.to_string().len()).sum();
+                    self.meter.ask(source, Some(context), bytes).map(|answer| node_of(answer.value, node))
                 }
                 Err(failure) => Err(failure),
             },
@@ -117,17 +127,17 @@ impl Variables {
         let mut steps =
             source.strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}")).unwrap_or_default().trim().split('.');
         let variable = self.variable(steps.next().unwrap_or_default(), node, reader)?;
-        let found = variable.and_then(|(whole, _)| steps.try_fold(&whole, |part, key| part.get(key)).cloned());
+        let found = variable.and_then(|whole| steps.try_fold(&whole, |part, key| part.get(key)).cloned());
         Some(found.filter(|found| !matches!(found.content, Content::Null)))
     }
 
     /// `None` after a fault, and `Some(None)` if there is no such variable.
-    fn variable(&mut self, name: &str, user: &Node, reader: &mut Reader) -> Option<Option<(Node, minijinja::Value)>> {
+    fn variable(&mut self, name: &str, user: &Node, reader: &mut Reader) -> Option<Option<Node>> {
         self.unused.remove(name);
         let written = match self.known.get(name) {
             None => return Some(None),
             Some(Variable::Faulty) => return None,
-            Some(Variable::Expanded(node, value)) => return Some(Some((node.clone(), value.clone()))),
+            Some(Variable::Expanded(node)) => return Some(Some(node.clone())),
             Some(Variable::Written(node)) => node.clone(),
         };
         if let Some(start) = self.chain.iter().position(|earlier| earlier == name) {
@@ -140,12 +150,8 @@ impl Variables {
         self.chain.push(name.into());
         let expanded = reader.elsewhere("vars", |reader| reader.in_key(name, |reader| self.expand(&written, reader)));
         self.chain.pop();
-        let found = expanded.map(|node| (node.clone(), value_of(&node)));
-        self.known.insert(
-            name.into(),
-            found.clone().map_or(Variable::Faulty, |(node, value)| Variable::Expanded(node, value)),
-        );
-        found.map(Some)
+        self.known.insert(name.into(), expanded.clone().map_or(Variable::Faulty, Variable::Expanded));
+        expanded.map(Some)
     }
 
     fn explain(&mut self, failure: Failure) -> String {
@@ -190,6 +196,9 @@ fn check_environment(layers: &[Layer], choices: &Choices, reader: &mut Reader) -
     let Some(section) = sections(layers, "environments").last() else { return Some(()) };
     let names = environments(layers);
     reader.in_key("environments", |reader| match &choices.environment {
+        _ if names.len() > MAX_ENVIRONMENTS => {
+            reader.refuse(section, format!("has more than the limit of {MAX_ENVIRONMENTS}"))
+        }
         Some(name) if names.contains(name) => Some(()),
         Some(name) => {
             reader.refuse(section, format!("has no {name:?}; {}", suggest(name, names.iter().map(String::as_str))))

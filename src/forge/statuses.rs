@@ -17,7 +17,7 @@ impl Forge {
         let state = match (verdict.phase, self.is_gitlab()) {
             (Phase::Pending, true) => "running",
             (Phase::Pending | Phase::Waiting, _) => "pending",
-            (Phase::Success, _) => "success",
+            (Phase::Success | Phase::Superseded, _) => "success",
             (Phase::Failure, true) => "failed",
             (Phase::Failure, false) => "failure",
         };

@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 use std::thread;
 
 use super::Parts;
+use crate::compose::InProcess;
 use crate::compose::{self, Choices};
 use crate::lock::Lock;
 use crate::manifest::Values;
@@ -33,7 +34,7 @@ pub fn replies(input: &[u8]) {
         LazyLock::new(|| tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime"));
     static CLIENT: LazyLock<Arc<Client>> = LazyLock::new(start_server);
     static DESIRED: LazyLock<Arc<Desired>> = LazyLock::new(|| {
-        let composed = compose::from_repository(&Parts::of(MANIFEST.as_bytes()), "0", &Choices::default());
+        let composed = compose::from_repository(&Parts::of(MANIFEST.as_bytes()), "0", &Choices::default(), &InProcess);
         Arc::new(Desired::new(Values::default(), composed.expect("it is valid")))
     });
     *INPUT.held() = input.into();

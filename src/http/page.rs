@@ -6,7 +6,7 @@
 mod advice;
 mod applications;
 mod assets;
-mod commands;
+
 mod overview;
 mod parts;
 mod plan;

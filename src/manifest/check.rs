@@ -79,6 +79,12 @@ fn check_application(app: &Located<Application>, reader: &mut Reader) {
         }
         let value = match &input.value {
             Input::Written(value) => value.clone(),
+            Input::Derived(template)
+                if template.is_secret() && server_references(template.expression().expose()).next().is_some() =>
+            {
+                reader.fault(&input.origin, "has a password beside one of Noust's own references, and Noust shows it to every reader: write that part out");
+                continue;
+            }
             Input::Derived(template) => template.expression(),
             Input::Reference(_) => continue,
         };

@@ -32,7 +32,10 @@ impl Manifest {
                 let unlinked =
                     || format!("outputs need a link: add `{{shared: {id}}}` to an application's `databases`");
                 let (application, database) = own.or_else(|| self.users_of(id).next()).ok_or_else(unlinked)?;
-                Ok(Referent::Link(application, database, *name))
+                match application.server == user.server {
+                    true => Ok(Referent::Link(application, database, *name)),
+                    false => Err(format!("the database {id} is on another server, and its address is only good there")),
+                }
             }
             Output::Application(id, name) => {
                 let mut named = self.applications.iter().filter(|other| other.id() == id || *other.domain == *id);
@@ -47,11 +50,21 @@ impl Manifest {
     }
 
     /// The applications that link a shared database, with their entries for it.
-    pub fn users_of<'a>(&'a self, shared: &str) -> impl Iterator<Item = (&'a Application, &'a Database)> {
+    pub(super) fn users_of<'a>(&'a self, shared: &str) -> impl Iterator<Item = (&'a Application, &'a Database)> {
         self.applications.iter().filter_map(move |application| {
             let entry = application.databases.iter().find(|database| database.shared.as_deref() == Some(shared))?;
             Some((&application.value, &entry.value))
         })
+    }
+
+    /// The entries that mean the same database as `entry` of `user`, that one included. None, if it is private.
+    pub fn sharers<'a>(&'a self, user: &Application, entry: &Database) -> Vec<(&'a Application, &'a Database)> {
+        let neighbours = self.applications.iter().filter(|other| other.server == user.server && entry.name.is_some());
+        let entries =
+            neighbours.flat_map(|other| other.databases.iter().map(move |theirs| (&other.value, &theirs.value)));
+        let same: Vec<_> =
+            entries.filter(|(_, theirs)| (&theirs.engine, &theirs.name) == (&entry.engine, &entry.name)).collect();
+        if same.len() > 1 || entry.shared.is_some() { same } else { Vec::new() }
     }
 
     /// The indices of the applications that must be there before `user` can be given its values.
@@ -59,8 +72,9 @@ impl Manifest {
         user.inputs().flat_map(outputs_in).filter_map(move |(output, origin)| {
             let provider = match self.referent(user, output).ok()? {
                 Referent::Link(linker, ..) if !std::ptr::eq(linker, user) => linker,
-                Referent::Application(other, _) => other,
-                Referent::Link(..) | Referent::Commit => return None,
+                Referent::Application(other, ApplicationOutput::Url) => other,
+                // A domain is known from the manifest.
+                Referent::Link(..) | Referent::Application(..) | Referent::Commit => return None,
             };
             Some((self.applications.iter().position(|other| std::ptr::eq(&other.value, provider))?, origin))
         })
@@ -89,7 +103,7 @@ impl Manifest {
                 Some(start) => {
                     let circle: Vec<_> =
                         path[start..].iter().chain([&provider]).map(|at| self.applications[*at].id()).collect();
-                    let remedy = "write one of the addresses out, or use Noust's {{app.URL}} for its own";
+                    let remedy = "build one of the addresses from the output `domain`";
                     reader.fault(origin, format!("outputs go in a circle, {}: {remedy}", circle.join(" → ")));
                 }
                 None => self.visit(provider, path, order, reader),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{Manifest, Source, Template};
+use super::{Document, Manifest, Source, Template};
 use crate::secret::{Scrubber, Secret};
 use crate::yaml::{Content, FromYaml, Node, Reader};
 
@@ -18,6 +18,14 @@ pub enum Input {
 }
 
 impl Input {
+    /// The path of the file that it refers to, as it is written.
+    pub fn file(&self) -> Option<&str> {
+        match self {
+            Self::Reference(Source::File(path) | Source::Stored(Document::Sops(path), _)) => Some(path),
+            _ => None,
+        }
+    }
+
     pub fn template(&self) -> Option<&Template> {
         if let Self::Derived(template) = self { Some(template) } else { None }
     }

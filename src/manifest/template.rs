@@ -19,7 +19,13 @@ pub enum Token<'a> {
 pub fn tokens(text: &str) -> Result<Vec<Token<'_>>, String> {
     let (mut tokens, mut rest) = (Vec::new(), text);
     while let Some((before, after)) = rest.split_once("${") {
-        let is_ours = SCOPES.iter().any(|scope| after.trim_start().starts_with(scope));
+        let words = after
+            .trim_start()
+            .split(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c))
+            .next()
+            .unwrap_or_default();
+        // With a mistyped scope, it would reach the application as it is.
+        let is_ours = SCOPES.iter().any(|scope| words.starts_with(scope)) || words.contains(".outputs.");
         rest = after;
         match before.strip_suffix('$') {
             None if is_ours => {
@@ -133,6 +139,9 @@ impl FromStr for Output {
         if scope == "context" {
             let unknown = || "`${context.…}` has target, environment, branch and commit".into();
             return (rest == "commit").then_some(Self::Commit).ok_or_else(unknown);
+        }
+        if !matches!(scope, "resources" | "shared" | "applications") {
+            return Err("has a placeholder, and its scope must be resources, shared, applications or context".into());
         }
         let (id, name) = rest
             .rsplit_once(".outputs.")

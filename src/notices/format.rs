@@ -37,8 +37,7 @@ impl Format {
     pub fn fill(&self, request: RequestBuilder, id: &str, notice: &Notice, now: DateTime<Utc>) -> RequestBuilder {
         match self {
             Self::Slack => {
-                // Slack reads `<…>` as a mention or a link even in code.
-                let body = notice.body(LONG_BODY_BYTES).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+                let body = slack_body(notice, LONG_BODY_BYTES);
                 request.json(&json!({ "text": chat(notice, "*", &body), "unfurl_links": false, "unfurl_media": false }))
             }
             Self::Discord => request.json(&json!({
@@ -67,6 +66,14 @@ impl Format {
                     .body(body)
             }
         }
+    }
+}
+
+/// Slack reads `<…>` as a mention or a link even in code, and an escape takes more room than its sign.
+fn slack_body(notice: &Notice, room: usize) -> String {
+    match notice.body(room).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;") {
+        body if body.len() > LONG_BODY_BYTES && room > LONG_BODY_BYTES / 8 => slack_body(notice, room / 2),
+        body => body,
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use reqwest::header::{self, HeaderMap, HeaderValue};
+use reqwest::header::{self, HeaderMap};
 use reqwest::{RequestBuilder, Response};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep};
@@ -14,17 +14,16 @@ use super::feed::Echoes;
 use super::{ApiError, Cause};
 use crate::lock::Lock;
 use crate::names::ServerUrl;
+use crate::outbound::{self, root_cause};
 use crate::secret::Scrubber;
 use crate::secret::Secret;
-use crate::tls::{self, root_cause};
 use crate::yaml::keywords;
+use reqwest::ClientBuilder;
 
 /// More does not read faster, and five refusals of a revoked token would lock the host out.
 const CALLS_AT_ONCE: usize = 3;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
-/// The server closes a connection after five idle seconds, unannounced.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 /// One window of the rate limit. A longer wait is a lock-out, and is reported instead of sat out.
 const LONGEST_PAUSE: Duration = Duration::from_secs(65);
 const MAX_REPLY_BYTES: usize = 16 * 1024 * 1024;
@@ -72,14 +71,11 @@ impl Client {
         endpoint: Endpoint,
         count: impl Fn(RequestResult, Duration) + Send + Sync + 'static,
     ) -> Result<Self, String> {
-        let mut bearer = HeaderValue::try_from(format!("Bearer {}", endpoint.token.expose()))
-            .map_err(|_| "the token holds a line end or another character that no token has")?;
-        bearer.set_sensitive(true);
-        let builder = tls::client_for(&endpoint.url, endpoint.authorities.as_deref())?
-            .default_headers(HeaderMap::from_iter([(header::AUTHORIZATION, bearer)]))
-            .connect_timeout(CONNECT_TIMEOUT)
-            .pool_idle_timeout(IDLE_TIMEOUT);
-        let http = builder.build().map_err(|error| format!("cannot set up TLS: {}", root_cause(&error)))?;
+        let headers = HeaderMap::from_iter([(header::AUTHORIZATION, outbound::bearer(&endpoint.token)?)]);
+        let adjust = |builder: ClientBuilder| builder.default_headers(headers).connect_timeout(CONNECT_TIMEOUT);
+        let http = outbound::builder(&endpoint.url, endpoint.authorities.as_deref(), adjust)?
+            .build()
+            .map_err(outbound::unusable)?;
         let (slots, budget, token_refused) = (Semaphore::new(CALLS_AT_ONCE), Mutex::default(), AtomicBool::new(false));
         Ok(Self {
             endpoint,
@@ -188,7 +184,7 @@ impl Client {
         if let Some(limit) = text("x-ratelimit-limit").and_then(|limit| limit.parse().ok()) {
             self.budget.held().set_limit(limit);
         }
-        let (status, retry_after) = (response.status(), text("retry-after").and_then(pause_of));
+        let (status, retry_after) = (response.status(), outbound::retry_after(response.headers(), chrono::Utc::now()));
         if status.is_success() {
             return read(response).await;
         }
@@ -234,13 +230,6 @@ fn refused_earlier() -> ApiError {
     ApiError::new(Cause::TokenRefused, "the server refused the token, and is not called again until the token changes")
 }
 
-/// `Retry-After` in seconds or as a date. An hour at most, so that no reply can silence the agent.
-fn pause_of(header: &str) -> Option<Duration> {
-    let by_date = || (chrono::DateTime::parse_from_rfc2822(header).ok()?.to_utc() - chrono::Utc::now()).to_std().ok();
-    let pause = header.trim().parse().ok().map(Duration::from_secs).or_else(by_date)?;
-    Some(pause.min(Duration::from_secs(3600)))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -253,15 +242,5 @@ mod tests {
         let manner = Manner { repeatable: true, background: false };
         let error = client.send(|| client.request(reqwest::Method::GET, "/api/apps"), manner).await.unwrap_err();
         assert!(error.is_transient() && error.is_about_the_site(), "{error:?}");
-    }
-
-    #[test]
-    fn retry_after_is_seconds_or_a_date_and_never_more_than_an_hour() {
-        let hour = Some(Duration::from_secs(3600));
-        assert_eq!(pause_of("47"), Some(Duration::from_secs(47)));
-        assert_eq!(
-            [pause_of("18446744073709551615"), pause_of("Fri, 31 Dec 9999 23:59:59 GMT"), pause_of("soon")],
-            [hour, hour, None]
-        );
     }
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Notice, NoticeEvent, NoticedChange};
 use crate::gate::Reason;
 use crate::plan::{ChangeView, NoteKind};
+use crate::status::Commands;
 use crate::status::{Identity, Outcome, OutcomeStatus, ProblemKind, Record, State, Work};
 
 /// So that a full queue of notices stays small.
@@ -18,7 +19,7 @@ const MAX_TEXT_CHARS: usize = 500;
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Told {
-    /// The steps that would undo the drift which still stands.
+    /// The fields whose drift still stands.
     drifts: BTreeSet<String>,
     /// The commit and what failed, but not the error, whose words may differ each time.
     failure: Option<String>,
@@ -31,6 +32,7 @@ pub struct Told {
 
 pub struct PassFindings<'a> {
     pub identity: &'a Identity,
+    pub commands: Commands<'a>,
     pub before: &'a Record,
     pub after: &'a Record,
     /// The changes that it found before it did anything.
@@ -54,14 +56,13 @@ impl Told {
     }
 
     fn drift(&mut self, pass: &PassFindings) -> Option<Notice> {
-        let step = |change: &ChangeView| format!("{} {}", change.kind, change.qualified_target());
         let plan = pass.after.plan.as_ref()?;
-        let standing = plan.actions.iter().filter(|change| change.drift);
-        let seen = pass.found.iter().filter(|change| change.drift).chain(standing.clone());
-        let new: Vec<_> = seen.filter(|change| self.drifts.insert(step(change))).map(NoticedChange::from).collect();
+        let is_news =
+            |change: &&ChangeView| drifted_fields(change).filter(|field| self.drifts.insert(field.clone())).count() > 0;
+        let new: Vec<_> = pass.found.iter().chain(&plan.actions).filter(is_news).map(NoticedChange::from).collect();
         // Otherwise a drift that is gone may only be out of sight.
         if pass.after.problem.is_none() && plan.count(NoteKind::Unread) + plan.count(NoteKind::Busy) == 0 {
-            self.drifts = standing.map(step).collect();
+            self.drifts = plan.actions.iter().flat_map(drifted_fields).collect();
         }
         let since = self.explained_until.max(pass.before.checked_at);
         (!new.is_empty()).then(|| Notice { since, ..pass.notice(NoticeEvent::Drift, new) })
@@ -98,7 +99,7 @@ impl Told {
         let changes = record.awaiting.iter().flat_map(|awaiting| &awaiting.actions).map(NoticedChange::from);
         Some(Notice {
             reason: Some(bounded(&hold?.message)),
-            command: digest.map(|digest| format!("noust-agent approve {} {digest}", pass.identity.name)),
+            command: digest.map(|digest| pass.commands.line("approve", &[digest])),
             ..pass.notice(NoticeEvent::Approval, changes.collect())
         })
     }
@@ -165,6 +166,11 @@ impl From<&Work> for NoticedChange {
             },
         }
     }
+}
+
+fn drifted_fields(change: &ChangeView) -> impl Iterator<Item = String> {
+    let drifted = change.fields.iter().filter(|field| field.drift);
+    drifted.map(|field| format!("{} {} {}", change.kind, change.qualified_target(), field.field))
 }
 
 fn bounded(text: &str) -> String {

@@ -15,6 +15,8 @@ pub enum Phase {
     /// Something else has to happen first.
     Waiting,
     Success,
+    /// A later commit went live before it did. A forge shows it as a success.
+    Superseded,
     Failure,
 }
 
@@ -42,7 +44,7 @@ impl Verdict {
         let verdict = match (state, pin) {
             (State::Unknown, _) => Self::while_blind(record)?,
             (_, Some(pin)) => waiting(&pin.message),
-            (State::Failed, _) => Phase::Failure.because(format!("Failed: {reason}")),
+            (State::Failed, _) => Self::of_failure(record, &reason),
             _ if status.applying.is_some() => Phase::Pending.because("Being applied"),
             (State::Pending | State::Drifted, _) if status.identity.apply == ApplyMode::Never => {
                 waiting(&format!("{reason}, and this target only reports"))
@@ -65,11 +67,21 @@ impl Verdict {
         }
     }
 
+    /// The errors of secrets and of the store name paths of the host.
+    fn of_failure(record: &Record, reason: &str) -> Self {
+        Phase::Failure.because(match record.problem.as_ref().map(|problem| problem.kind) {
+            Some(ProblemKind::Secret) => "Failed: a secret cannot be read; `noust-agent status` says which".into(),
+            Some(ProblemKind::Store) => "Failed: the agent cannot write its state".into(),
+            _ => format!("Failed: {reason}"),
+        })
+    }
+
     fn once_applied(record: &Record) -> Self {
         let mut notes = record.plan.iter().flat_map(|plan| &plan.notes);
-        match notes.find(|note| matches!(note.kind, NoteKind::Unhealthy | NoteKind::NotLive)) {
+        match notes.find(|note| matches!(note.kind, NoteKind::Unhealthy | NoteKind::NotLive | NoteKind::Unverified)) {
+            Some(note) if note.kind == NoteKind::Unverified => waiting(&format!("it may not be live: {note}")),
             Some(note) => waiting(&format!("applied, but {note}")),
-            None if record.state().0 == State::Unverified => Phase::Success.because("Live; secrets were not compared"),
+
             None => Phase::Success.because("Live"),
         }
     }

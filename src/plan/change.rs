@@ -157,6 +157,11 @@ impl Change {
         self.write.kind()
     }
 
+    /// Its place in the order: that of its kind, but a task goes only once its successors are there.
+    pub(super) fn turn(&self) -> (Kind, bool) {
+        if self.write == Write::RemoveTask { (Kind::DeclarationTasks, true) } else { (self.kind(), false) }
+    }
+
     pub fn step(&self) -> Step {
         Step { kind: self.kind(), resource: self.resource.clone() }
     }

@@ -108,8 +108,7 @@ impl Planner<'_> {
             return None;
         }
         let name = database.name.as_deref().map_or_else(|| derived_name(subject.wanted), str::to_owned);
-        let manifest = &self.desired.manifest;
-        let sharers: Vec<_> = database.shared.iter().flat_map(|id| manifest.users_of(id)).collect();
+        let sharers = self.desired.manifest.sharers(subject.wanted, database);
         // Dropping a database through Noust takes its link along, so only our memory shows that there was one.
         let mut users = sharers.iter().copied().chain([(subject.wanted, database)]);
         let was_there = users.any(|(user, entry)| self.was_settled(&user.resource(), &field(entry), &wished(entry)));

@@ -56,7 +56,7 @@ impl<'a> Planner<'a> {
 
     pub fn finish(mut self) -> Draft {
         let mut changes = std::mem::take(&mut self.plan.changes);
-        changes.sort_by_key(Change::kind);
+        changes.sort_by_key(Change::turn);
         changes.iter_mut().for_each(|change| self.assess(change));
         let Self { mut plan, facts, options, skipped_wishes, .. } = self;
         plan.changes = changes;

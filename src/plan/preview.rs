@@ -1,39 +1,79 @@
 //! The plan of a pull request. Its variables, files and commands are compared with its base alone: compared with the
 //! server, each would tell its author whether a guess was right.
 
+use std::collections::BTreeMap;
+
 use super::{Change, ChangeView, Difference, Kind, NoteKind, Plan, PlanView, Value};
 use crate::compose::Composed;
 use crate::declaration::Declaration;
+use crate::manifest::Input;
 use crate::manifest::{Application, same_command};
 use crate::names::Resource;
+use crate::secret::Secret;
 
-/// The part that may be compared with the server.
+/// A manifest as one tree has it.
+pub struct Version {
+    pub composed: Composed,
+    /// A hash of each file of the repository that a reference names. None is decrypted.
+    pub referenced: BTreeMap<String, Option<[u8; 32]>>,
+}
+
+impl Version {
+    fn content<'a>(&'a self, input: &'a Input) -> (&'a Input, Option<&'a Option<[u8; 32]>>) {
+        (input, input.file().and_then(|path| self.referenced.get(path)))
+    }
+
+    fn application(&self, like: &Application) -> Option<&Application> {
+        self.composed
+            .manifest
+            .applications
+            .iter()
+            .map(|found| &found.value)
+            .find(|found| found.resource() == like.resource())
+    }
+
+    fn declaration(&self, like: &Application) -> Option<&Declaration> {
+        self.composed.declarations.get(&*self.application(like)?.declaration.as_ref()?.value)
+    }
+}
+
+/// The part that may be compared with the server, by a planner that leaves commands alone.
 pub fn without_hidden(mut composed: Composed) -> Composed {
-    composed.declarations.clear();
+    for declaration in composed.declarations.values_mut() {
+        let Declaration { app, source, compose, build, hooks, env, .. } = declaration;
+        (*source, *compose, *build, *hooks, *env) = Default::default();
+        app.iter_mut().for_each(|settings| settings.keep_releases = None);
+    }
     for application in composed.manifest.applications.0.iter_mut().map(|application| &mut application.value) {
-        (application.env, application.files, application.declaration) = Default::default();
+        (application.env, application.files) = Default::default();
     }
     composed
 }
 
 /// `plan` is that of `merged` without what is hidden. The view has no digest, since it is never to be applied.
-pub fn view(mut plan: Plan, base: Option<&Composed>, merged: &Composed) -> PlanView {
+pub fn view(mut plan: Plan, base: Option<&Version>, merged: &Version) -> PlanView {
     plan.notes.retain(|note| note.kind != NoteKind::Unmanaged);
     let mut hidden = Hidden::default();
-    for application in merged.manifest.applications.iter() {
-        let before = base
-            .and_then(|base| base.manifest.applications.iter().find(|old| old.resource() == application.resource()));
-        hidden.application(application, before.map(|before| &before.value));
-        if let Some(declaration) = declaration_of(merged, application) {
-            let before = base.zip(before).and_then(|(base, before)| declaration_of(base, before));
-            hidden.declaration(&application.resource(), declaration, before);
+    for application in merged.composed.manifest.applications.iter() {
+        hidden.application(application, merged, base);
+        if let Some(declaration) = merged.declaration(application) {
+            hidden.declaration(
+                &application.resource(),
+                declaration,
+                base.and_then(|base| base.declaration(application)),
+            );
         }
     }
-    for job in merged.manifest.cron.iter() {
-        let before = base.and_then(|base| base.manifest.cron.iter().find(|old| old.resource() == job.resource()));
+    for job in merged.composed.manifest.cron.iter() {
         let before =
-            before.map(|old| if same_command(&old.command.0, &job.command.0) { &job.command } else { &old.command });
-        hidden.compare(Kind::CronSet, &job.resource(), "command".into(), before, Some(&job.command));
+            base.and_then(|base| base.composed.manifest.cron.iter().find(|old| old.resource() == job.resource()));
+        hidden.command(
+            Kind::CronSet,
+            &job.resource(),
+            "command".into(),
+            before.map(|old| &old.command.0),
+            &job.command.0,
+        );
     }
     let mut actions: Vec<_> = plan.changes.iter().map(Change::view).collect();
     for (kind, resource, differences) in hidden.0 {
@@ -48,28 +88,29 @@ pub fn view(mut plan: Plan, base: Option<&Composed>, merged: &Composed) -> PlanV
     plan.view_of(actions, String::new())
 }
 
-fn declaration_of<'a>(composed: &'a Composed, application: &Application) -> Option<&'a Declaration> {
-    composed.declarations.get(&*application.declaration.as_ref()?.value)
-}
-
 #[derive(Default)]
 struct Hidden(Vec<(Kind, Resource, Vec<Difference>)>);
 
 impl Hidden {
-    fn application(&mut self, now: &Application, before: Option<&Application>) {
-        let resource = &now.resource();
+    fn application(&mut self, now: &Application, merged: &Version, base: Option<&Version>) {
+        let (resource, before) = (&now.resource(), base.and_then(|base| Some((base, base.application(now)?))));
         for (name, input) in now.env.iter() {
-            self.compare(
-                Kind::AppEnv,
-                resource,
-                format!("env.{name}"),
-                before.and_then(|before| before.env.get(name)),
-                Some(input),
-            );
+            let old = before.and_then(|(base, before)| Some(base.content(before.env.get(name)?)));
+            self.compare(Kind::AppEnv, resource, format!("env.{name}"), old, Some(merged.content(input)));
         }
         for file in now.files.iter() {
-            let old = before.and_then(|before| before.files.iter().find(|old| old.name == file.name));
-            self.compare(Kind::AppFile, resource, format!("files.{}", file.name), old, Some(file));
+            let old = before.and_then(|(base, before)| {
+                let old = before.files.iter().find(|old| old.name == file.name)?;
+                Some((base.content(&old.content), &old.variable))
+            });
+            let new = (merged.content(&file.content), &file.variable);
+            self.compare(Kind::AppFile, resource, format!("files.{}", file.name), old, Some(new));
+        }
+    }
+
+    fn command(&mut self, kind: Kind, resource: &Resource, field: String, old: Option<&Secret>, new: &Secret) {
+        if !old.is_some_and(|old| same_command(old, new)) {
+            self.compare(kind, resource, field, old, Some(new));
         }
     }
 
@@ -81,15 +122,22 @@ impl Hidden {
             };
         }
         sections! {
-            DeclarationHealth "health": |file| file.health(),
-            DeclarationLimits "limits": |file| file.limits(),
             DeclarationKeepReleases "keep_releases": |file| file.app.as_ref()?.keep_releases.as_ref(),
             DeclarationSource "source": |file| file.source.as_ref(),
             DeclarationCompose "compose": |file| file.compose.as_ref(),
             DeclarationBuild "build": |file| file.build.as_ref(),
             DeclarationHooks "hooks": |file| file.hooks.as_ref(),
-            DeclarationDomains "domains": |file| file.domains.as_ref(),
-            DeclarationTasks "tasks": |file| file.tasks.as_ref(),
+        }
+        for task in now.tasks() {
+            let old =
+                before.and_then(|before| before.tasks().find(|old| old.name == task.name)).map(|old| &old.command.0);
+            self.command(
+                Kind::DeclarationTasks,
+                resource,
+                format!("tasks.{}.command", task.name),
+                old,
+                &task.command.0,
+            );
         }
         for (name, value) in now.env.iter() {
             let old = before.and_then(|before| before.env.get(name));

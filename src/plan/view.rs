@@ -56,6 +56,9 @@ pub struct FieldView {
     /// The new value is known only once earlier changes are made.
     #[serde(default)]
     pub deferred: bool,
+    /// It is the server that moved.
+    #[serde(default)]
+    pub drift: bool,
 }
 
 impl Plan {
@@ -155,6 +158,7 @@ impl FieldView {
             new: text(&difference.new),
             hidden,
             deferred,
+            drift: difference.drifted,
         }
     }
 

@@ -1,13 +1,20 @@
 //! What merging a pull request would change. Its files are a stranger's: no secret is resolved, and nothing is sent.
 
+use std::collections::BTreeSet;
+use std::path::Path;
 use std::sync::Arc;
 
+use sha2::{Digest, Sha256};
+
 use super::{Session, Setup, Wants, blocking};
-use crate::compose::{self, Files};
+use crate::compose::{self, Choices, Files};
 use crate::diagnostic::Faults;
 use crate::manifest::Values;
 use crate::noust::{Api, ApiError};
+use crate::plan::preview::Version;
 use crate::plan::{Desired, PlanView, preview};
+use crate::sandbox::Sandbox;
+use crate::yaml;
 
 #[derive(Debug)]
 pub enum PreviewError {
@@ -23,12 +30,31 @@ pub async fn preview(
     merged: impl Files + Send + 'static,
 ) -> Result<PlanView, PreviewError> {
     let (path, choices) = (setup.target.path().to_owned(), setup.choices());
-    let compose = move |files: &dyn Files| compose::from_repository(files, &path, &choices);
+    let compose = move |files: &dyn Files| version(files, &path, &choices);
     // A pull request may be what mends its base.
     let (base, merged) = blocking(move || (compose(&base).ok(), compose(&merged))).await;
     let merged = merged.map_err(PreviewError::Invalid)?;
-    let desired = Arc::new(Desired::new(Values::default(), preview::without_hidden(merged.clone())));
-    let wants = Wants { untrusted: true, ignore: setup.target.ignore.clone(), ..Wants::default() };
+    let desired = Arc::new(Desired::new(Values::default(), preview::without_hidden(merged.composed.clone())));
+    let wants = Wants {
+        untrusted: true,
+        prune: setup.target.prunes(),
+        ignore: setup.target.ignore.clone(),
+        ..Wants::default()
+    };
     let mut session = Session::new(Api::reading(setup.client.clone()).in_background(true), desired, wants);
     Ok(preview::view(session.plan().await.map_err(PreviewError::Server)?, base.as_ref(), &merged))
+}
+
+fn version(files: &dyn Files, path: &str, choices: &Choices) -> Result<Version, Faults> {
+    const MOST_FILES_COMPARED: usize = 1000;
+    let composed = compose::from_repository(files, path, choices, &Sandbox::default())?;
+    let inputs = composed.manifest.applications.iter().flat_map(|application| application.inputs());
+    let named: BTreeSet<_> =
+        inputs.filter_map(|input| input.file()).filter(|file| !file.starts_with(['/', '~'])).collect();
+    let hash = |file: &str| {
+        let content = files.read(&Path::new(path).with_file_name(file).to_string_lossy(), yaml::MAX_BYTES);
+        (file.to_owned(), content.ok().map(|content| Sha256::digest(content).into()))
+    };
+    let referenced = named.into_iter().take(MOST_FILES_COMPARED).map(hash).collect();
+    Ok(Version { composed, referenced })
 }

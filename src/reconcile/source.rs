@@ -11,6 +11,7 @@ use crate::disk;
 use crate::git::{GitError, Mirror};
 use crate::lock::Lock;
 use crate::names::{Commit, CommitId};
+use crate::sandbox::Sandbox;
 use crate::secrets::OwnSecrets;
 use crate::status::{Problem, ProblemKind};
 
@@ -45,9 +46,11 @@ impl ManifestSource {
 
 impl Tree<'_> {
     pub fn compose(&self, path: &str, choices: &Choices) -> Result<Composed, Problem> {
-        compose::from_repository(self, path, choices).map_err(|faults| match self.trail.held().is_cache_at_fault {
-            true => ProblemKind::Repository.because(faults),
-            false => ProblemKind::Manifest.because(faults),
+        compose::from_repository(self, path, choices, &Sandbox::default()).map_err(|faults| {
+            match self.trail.held().is_cache_at_fault {
+                true => ProblemKind::Repository.because(faults),
+                false => ProblemKind::Manifest.because(faults),
+            }
         })
     }
 

@@ -15,7 +15,7 @@ use super::read_bounded;
 use crate::lock::Lock;
 use crate::names::{ServerUrl, VaultPath};
 use crate::secret::Secret;
-use crate::{tls, yaml};
+use crate::{outbound, yaml};
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 /// How soon a renewal that failed is tried again.
@@ -94,7 +94,15 @@ impl Vault {
 
     /// Keeps the token alive while no secret is read.
     pub fn renew(&self) -> Result<(), String> {
-        self.token(None).map(drop).map_err(|trouble| trouble.to_string())
+        let renewed = match &self.address.login {
+            Login::AppRole { .. } => self.token(None).map(drop),
+            Login::Token(token) => self.prolong(token).and_then(|lease| {
+                *self.lease.held() =
+                    Some(lease.ok_or(Trouble::Down("it has reached its longest life: give a new one".into()))?);
+                Ok(())
+            }),
+        };
+        renewed.map_err(|trouble| trouble.to_string())
     }
 
     /// `denied` is one that Vault has just turned away.
@@ -157,7 +165,8 @@ impl Vault {
             request = request.header("x-vault-namespace", namespace);
         }
         let request = if let Some(body) = body { request.json(&body) } else { request };
-        let unreachable = |error| Trouble::Down(format!("cannot reach Vault at {url}: {}", tls::root_cause(&error)));
+        let unreachable =
+            |error| Trouble::Down(format!("cannot reach Vault at {url}: {}", outbound::root_cause(&error)));
         let response = request.timeout(CALL_TIMEOUT).send().map_err(unreachable)?;
         match response.status() {
             StatusCode::OK => {
@@ -173,9 +182,8 @@ impl Vault {
     }
 
     fn connect(&self) -> Result<Client, String> {
-        let builder = tls::client_for(&self.address.url, self.address.authorities.as_deref())?;
-        let client = reqwest::blocking::ClientBuilder::from(builder).build();
-        client.map_err(|error| format!("cannot set up TLS: {}", tls::root_cause(&error)))
+        let builder = outbound::builder(&self.address.url, self.address.authorities.as_deref(), |builder| builder)?;
+        reqwest::blocking::ClientBuilder::from(builder).build().map_err(outbound::unusable)
     }
 }
 
@@ -193,7 +201,7 @@ impl Lease {
 impl fmt::Display for Trouble {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::Denied | Self::Missing => "Vault refuses the token",
+            Self::Denied | Self::Missing => "Vault refuses: the token has ended, or is not renewable",
             Self::Down(reason) => reason,
         })
     }

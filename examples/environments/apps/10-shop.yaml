@@ -13,7 +13,7 @@ applications:
       - name: config/mail-password
         variable: MAIL_PASSWORD_FILE
         content:
-          sops: { file: ../secrets.sops.yaml, key: "${context.environment}.mail_password" }
+          sops: { file: "../secrets/${context.environment}.sops.yaml", key: mail_password }
     declaration: ../declarations/shop.yaml
     outputs:
       URL: ${applications.shop.outputs.url}

@@ -3,6 +3,7 @@
 use crate::daemon::Daemon;
 use crate::outreach::{PassFindings, Told};
 use crate::reconcile::{PassReport, Setup};
+use crate::status::Commands;
 use crate::status::Record;
 
 /// Of one target.
@@ -23,6 +24,7 @@ impl Herald {
         let earlier = told.clone();
         let notices = told.news(&PassFindings {
             identity,
+            commands: Commands { target: &identity.name, state_dir: &daemon.state_dir.0 },
             before,
             after: &status.record,
             found: &report.found,

@@ -91,6 +91,7 @@ impl Reviewer {
         for (pull, targets) in open {
             let Some(standings) = targets.iter().map(|setup| self.standing(setup)).collect::<Option<Vec<_>>>() else {
                 put_off = true;
+                self.attempts.extend(earlier.remove_entry(&pull.number));
                 continue;
             };
             let same = earlier.remove(&pull.number).filter(|same| same.pull == pull && same.standings == standings);

@@ -69,7 +69,7 @@ impl Statuses {
             return ledger.status(commit, target, verdict).await;
         }
         ledger.status(commit, target, verdict).await?;
-        let superseded = Phase::Success.because(format!("Superseded by {}, which is live", commit.short()));
+        let superseded = Phase::Superseded.because(format!("Superseded by {}, which is live", commit.short()));
         for earlier in ledger.unfinished(target).iter().filter(|earlier| *earlier != commit) {
             match ledger.status(earlier, target, &superseded).await {
                 // A rewrite has taken it away.

@@ -83,11 +83,12 @@ impl Preparer<'_> {
             .repositories
             .values()
             .filter_map(|repository| Some(repository.ssh_key.as_ref()?.under(&self.folder)));
+        let ssh_keys: Vec<_> = ssh_keys.collect();
+        // By their content too: systemd may pass one as a credential.
+        let texts = ssh_keys.iter().filter_map(|path| String::from_utf8(secrets::read_file(path).ok()?).ok());
+        let values = self.credentials.values().cloned().chain(texts.map(|text| Secret::new(text.trim()))).collect();
         let folders = Host::credentials_folder().into_iter().chain([self.state_dir.0.clone()]);
-        OwnSecrets {
-            values: self.credentials.values().cloned().collect(),
-            paths: self.files.iter().cloned().chain(ssh_keys).chain(folders).collect(),
-        }
+        OwnSecrets { values, paths: self.files.iter().cloned().chain(ssh_keys).chain(folders).collect() }
     }
 
     pub(super) fn grant(&self, target: &config::Target, prepared: &Prepared, own: &Arc<OwnSecrets>) -> Grant {

@@ -2,10 +2,10 @@
 
 use chrono::{DateTime, TimeDelta, Utc};
 
-use super::commands::Commands;
 use super::parts::{Moment, Prose, Tone, count};
 use crate::gate::{ApplyMode, Controls, Hold, Reason};
 use crate::plan::NoteKind;
+use crate::status::Commands;
 use crate::status::{Problem, ProblemKind, Record, State, Status};
 
 const LINES_SHOWN: usize = 8;

@@ -5,12 +5,12 @@ use chrono::{DateTime, Utc};
 
 use super::Frame;
 use super::advice::{Advice, advise};
-use super::commands::Commands;
 use super::parts::{Tone, count};
 use super::plan::Plan;
 use super::summary::Summary;
 use super::timeline::Timeline;
 use crate::daemon::Daemon;
+use crate::status::Commands;
 use crate::status::Status;
 
 #[derive(Template)]

@@ -1,7 +1,7 @@
 //! Identifiers, shared databases, files and outputs.
 
 use super::no_repeats;
-use crate::manifest::{Application, Input, Manifest, Output, is_reserved, outputs_in};
+use crate::manifest::{Application, Database, Input, Manifest, Output, is_reserved, outputs_in};
 use crate::yaml::{Located, Reader};
 
 pub fn check(manifest: &Manifest, reader: &mut Reader) {
@@ -27,8 +27,18 @@ pub fn check(manifest: &Manifest, reader: &mut Reader) {
     for application in manifest.applications.iter() {
         let ids = application.databases.iter().filter_map(|database| Some((database.id.as_ref()?, &database.origin)));
         no_repeats(ids, "id", "give each its own", reader);
+        application.databases.iter().for_each(|database| check_name(database, reader));
         check_files(application, reader);
         check_placeholders(manifest, application, is_whole, reader);
+    }
+}
+
+fn check_name(database: &Located<Database>, reader: &mut Reader) {
+    let Some(name) = &database.name else { return };
+    if database.engine.family() == "redis" && name.parse::<u16>().is_err() {
+        reader.warn(&database.origin, "Redis has numbered slots, so Noust will refuse this `name`: write a number");
+    } else if !name.chars().all(|c| c.is_ascii_alphanumeric() || "_$-".contains(c)) {
+        reader.warn(&database.origin, "Noust will refuse a `name` with more than letters, digits, '_', '$' and '-'");
     }
 }
 

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 use crate::declaration::Declaration;
 use crate::names::{CronName, Domain, Resource, Site};
+use crate::plan::Kind;
 use crate::plan::Write;
 use crate::plan::application::Subject;
 use crate::plan::change::{Difference, Value};
@@ -21,7 +22,12 @@ impl Planner<'_> {
         let neighbours = self.desired.manifest.applications.iter().filter(|other| other.site() == subject.site);
         let named: BTreeSet<&str> =
             neighbours.flat_map(|other| other.aliases().map(|alias| &*alias.value).chain([&*other.domain])).collect();
-        let listed = declaration.aliases().chain(declaration.redirects()).map(|name| &*name.value).collect();
+        let listed = declaration
+            .aliases()
+            .chain(declaration.redirects())
+            .chain(subject.wanted.aliases())
+            .map(|name| &*name.value)
+            .collect();
         // It comes with the application, and an export never lists it.
         let www = format!("www.{}", subject.wanted.domain);
         let candidates = roles.iter().filter(|(name, role)| match role {
@@ -46,7 +52,13 @@ impl Planner<'_> {
             return;
         }
         let Subject { wanted, site, .. } = subject;
-        let listed = declaration.tasks().map(|task| &*task.name).collect();
+        let of_manifest = self
+            .desired
+            .manifest
+            .cron
+            .iter()
+            .filter(|job| job.site() == *site && job.app.as_ref() == Some(&wanted.domain));
+        let listed = declaration.tasks().map(|task| &*task.name).chain(of_manifest.map(|job| &*job.name)).collect();
         let own = jobs.iter().filter(|(_, job)| job.app.as_deref() == Some(&wanted.domain));
         let candidates = own
             .filter_map(|(name, _)| name.parse().ok().filter(|parsed: &CronName| **parsed == **name))
@@ -59,7 +71,8 @@ impl Planner<'_> {
             let job = Resource::Cron(site.clone(), name);
             let comparison =
                 Comparison { awaits: Vec::new(), resource: &job, is_new: false, differences: vec![difference] };
-            if let Some(change) = self.change(comparison, Write::RemoveTask, Vec::new()) {
+            if let Some(change) = self.change(comparison, Write::RemoveTask, vec![subject.step(Kind::DeclarationTasks)])
+            {
                 change.applications = vec![Some(wanted.domain.to_string())];
             }
         }

@@ -5,6 +5,7 @@ use serde_json::{Value as Json, json};
 use crate::declaration::{Declaration, Task};
 use crate::manifest::same_command;
 use crate::plan::Kind;
+use crate::plan::NoteKind;
 use crate::plan::application::Subject;
 use crate::plan::change::Value;
 use crate::plan::facts::{ByName, CronJob};
@@ -15,7 +16,7 @@ impl Planner<'_> {
         let site = &subject.site;
         let jobs = declaration.tasks.as_ref().and_then(|_| self.need(site, |facts| facts.cron_jobs(site)));
         let Some(jobs) = jobs else { return };
-        self.prune_tasks(subject, declaration, jobs);
+        let notes = self.plan.notes.len();
 
         let (mut comparison, mut tasks) = (subject.compare(), Vec::new());
         for task in declaration.tasks() {
@@ -29,6 +30,10 @@ impl Planner<'_> {
             }
         }
         self.declare(subject, comparison, Kind::DeclarationTasks, &json!({ "tasks": tasks }), Vec::new());
+        // The job that would go may be the one that a blocked task is to replace.
+        if self.plan.notes[notes..].iter().all(|note| !matches!(note.kind, NoteKind::Blocked | NoteKind::Unread)) {
+            self.prune_tasks(subject, declaration, jobs);
+        }
     }
 
     fn task_to_write(
@@ -74,7 +79,7 @@ impl Planner<'_> {
         let calendar = self.normal_calendar(comparison.resource, &task.schedule)?;
         let mut job = found.cloned().unwrap_or_else(|| CronJob::new(command.clone()));
 
-        let fulfilled = found.is_some_and(|found| same_command(&found.command, command));
+        let fulfilled = found.is_some_and(|found| self.options.untrusted || same_command(&found.command, command));
         let (old, new) = (Value::Hidden(Some(job.command.clone())), Value::Hidden(Some(command.clone())));
         if self.wish(comparison, &field("command"), old, new, fulfilled) {
             job.command = command.clone();

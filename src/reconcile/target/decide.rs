@@ -7,6 +7,7 @@ use chrono::{DateTime, Utc};
 use super::{Reconciler, Setup, server_problem};
 use crate::gate::{self, Admitted, Approval, Controls, Hold, Insufficient, Reason, Situation, Verdict};
 use crate::names::{ConfigName, Site};
+use crate::plan::Kind;
 use crate::plan::{Change, NoteKind, Plan};
 use crate::reconcile::Session;
 use crate::secret::HashKey;
@@ -96,7 +97,8 @@ impl Reconciler {
         let pinned = controls.pin.filter(|pin| Some(&pin.commit) != self.record.fetched.as_ref());
         let pinned = pinned
             .map(|pin| Hold::new(Reason::Pinned, format!("pinned to {} {}", pin.commit.id.short(), pin.signature)));
-        let conflicts = self.claimed_by_others().into_iter().map(|(resource, other)| gate::conflict(&resource, &other));
+        let conflicts =
+            self.claimed_by_others(plan).into_iter().map(|(resource, other)| gate::conflict(&resource, &other));
         let jobs = plan.notes_of(NoteKind::Busy).map(|note| Hold::new(Reason::Job, note.to_string()));
         self.record.holds = verdict
             .holds
@@ -146,7 +148,7 @@ impl Reconciler {
             repeats: &self.record.repeats,
             retry: target.retry(),
             general: &general,
-            claimed_by_others: &self.claimed_by_others(),
+            claimed_by_others: &self.claimed_by_others(plan),
             parked: &parked,
         };
         gate::unattended(plan, &situation)
@@ -167,21 +169,17 @@ impl Reconciler {
         hold
     }
 
-    fn claimed_by_others(&self) -> BTreeMap<String, ConfigName> {
+    /// Of what this target describes, and of what it would prune.
+    fn claimed_by_others(&self, plan: &Plan) -> BTreeMap<String, ConfigName> {
+        let pruned = plan.changes.iter().filter(|change| change.kind() == Kind::DeclarationPrune);
+        let pruned: BTreeSet<_> = pruned.map(|change| change.resource.to_string()).collect();
         let mut claimed = BTreeMap::new();
-        for other in self
-            .services
-            .board
-            .all()
-            .iter()
-            .filter(|other| other.identity.name != self.name && other.record.server == self.record.server)
-        {
-            claimed.extend(
-                self.record
-                    .claims
-                    .intersection(&other.record.claims)
-                    .map(|resource| (resource.clone(), other.identity.name.clone())),
-            );
+        for other in self.services.board.all() {
+            let (name, theirs) = (&other.identity.name, &other.record.claims);
+            if *name != self.name && other.record.server == self.record.server {
+                let shared = self.record.claims.intersection(theirs).chain(pruned.intersection(theirs));
+                claimed.extend(shared.map(|resource| (resource.clone(), name.clone())));
+            }
         }
         claimed
     }

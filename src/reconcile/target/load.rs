@@ -46,7 +46,7 @@ impl Reconciler {
         }
         self.record.planned = Some(commit.clone());
         self.record.claims =
-            desired.manifest.claims().filter(|_| setup.target.applies()).map(|resource| resource.to_string()).collect();
+            desired.claims().filter(|_| setup.target.applies()).map(|resource| resource.to_string()).collect();
         self.record.applications =
             desired.manifest.applications.iter().map(|application| application.resource().to_string()).collect();
         Ok(self.session_for(setup, desired, format!("git-{}", commit.id)))

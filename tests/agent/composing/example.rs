@@ -23,7 +23,7 @@ fn the_example_gives_staging_and_production_and_converges() {
         command.args(local.iter().flat_map(|variable| ["--var", variable]));
         command.env("NOUST_REMOTE", &server.url).env("NOUST_TOKEN", &server.token).env("PATH", vault::path());
         command.env("VAULT_ADDR", &vault.url).env("VAULT_CACERT", vault.ca_file()).env("VAULT_TOKEN", ROOT_TOKEN);
-        Output::of(command.env("SOPS_AGE_KEY_FILE", "example-identity.txt"), &server.issued.borrow())
+        Output::of(command.env("SOPS_AGE_KEY_FILE", "secrets/staging.example-identity.txt"), &server.issued.borrow())
     };
     terminal("apply --yes --restart").exits(0);
     terminal("plan --check").exits(0).says("Nothing to change");
@@ -37,7 +37,7 @@ fn the_example_gives_staging_and_production_and_converges() {
     site.write("vault-token", ROOT_TOKEN);
     let (variables, grants) = (
         local.join(", ").replace('=', ": "),
-        "vault: [secret/shop/production], age: [{from_file: infra/example-identity.txt}]",
+        "vault: [secret/shop/production], age: [{from_file: infra/secrets/production.example-identity.txt}]",
     );
     site.configure(&format!("apply: auto, environment: production, vars: {{{variables}}}, secrets: {{{grants}}}, declarations: {{commands: true}}"));
     let store = format!(

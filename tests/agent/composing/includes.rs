@@ -97,3 +97,18 @@ fn a_directory_follows_its_included_files_and_new_ones() {
     site.write("infra/apps/later.yaml", &greeting("later"));
     server.await_answer("hello.test", "later");
 }
+
+#[test]
+fn an_expression_that_fuel_cannot_bound_is_stopped_at_its_line() {
+    let server = Server::simulated();
+    let nested = "[[[1] * 9999] * 9999] * 9999";
+    for runaway in [format!("{nested} == {nested}"), format!("({nested}) | string | length"), "-".repeat(500_000) + "1"]
+    {
+        let manifest = Manifest::new(
+            &server,
+            &format!("vars: {{n: 2}}\n{}", hello(&format!("env: {{A: '{{{{ n * 2 }}}}', B: '{{{{ {runaway} }}}}'}}"))),
+        );
+        let faults = manifest.run("validate m.yaml").exits(1).says("m.yaml:4:").says("env.B: takes more work").stderr;
+        assert_eq!(faults.lines().count(), 1);
+    }
+}

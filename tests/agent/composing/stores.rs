@@ -20,7 +20,10 @@ fn from_vault(path: &str, key: &str) -> String {
 #[test]
 fn a_credential_needs_its_grant_and_is_never_the_agents_own() {
     let server = Server::simulated();
-    let site = Site::new(&server);
+    let keys = "ssh_key: credentials/shop_ssh, known_hosts: token";
+    let source = format!("url: infra, poll: 1h}}\n  unused: {{url: 'ssh://127.0.0.1/x', {keys}");
+    let site = Site { source, ..Site::new(&server) };
+    site.write("credentials/shop_ssh", "the key of the agent\n");
     site.write("credentials/shop_key", &format!("{MARKER}\n"));
     site.write("credentials/other", "not for this target");
     site.write("credentials/shop_token", &server.token);
@@ -39,6 +42,7 @@ fn a_credential_needs_its_grant_and_is_never_the_agents_own() {
     once(&format!("from_file: '{}'", site.path("credentials/other").display()))
         .exits(1)
         .says("the agent's own credentials");
+    once("from_credential: shop_ssh").exits(1).says("the agent's own credentials");
     once("from_credential: shop_key").exits(0);
     assert_eq!(server.variables("hello.test")["API_KEY"], MARKER);
 }

@@ -92,3 +92,35 @@ fn a_stuck_target_never_delays_another() {
     agent.await_live(&agent.push(&greeting("new")));
     assert_has(&agent.status_of("a-stuck"), json!({ "state": "unknown", "problem": "starting" }));
 }
+
+#[test]
+fn pruning_spares_another_targets_job_and_a_task_whose_successor_waits() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    let jobs = || each(&server.get("/cron")["jobs"], "name");
+    let task = |name: &str| {
+        site.repository.write("d.yaml", &format!("tasks: [{{name: {name}, schedule: daily, command: /bin/true}}]"))
+    };
+    task("first");
+    site.repository.write("other.yaml", "version: 1\ncron: [{name: theirs, app: hello.test, command: /bin/true}]");
+    let commit = site.repository.commit(&hello("declaration: d.yaml"));
+    let configure = |keys: &str| {
+        site.configure_targets(
+            &[("main", &format!("apply: auto, declarations: {{{keys}}}")), ("other", "apply: auto, path: other.yaml")],
+            "",
+        );
+    };
+    configure("commands: true");
+    let agent = site.start();
+    agent.await_live(&commit);
+    agent.await_target("other", json!({ "state": "in_sync" }));
+
+    configure("prune: true");
+    agent.await_waiting("conflict");
+    task("second");
+    agent.push(&hello("declaration: d.yaml"));
+    let waiting = until(|| agent.status_of("main"), |status| status["approval"].is_object());
+    assert_eq!(jobs(), ["first", "theirs"]);
+    site.run(&format!("approve main {}", waiting["approval"]["digest"].as_str().unwrap()));
+    until(jobs, |names| *names == ["second", "theirs"]);
+}

@@ -181,3 +181,54 @@ fn a_rate_limit_is_sat_out_while_passes_go_on() {
         assert_eq!(forge.state().requests, 1);
     }
 }
+
+#[test]
+fn a_right_guess_reads_like_a_wrong_one_and_the_server_tries_nothing() {
+    let server = Server::simulated();
+    let mut site = Site::new(&server);
+    let forge = Forge::host(Kind::Gitea, &mut site, "statuses: false");
+    server.post("/cron", json!({ "name": "job", "command": "/bin/echo right", "schedule": "daily" }));
+    server.set_variable("API_KEY", "right");
+    server.set_variable("PLAIN", "right");
+    let agent = site.settled("", "apply: auto");
+    server.simulator().take_requests();
+    for (number, guess) in [(1, "right"), (2, "wrong")] {
+        let fields = format!("branch: next, env: {{API_KEY: {guess}, PLAIN: {guess}, OTHER: {{from_env: UNSET}}}}");
+        let new = format!("  - {{domain: new.test, {HELLO}}}\n");
+        forge.propose(number, &format!("{}{new}cron: [{{name: job, command: /bin/echo {guess}}}]", hello(&fields)));
+    }
+    agent.announce();
+    let table = |number| {
+        forge.await_comment(number, "cron.set").lines().filter(|line| line.starts_with('|')).collect::<String>()
+    };
+    assert_eq!(table(1), table(2));
+    assert!(table(1).contains("set API_KEY, OTHER, PLAIN"), "{}", table(1));
+    let asked: Vec<_> = server
+        .simulator()
+        .take_requests()
+        .into_iter()
+        .filter(|request| request.method != "GET")
+        .map(|request| request.path)
+        .collect();
+    assert_eq!(asked, [""; 0]);
+}
+
+#[test]
+fn an_edited_file_and_what_would_be_pruned_are_in_the_plan() {
+    let server = Server::simulated();
+    let mut site = Site::new(&server);
+    let forge = Forge::host(Kind::Gitea, &mut site, "statuses: false");
+    site.repository.write("note", "before");
+    site.repository.write("declaration.yaml", "domains: {aliases: [kept.test]}");
+    let with =
+        |more: &str| hello(&format!("env: {{NOTE: {{from_file: note}}}}, declaration: declaration.yaml, {more}"));
+    let agent = site.settled(&with("domains: [old.test]"), "apply: auto, declarations: {prune: true}");
+    forge.propose(1, &with(""));
+    forge.propose_change(2, |repository| {
+        repository.write("note", "after");
+        repository.git("commit -qm edit");
+    });
+    agent.announce();
+    forge.await_comment(1, "remove domains.old.test");
+    forge.await_comment(2, "change NOTE");
+}

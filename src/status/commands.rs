@@ -2,8 +2,10 @@
 
 use std::path::Path;
 
-use crate::control::SYSTEM_STATE_DIR;
 use crate::names::ConfigName;
+
+/// Where the unit that we ship keeps its state, and so where commands find the socket without being told.
+pub const SYSTEM_STATE_DIR: &str = "/var/lib/noust-agent";
 
 pub struct Commands<'a> {
     pub target: &'a ConfigName,
