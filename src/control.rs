@@ -35,7 +35,9 @@ pub enum Command {
     Unpin,
 }
 
+/// A newer command may be talking to an older daemon.
 #[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Reply {
     /// How the targets that the command named stand afterwards.
     pub targets: Vec<TargetView>,
@@ -43,4 +45,7 @@ pub struct Reply {
     pub outcomes: Vec<Outcome>,
     /// For `sync`: whether the commit is live on all of them.
     pub live: bool,
+    /// For `resume` and `unpin`: there was no such suspension or pin.
+    pub was_idle: bool,
+    pub refused_configuration: Option<String>,
 }

@@ -44,6 +44,7 @@ pub struct Daemon {
     pub state_dir: StateDir,
     pub stop: CancellationToken,
     prepared: Mutex<Arc<Prepared>>,
+    refusal: Mutex<Option<String>>,
     /// Also rung when there are other files to watch.
     files_may_have_changed: Arc<tokio::sync::Notify>,
     workers: Mutex<BTreeMap<ConfigName, Arc<Worker>>>,
@@ -68,6 +69,7 @@ impl Daemon {
             state_dir,
             stop: CancellationToken::new(),
             prepared,
+            refusal: Mutex::default(),
             files_may_have_changed: Arc::default(),
             workers: Mutex::default(),
             pollers: Mutex::default(),
@@ -88,6 +90,11 @@ impl Daemon {
     pub fn viewers(&self) -> (StatusPage, Option<Secret>) {
         let prepared = self.prepared();
         (prepared.config.status_page.clone().unwrap_or_default(), prepared.viewer_token.clone())
+    }
+
+    /// Why the configuration on disk is not the one in force.
+    pub fn refused_configuration(&self) -> Option<String> {
+        self.refusal.held().clone()
     }
 
     /// A hint that the repository may have moved.

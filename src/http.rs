@@ -59,5 +59,7 @@ async fn metrics(State(daemon): State<Arc<Daemon>>) -> Response {
 
 async fn status(State(daemon): State<Arc<Daemon>>) -> impl IntoResponse {
     let targets: Vec<_> = daemon.services.board.all().iter().map(Status::view).collect();
-    Json(json!({ "version": env!("CARGO_PKG_VERSION"), "targets": targets }))
+    Json(
+        json!({ "version": env!("CARGO_PKG_VERSION"), "targets": targets, "refused_configuration": daemon.refused_configuration() }),
+    )
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::console::{say, say_json};
+use super::console::{BAD, paint, say, say_json, tell};
 use super::run::exit_for;
 use super::{Error, Exit, Global, render};
 use crate::control::{self, Reply, Request};
@@ -70,7 +70,7 @@ pub enum Command {
         #[arg(long, value_name = "DOMAIN", value_parser = application)]
         app: Option<String>,
         /// Resume by itself after this long
-        #[arg(long = "for", value_name = "T")]
+        #[arg(long = "for", value_name = "T", value_parser = span_with_unit)]
         span: Option<Span>,
     },
     /// End a suspension
@@ -132,6 +132,12 @@ pub fn run(command: Command, global: &Global) -> Result<Exit, Error> {
     let by = ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(|name| env::var(name).ok());
     let request = Request { target: scope.target.clone(), by, reason: global.reason.clone(), command };
     let reply = control::send(&scope.state_dir()?, &request)?;
+    if let Some(faults) = &reply.refused_configuration {
+        tell(format_args!(
+            "{} the configuration file was refused, and the former one is in force:\n{faults}",
+            paint(BAD, "warning:")
+        ));
+    }
     let exit = exit_of(&request.command, &reply);
     match &request.command {
         command if !global.json => say(text(command, &reply)),
@@ -166,30 +172,45 @@ fn text(command: &control::Command, reply: &Reply) -> String {
     let subject = |application: &Option<String>| {
         application.as_ref().map_or_else(|| names.clone(), |application| format!("{application} of {names}"))
     };
+    let pin = reply.targets.iter().find_map(|target| Some((target, target.pin.as_ref()?.commit.id.short())));
+    let still_held = || {
+        let suspended = reply.targets.iter().flat_map(|target| &target.suspensions);
+        let suspended = suspended.map(|left| format!("\nStill suspended: {}.", subject(&left.application)));
+        suspended
+            .chain(pin.map(|(_, commit)| format!("\nStill pinned to {commit}: `unpin` ends that.")))
+            .collect::<String>()
+    };
     match command {
         Status => status,
         History { .. } => render::history(&reply.history),
         Sync(sync) if sync.wait.is_none() => format!("Asked for a sync of {names}. `--wait` waits for it."),
         Sync(_) if reply.live => format!("{status}\n\nThe commit is live."),
-        Sync(_) => format!("{status}\n\nThe commit is not live."),
+        Sync(_) => match pin
+            .filter(|(target, commit)| target.applied.as_ref().is_some_and(|applied| applied.id.short() == *commit))
+        {
+            Some((_, commit)) => format!("{status}\n\nThe commit is not live: the target is at its pin, {commit}."),
+            None => format!("{status}\n\nThe commit is not live."),
+        },
         Approve { .. } => {
             reply.outcomes.iter().map(|outcome| render::outcome(outcome) + "\n").collect::<String>() + "\n" + &status
         }
-        Suspend { application, .. } => format!(
-            "Suspended {}. Drift is still reported, and nothing is applied until it is resumed.",
-            subject(application)
-        ),
-        Resume { application } => {
-            let left =
-                reply.targets.iter().flat_map(|target| &target.suspensions).map(|left| subject(&left.application));
-            left.fold(format!("Resumed {}.", subject(application)), |text, left| {
-                format!("{text}\nStill suspended: {left}.")
-            })
+        Suspend { application, span } => {
+            let end =
+                span.map_or("until it is resumed".into(), |span| format!("for {}", humantime::format_duration(span)));
+            format!(
+                "Suspended {} {end}. Drift is still reported, and then undone: commit what is to stay.",
+                subject(application)
+            )
         }
+        Resume { application } if reply.was_idle => {
+            format!("{} was not suspended.{}", subject(application), still_held())
+        }
+        Resume { application } => format!("Resumed {}.{}", subject(application), still_held()),
+        Unpin if reply.was_idle => format!("{names} was not pinned.{}", still_held()),
         Pin { commit } => format!(
             "Pinned {names} to {commit}. This deletes nothing: applications, variables, domains and cron jobs that later commits added stay on the server."
         ),
-        Unpin => format!("Unpinned {names}: it follows its reference again."),
+        Unpin => format!("Unpinned {names}: it follows its reference again.{}", still_held()),
     }
 }
 
@@ -211,9 +232,18 @@ impl Scope {
     }
 }
 
+/// Nobody means two seconds by `--for 2`.
+fn span_with_unit(text: &str) -> Result<Span, String> {
+    if text.contains(char::is_alphabetic) { text.parse() } else { Err("give it a unit, as in 30m or 2h".into()) }
+}
+
 fn commit_prefix(text: &str) -> Result<String, &'static str> {
     let is_prefix = (7..=40).contains(&text.len()) && text.chars().all(|c| c.is_ascii_hexdigit());
-    if is_prefix { Ok(text.to_lowercase()) } else { Err("name a commit by 7 to 40 of its hexadecimal digits") }
+    if is_prefix {
+        Ok(text.to_lowercase())
+    } else {
+        Err("name a commit by 7 to 40 of its hexadecimal digits, as `noust-agent history` shows them")
+    }
 }
 
 fn application(text: &str) -> Result<String, String> {

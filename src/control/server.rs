@@ -88,11 +88,12 @@ async fn answer(
             let until = span.and_then(|span| signature.at.checked_add_signed(chrono::TimeDelta::from_std(span).ok()?));
             daemon.suspend(&only()?, application, until, signature)?;
         }
-        Command::Resume { application } => daemon.resume(&only()?, application, signature)?,
+        Command::Resume { application } => reply.was_idle = !daemon.resume(&only()?, application, signature)?,
         Command::Pin { commit } => daemon.pin(&only()?, &commit, signature).await?,
-        Command::Unpin => daemon.unpin(&only()?, signature)?,
+        Command::Unpin => reply.was_idle = !daemon.unpin(&only()?, signature)?,
     }
     reply.targets =
         names.iter().map(|name| daemon.status(name).map(|status| status.view())).collect::<Result<_, _>>()?;
+    reply.refused_configuration = daemon.refused_configuration();
     Ok(reply)
 }

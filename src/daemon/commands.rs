@@ -46,10 +46,9 @@ impl Daemon {
         let all: Vec<_> = self.workers.held().keys().cloned().collect();
         let Some(name) = name else { return Ok(all) };
         let unknown = || {
-            Refusal::new(
-                "unknown_target",
-                format!("there is no target {name:?}; {}", suggest(name, all.iter().map(|name| &**name))),
-            )
+            let advice = suggest(name, all.iter().map(|name| &**name));
+            let hint = if name.contains('.') { " (an application is named with --app)" } else { "" };
+            Refusal::new("unknown_target", format!("there is no target {name:?}{hint}; {advice}"))
         };
         all.iter().find(|known| ***known == *name).map(|found| vec![found.clone()]).ok_or_else(unknown)
     }

@@ -31,8 +31,6 @@ pub struct Supervisor {
     workers: JoinSet<()>,
     pollers: JoinSet<()>,
     messengers: JoinSet<()>,
-    /// Why the configuration on disk is not the one in force.
-    refusal: Option<String>,
 }
 
 impl Supervisor {
@@ -47,7 +45,6 @@ impl Supervisor {
             workers: JoinSet::new(),
             pollers: JoinSet::new(),
             messengers: JoinSet::new(),
-            refusal: None,
         };
         supervisor.install(supervisor.daemon.prepared(), Trigger::Start).await?;
         Ok(supervisor)
@@ -70,7 +67,7 @@ impl Supervisor {
                 _ = hangups.next() => self.reload().await,
                 () = watcher.configuration_changed() => self.reload().await,
                 // What it lacked may be a file that is not watched yet.
-                _ = reconsider.tick(), if self.refusal.is_some() => self.reload().await,
+                _ = reconsider.tick(), if self.daemon.refused_configuration().is_some() => self.reload().await,
                 () = watchdog.feed() => {}
                 Some(Err(failure)) = self.workers.join_next() => return Err(SetupError::Host(format!("a target's task ended: {failure}"))),
                 Some(Err(failure)) = self.pollers.join_next() => return Err(SetupError::Host(format!("a repository's task ended: {failure}"))),
@@ -132,12 +129,12 @@ impl Supervisor {
                 Messengers::new(&self.daemon).spawn(&mut self.messengers);
                 tracing::info!("configuration reloaded");
             }
-            Some(error) if refusal != self.refusal => {
+            Some(error) if refusal != self.daemon.refused_configuration() => {
                 tracing::error!(error, "configuration refused; the former one stays in force")
             }
             Some(_) => {}
         }
-        self.refusal = refusal;
+        *self.daemon.refusal.held() = refusal;
         systemd::ready();
     }
 

@@ -38,11 +38,15 @@ impl<'a> Exporter<'a> {
             self.leave_out(format_args!("the source of {name}"), "its address holds credentials");
         }
         self.files(site, domain, found);
+        // Written out, so that reverting a change of branch has one to go back to.
+        let built_from =
+            || self.read(format_args!("releases of {name}"), |facts| facts.release(site, domain))?.branch.as_ref();
+        let branch = found.branch.as_ref().or_else(|| source.is_some().then(built_from).flatten());
         let (limits, gate) = (&found.limits, &found.gate);
         pruned(json!({
             "domain": domain, "server": site.node(), "source": source, "recipe": recipe,
             "type": Some(&found.r#type).filter(|name| recipe.is_none() && !name.is_empty()),
-            "branch": found.branch, "port": found.port, "ssl": web.map(|web| web.tls),
+            "branch": branch, "port": found.port, "ssl": web.map(|web| web.tls),
             "team": found.place.team, "project": found.place.project, "environment": found.place.environment,
             "env": self.variables(&name, variables, links),
             "domains": self.aliases(site, domain),

@@ -83,6 +83,7 @@ struct Frame {
     tone: Tone,
     /// `None` for a page that says nothing of the targets.
     as_of: Option<DateTime<Utc>>,
+    is_configuration_refused: bool,
 }
 
 impl Frame {
@@ -98,7 +99,7 @@ struct ErrorPage {
 
 pub fn error(status: StatusCode, path: &str, title: &'static str, remedy: &'static str) -> Response {
     let root = if path == "/" { "./" } else { "../" };
-    let frame = Frame { root, title: title.into(), tone: Tone::Unknown, as_of: None };
+    let frame = Frame { root, title: title.into(), tone: Tone::Unknown, as_of: None, is_configuration_refused: false };
     let html = ErrorPage { frame, remedy: remedy.into() }.render();
     (status, Html(html.unwrap_or_else(|_| title.into()))).into_response()
 }

@@ -136,6 +136,8 @@ impl Planner<'_> {
                 freeze,
             });
         }
+        // A deployment takes long and may fail, and must not keep a rotated secret from going live.
+        self.plan.activations.sort_by_key(|activation| activation.way != Way::Restart);
     }
 
     pub fn may_rebuild(&self) -> bool {
@@ -151,7 +153,8 @@ impl Planner<'_> {
             Some(_) => Due::Failed(way, "its deployment failed, and the former release is still served"),
             None => Due::Now(way),
         };
-        if debt.branch && self.options.deploy {
+        // After a revert, nothing that is in force asks for that branch.
+        if debt.branch && self.options.deploy && subject.wanted.branch.is_some() {
             let Some(release) = self.release(subject) else { return Due::Later };
             if found.branch.is_some() && release.branch != found.branch {
                 return if found.is_stopped() { Due::Later } else { deploy(Way::Deploy) };

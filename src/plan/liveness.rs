@@ -24,7 +24,7 @@ impl Planner<'_> {
             other => unhealthy.push(format!("is {other}")),
         }
         if let Some(attempt) = found.last_deployment.filter(|attempt| attempt.outcome != AttemptOutcome::Succeeded) {
-            unhealthy.push(format!("its last deployment ({}) did not succeed", attempt.id));
+            unhealthy.push(format!("its last deployment ({}) did not succeed: deploy it again in Noust", attempt.id));
         }
         // Workers and other applications without a web site have no entry.
         if let Some(web) =
@@ -70,10 +70,15 @@ impl Planner<'_> {
             && let Some(live) = self.release(subject).and_then(|release| release.branch.as_ref())
             && live != branch
         {
+            let remedy = if wanted.branch.is_none() {
+                format!(": to stay on it, write `branch: {live}`")
+            } else {
+                String::new()
+            };
             self.note(
                 NoteKind::NotLive,
                 resource,
-                format_args!("follows {branch}, and serves {live} until the next deployment"),
+                format_args!("follows {branch}, and serves {live} until the next deployment{remedy}"),
             );
         }
     }

@@ -1,8 +1,9 @@
 //! The plan of a pull request. Its variables, files and commands are compared with its base alone: compared with the
 //! server, each would tell its author whether a guess was right.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use super::Note;
 use super::{Change, ChangeView, Difference, Kind, NoteKind, Plan, PlanView, Value};
 use crate::compose::Composed;
 use crate::declaration::Declaration;
@@ -53,6 +54,7 @@ pub fn without_hidden(mut composed: Composed) -> Composed {
 /// `plan` is that of `merged` without what is hidden. The view has no digest, since it is never to be applied.
 pub fn view(mut plan: Plan, base: Option<&Version>, merged: &Version) -> PlanView {
     plan.notes.retain(|note| note.kind != NoteKind::Unmanaged);
+    plan.notes.extend(base.into_iter().flat_map(|base| left_behind(base, merged)));
     let mut hidden = Hidden::default();
     for application in merged.composed.manifest.applications.iter() {
         hidden.application(application, merged, base);
@@ -86,6 +88,24 @@ pub fn view(mut plan: Plan, base: Option<&Version>, merged: &Version) -> PlanVie
     }
     actions.sort_by_key(|action| action.kind);
     plan.view_of(actions, String::new())
+}
+
+/// Whoever takes something out of a manifest may expect it to go.
+fn left_behind(base: &Version, merged: &Version) -> Vec<Note> {
+    let kept: BTreeSet<_> = merged.composed.manifest.claims().collect();
+    let resources = base.composed.manifest.claims().filter(|resource| !kept.contains(resource));
+    let mut left: Vec<_> = resources.map(|resource| (resource, "is".to_owned())).collect();
+    for before in base.composed.manifest.applications.iter() {
+        let Some(now) = merged.application(before) else { continue };
+        let names = before.env.keys().filter(|name| !now.env.contains_key(*name));
+        left.extend(names.map(|name| (before.resource(), format!("the variable {name} is"))));
+    }
+    let note = |(resource, what): (Resource, String)| Note {
+        kind: NoteKind::Warning,
+        target: resource.to_string(),
+        message: format!("{what} no longer in the manifest, and that deletes nothing: remove it in Noust"),
+    };
+    left.into_iter().map(note).collect()
 }
 
 #[derive(Default)]

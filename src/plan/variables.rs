@@ -5,11 +5,13 @@ use std::collections::BTreeMap;
 use super::Change;
 use super::application::Subject;
 use super::change::Value;
+use super::facts::ByName;
 use super::facts::{Names, Variable};
 use super::observation::Reading;
 use super::outputs::Filled;
 use super::planner::{Comparison, Planner};
 use super::{Kind, NoteKind, Step, Write};
+use crate::manifest::Source;
 use crate::manifest::{Input, Template};
 use crate::manifest::{ServerReference, is_reserved, server_references};
 use crate::names::{Place, Resource, VariableName};
@@ -71,6 +73,7 @@ impl<'a> Planner<'a> {
         {
             change.unverified = is_a_guess;
         }
+        self.warn_of_readable_secrets(subject, found);
         let links = (!subject.wanted.databases.is_empty())
             .then(|| self.facts.databases(site, &subject.wanted.domain).known())
             .flatten();
@@ -111,6 +114,24 @@ impl<'a> Planner<'a> {
         }
         self.set_variables(follower, &later, after);
         carried
+    }
+
+    /// The server goes by a variable's name and value. A file of the repository is no secret.
+    fn warn_of_readable_secrets(&mut self, subject: &Subject, found: &ByName<Variable>) {
+        let is_secret = |input: &Input| match input {
+            Input::Reference(Source::File(path)) => path.starts_with(['/', '~']),
+            other => matches!(other, Input::Reference(_)),
+        };
+        let is_readable = |name: &str| found.get(name).is_some_and(|variable| variable.value.is_some());
+        let exposed = subject.wanted.env.iter().filter(|(name, input)| is_secret(input) && is_readable(name));
+        let names: Vec<_> = exposed.map(|(name, _)| &**name).collect();
+        if !names.is_empty() {
+            let message = format!(
+                "Noust shows {} to every reader, and to `export`: if secret, see `noust env mark`",
+                names.join(", ")
+            );
+            self.note(NoteKind::Warning, &subject.resource, message);
+        }
     }
 
     fn set_variables(

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use super::{Session, Setup, Wants, blocking};
 use crate::compose::{self, Choices, Files};
 use crate::diagnostic::Faults;
-use crate::manifest::Values;
+use crate::manifest::{Input, Values};
 use crate::noust::{Api, ApiError};
 use crate::plan::preview::Version;
 use crate::plan::{Desired, PlanView, preview};
@@ -33,7 +33,18 @@ pub async fn preview(
     let compose = move |files: &dyn Files| version(files, &path, &choices);
     // A pull request may be what mends its base.
     let (base, merged) = blocking(move || (compose(&base).ok(), compose(&merged))).await;
-    let merged = merged.map_err(PreviewError::Invalid)?;
+    let mut merged = merged.map_err(PreviewError::Invalid)?;
+    let inputs = merged.composed.manifest.applications.iter().flat_map(|application| application.inputs());
+    for input in inputs {
+        if let Input::Reference(source) = &input.value
+            && let Err(reason) = setup.grant.allows(source)
+        {
+            merged
+                .composed
+                .warnings
+                .push(input.origin.says(format!("merging would fail the target, since {source} {reason}")));
+        }
+    }
     let desired = Arc::new(Desired::new(Values::default(), preview::without_hidden(merged.composed.clone())));
     let wants = Wants {
         untrusted: true,

@@ -9,11 +9,11 @@ use rustix::fs::OFlags;
 use wildmatch::WildMatch;
 
 use super::{Reach, Vault, host};
+use crate::manifest::{Document, Source};
 use crate::names::{FileName, VaultPath};
 use crate::secret::Secret;
 
-const NOT_GRANTED: &str =
-    "is not granted to this target: add it to the target's `secrets` (or --allow-env, --allow-file)";
+const NOT_GRANTED: &str = "is not granted to this target: list it in the target's `secrets`, under `env`, `files`, `credentials` or `vault` (or use --allow-env, --allow-file)";
 const OUR_OWN: &str = "holds the agent's own credentials or state, which no manifest may read";
 
 /// What stays out of reach however wide a grant is.
@@ -75,6 +75,21 @@ fn matches_any(patterns: &[String], name: &str) -> Result<(), String> {
 }
 
 impl Grant {
+    /// Whether a reference would be refused, judged by its words alone: nothing is read.
+    pub fn allows(&self, source: &Source) -> Result<(), String> {
+        let allows_file = |path: &str| {
+            let path = host::with_home(path);
+            if path.is_relative() || self.names(&path) { Ok(()) } else { Err(NOT_GRANTED.to_owned()) }
+        };
+        match source {
+            Source::Env(name) => matches_any(&self.variables, name),
+            Source::Credential(name) => matches_any(&self.credentials, name),
+            Source::File(path) => allows_file(path),
+            Source::Stored(Document::Vault { mount, path }, _) => self.vault(mount, path).map(drop),
+            Source::Stored(Document::Sops(path), _) => allows_file(path).and(self.age_identities().map(drop)),
+        }
+    }
+
     /// Whether the path, as it is spelled, is inside the grant.
     pub fn names(&self, path: &Path) -> bool {
         self.paths.iter().any(|granted| path.starts_with(granted))
@@ -122,7 +137,7 @@ mod tests {
     use std::os::unix::fs::symlink;
 
     use super::*;
-    use crate::manifest::Source;
+
     use crate::secrets::read_all;
 
     #[test]

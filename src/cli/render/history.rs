@@ -2,6 +2,7 @@ use super::status::{commit, style_of};
 use super::{indented, labelled, outcome, time};
 use crate::cli::console::{BUSY, CAUTION, FAINT, STRONG, paint};
 use crate::status::{Action, Drift, Entry, Event, PassSummary};
+use crate::status::{Outcome, OutcomeStatus, Work};
 
 pub fn history(entries: &[Entry]) -> String {
     if entries.is_empty() {
@@ -30,12 +31,23 @@ fn pass(pass: &PassSummary) -> String {
     let planned = planned.map(|change| {
         labelled(CAUTION, "planned", &format!("{} {}: {}", change.kind, change.qualified_target(), change.summary))
     });
-    let reason = pass.reason.iter().map(|reason| labelled(FAINT, "because", reason));
+    let has_failure = pass.outcomes.iter().any(|outcome| outcome.status == OutcomeStatus::Failed);
+    let reason = pass.reason.iter().filter(|_| !has_failure).map(|reason| labelled(FAINT, "because", reason));
     [head]
         .into_iter()
-        .chain(planned.chain(pass.outcomes.iter().map(outcome)).chain(reason).map(|line| indented(&line)))
+        .chain(planned.chain(pass.outcomes.iter().map(with_summary)).chain(reason).map(|line| indented(&line)))
         .collect::<Vec<_>>()
         .join("\n")
+}
+
+/// No plan stands above it to say what was written.
+fn with_summary(done: &Outcome) -> String {
+    match &done.work {
+        Work::Change(change) if done.message.is_empty() => {
+            outcome(&Outcome { message: change.summary.clone(), ..done.clone() })
+        }
+        _ => outcome(done),
+    }
 }
 
 fn drift(drift: &Drift) -> String {

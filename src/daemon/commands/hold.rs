@@ -5,6 +5,7 @@ use chrono::{DateTime, Utc};
 use super::{Refusal, action};
 use crate::daemon::Daemon;
 use crate::diagnostic::likely_meant;
+use crate::gate::Controls;
 use crate::gate::{Pin, Signature, Suspension};
 use crate::git::GitError;
 use crate::names::{CommitId, ConfigName};
@@ -40,11 +41,22 @@ impl Daemon {
         })
     }
 
-    pub fn resume(&self, name: &ConfigName, application: Option<String>, signature: Signature) -> Result<(), Refusal> {
-        self.control(name, action("resume", application.clone(), &signature), |controls| match application {
-            Some(application) => drop(controls.suspended_applications.remove(&application)),
-            None => controls.suspension = None,
-        })
+    /// Says whether it was suspended.
+    pub fn resume(
+        &self,
+        name: &ConfigName,
+        application: Option<String>,
+        signature: Signature,
+    ) -> Result<bool, Refusal> {
+        let lift = |controls: &mut Controls| match &application {
+            Some(application) => controls.suspended_applications.remove(application),
+            None => controls.suspension.take(),
+        };
+        let was_suspended = lift(&mut self.status(name)?.controls).is_some();
+        if was_suspended {
+            self.control(name, action("resume", application.clone(), &signature), |controls| drop(lift(controls)))?;
+        }
+        Ok(was_suspended)
     }
 
     /// Only a commit that the target's reference has been through: any other never passed its review.
@@ -78,7 +90,12 @@ impl Daemon {
         })
     }
 
-    pub fn unpin(&self, name: &ConfigName, signature: Signature) -> Result<(), Refusal> {
-        self.control(name, action("unpin", None, &signature), |controls| controls.pin = None)
+    /// Says whether it was pinned.
+    pub fn unpin(&self, name: &ConfigName, signature: Signature) -> Result<bool, Refusal> {
+        let was_pinned = self.status(name)?.controls.pin.is_some();
+        if was_pinned {
+            self.control(name, action("unpin", None, &signature), |controls| controls.pin = None)?;
+        }
+        Ok(was_pinned)
     }
 }

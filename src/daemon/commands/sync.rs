@@ -119,6 +119,9 @@ impl Daemon {
                 State::Unverified => is_unwritten,
                 State::Pending | State::Drifted => status.identity.apply == ApplyMode::Never,
                 State::Unknown => worker.setup().client.is_token_refused(),
+                State::Waiting => {
+                    status.controls.pin.as_ref().is_some_and(|pin| Some(&pin.commit) == record.applied.as_ref())
+                }
                 _ => false,
             };
             if is_fetched && is_stuck {

@@ -32,7 +32,13 @@ pub fn render(daemon: &Daemon, now: DateTime<Utc>) -> askama::Result<String> {
     let unhealthy = targets.iter().map(|target| target.applications.unhealthy()).sum();
     let tone = targets.first().map_or(Tone::Unknown, Summary::tone);
     let page = Overview {
-        frame: Frame { root: "./", title: headline(&targets, unhealthy), tone, as_of: Some(now) },
+        frame: Frame {
+            root: "./",
+            title: headline(&targets, unhealthy),
+            tone,
+            as_of: Some(now),
+            is_configuration_refused: daemon.refused_configuration().is_some(),
+        },
         states: tally(targets.iter().map(|target| target.badge)),
         applications: targets.iter().map(|target| target.applications.0.len()).sum(),
         unhealthy,

@@ -28,7 +28,13 @@ pub fn render(daemon: &Daemon, status: &Status, now: DateTime<Utc>) -> askama::R
     let (target, name) = (Summary::of(status, now), &status.identity.name);
     let commands = Commands { target: name, state_dir: &daemon.state_dir.0 };
     let page = TargetPage {
-        frame: Frame { root: "../", title: target.headline(), tone: target.tone(), as_of: Some(now) },
+        frame: Frame {
+            root: "../",
+            title: target.headline(),
+            tone: target.tone(),
+            as_of: Some(now),
+            is_configuration_refused: daemon.refused_configuration().is_some(),
+        },
         advice: advise(status, &commands, now),
         plan: Plan::of(status),
         timeline: Timeline::of(name, &daemon.services.store, now),

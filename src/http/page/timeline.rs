@@ -92,7 +92,7 @@ fn of_drift(drift: Drift, at: DateTime<Utc>) -> Story {
         None => "Drift, still there".into(),
     };
     // The summary is of the change that undoes it, so its new values are the manifest's.
-    let lines = vec![drift.resource, format!("Remedy: {}", drift.summary)];
+    let lines = vec![drift.resource, format!("To match git: {}", drift.summary)];
     Story { tone: Tone::Caution, title, commit: None, lines }
 }
 

@@ -110,8 +110,8 @@ tasks: [{name: stray, schedule: daily, command: /bin/true}]",
         [
             "remove domains.stray.test",
             "remove domains.turned.test",
-            "remove tasks.stray",
-            "domains.turned.test: alias → redirect"
+            "domains.turned.test: alias → redirect",
+            "remove tasks.stray"
         ]
     );
     manifest.converges("--prune");

@@ -233,3 +233,21 @@ fn ignored_fields_are_neither_drift_nor_written() {
     assert_has(&server.get("/apps/hello.test"), json!({ "memory_max_mb": 512, "tasks_max": 64 }));
     assert_has(&server.get("/cron")["jobs"], json!([{ "command": "y", "enabled": false }]));
 }
+
+#[test]
+fn commands_say_what_they_did_not_do() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    let agent = site.settled(&greeting("first"), "apply: auto");
+    let first = site.repository.git("rev-parse HEAD");
+    agent.await_live(&agent.push(&greeting("second")));
+    site.run("suspend --for 2").exits(1).says("give it a unit");
+    site.run("unpin").exits(0).says("main was not pinned");
+    site.run(&format!("pin {first}")).exits(0);
+    site.run("resume").exits(0).says("main was not suspended").says("Still pinned");
+    site.run("sync --wait").exits(2).says("the target is at its pin");
+
+    site.configure("apply: off");
+    until(|| agent.get("/"), |page| page.contains("The configuration file was refused"));
+    Output::of(&mut site.command("status --state-dir state"), &[]).exits(0).says("targets.main.apply: must be one of");
+}

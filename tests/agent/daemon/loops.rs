@@ -146,3 +146,16 @@ fn a_variable_that_kills_its_application_is_a_failure() {
     agent.await_live(&agent.push(&hello("env: {PYTHONHOME: /usr}")));
     server.await_answer("hello.test", "hi");
 }
+
+#[test]
+fn a_reverted_branch_is_not_deployed_again() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    let agent = site.settled(&greeting("hi"), "apply: auto");
+    agent.push(&hello("branch: broken"));
+    agent.await_status(json!({ "state": "failed" }));
+    let deployments = server.deployments("hello.test");
+    agent.await_live(&agent.push(&greeting("hi")));
+    assert_eq!(server.deployments("hello.test"), deployments);
+    site.run("status").says("follows broken, and serves main").says("write `branch: main`");
+}

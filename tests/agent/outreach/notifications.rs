@@ -53,7 +53,8 @@ fn each_event_is_told_once_to_those_who_asked() {
     let request = receivers.await_events("all", "approval");
     assert_has(&request, json!({ "target": "main", "server": "prod", "changes": [{ "summary": "change GREETING" }] }));
     agent.await_more_passes(3);
-    site.run(request["command"].as_str().unwrap().strip_prefix("noust-agent ").unwrap()).exits(0);
+    Output::of(&mut site.command(request["command"].as_str().unwrap().strip_prefix("noust-agent ").unwrap()), &[])
+        .exits(0);
     let changes = json!([{ "kind": "app.env" }, { "kind": "app.restart" }]);
     assert_has(
         &receivers.await_events("all", "approval applied"),

@@ -202,6 +202,7 @@ fn a_right_guess_reads_like_a_wrong_one_and_the_server_tries_nothing() {
         forge.await_comment(number, "cron.set").lines().filter(|line| line.starts_with('|')).collect::<String>()
     };
     assert_eq!(table(1), table(2));
+    forge.await_comment(1, "UNSET is not granted");
     assert!(table(1).contains("set API_KEY, OTHER, PLAIN"), "{}", table(1));
     let asked: Vec<_> = server
         .simulator()
@@ -231,4 +232,7 @@ fn an_edited_file_and_what_would_be_pruned_are_in_the_plan() {
     agent.announce();
     forge.await_comment(1, "remove domains.old.test");
     forge.await_comment(2, "change NOTE");
+    forge.propose(3, "");
+    agent.announce();
+    forge.await_comment(3, "hello.test: is no longer in the manifest");
 }
