@@ -68,6 +68,8 @@ pub struct Composed {
     /// By their paths as the manifest has them.
     pub declarations: BTreeMap<String, Declaration>,
     pub warnings: Vec<Diagnostic>,
+    /// It has `environments` to choose from.
+    pub has_environments: bool,
 }
 
 pub struct Composer<'a> {
@@ -93,18 +95,19 @@ pub fn from_repository(
 impl Composer<'_> {
     pub fn compose(&self) -> Result<Composed, Faults> {
         let mut reader = Reader::new();
-        let manifest = self.tree(&mut reader).and_then(|tree| manifest_of(&tree, &mut reader));
+        let (tree, has_environments) = self.tree(&mut reader).unzip();
+        let manifest = tree.and_then(|tree| manifest_of(&tree, &mut reader));
         let folder = self.roots.first().map_or("", |root| paths::folder_of(&root.path));
         let declarations =
             manifest.as_ref().map(|manifest| declarations::read(self.files, folder, manifest, &mut reader));
         let ((manifest, declarations), warnings) = reader.finish(manifest.zip(declarations))?;
-        Ok(Composed { manifest, declarations, warnings })
+        Ok(Composed { manifest, declarations, warnings, has_environments: has_environments == Some(true) })
     }
 
     /// One document that means the same as all of the files, with the warnings.
     pub fn render(&self) -> Result<(serde_json::Value, Vec<Diagnostic>), Faults> {
         let mut reader = Reader::new();
-        let tree = self.tree(&mut reader).filter(|tree| manifest_of(tree, &mut reader).is_some());
+        let tree = self.tree(&mut reader).map(|(tree, _)| tree).filter(|tree| manifest_of(tree, &mut reader).is_some());
         reader.finish(tree.as_ref().map(render::document))
     }
 
@@ -115,7 +118,8 @@ impl Composer<'_> {
         if names.len() > variables::MAX_ENVIRONMENTS { Vec::new() } else { names }
     }
 
-    fn tree(&self, reader: &mut Reader) -> Option<Node> {
+    /// And whether it has environments.
+    fn tree(&self, reader: &mut Reader) -> Option<(Node, bool)> {
         let mut allowance = Allowance::default();
         let layers = includes::layers(self.files, self.roots, &mut allowance, reader)?;
         let mut variables = Variables::gather(&layers, self.choices, allowance, Meter::new(self.evaluator), reader)?;
@@ -123,7 +127,8 @@ impl Composer<'_> {
         let trees: Vec<_> = trees.into_iter().collect::<Option<_>>()?;
         variables.warn_of_unused(reader);
         let tree = merge::merge(&trees, reader)?;
-        Some(if layers.len() > 1 { paths::from_first_root(&tree, &layers) } else { tree })
+        let tree = if layers.len() > 1 { paths::from_first_root(&tree, &layers) } else { tree };
+        Some((tree, !variables::environments(&layers).is_empty()))
     }
 
     fn expand(&self, layer: &Layer, variables: &mut Variables, reader: &mut Reader) -> Option<Node> {

@@ -67,7 +67,7 @@ pub struct Desired {
 }
 
 impl Desired {
-    pub fn new(values: Values, Composed { manifest, declarations, warnings }: Composed) -> Self {
+    pub fn new(values: Values, Composed { manifest, declarations, warnings, .. }: Composed) -> Self {
         Self { manifest, declarations, values, warnings }
     }
 

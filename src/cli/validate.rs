@@ -62,6 +62,14 @@ pub fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
 fn compose_each(mut opened: Opened) -> Result<(Composed, Vec<String>), Error> {
     // Only the place that applies it knows these.
     opened.choices.branch.get_or_insert_with(|| "main".into());
+    // Most have none, and asking first would parse them twice.
+    if opened.choices.environment.is_none()
+        && let Ok(composed) = opened.compose()
+        && !composed.has_environments
+    {
+        return Ok((composed, Vec::new()));
+    }
+    opened.sandbox = Default::default();
     let environments =
         opened.choices.environment.clone().map_or_else(|| opened.composer().environments(), |chosen| vec![chosen]);
     let (mut last, mut faults, mut warnings) = (None, Vec::new(), BTreeSet::new());

@@ -40,6 +40,12 @@ pub fn escape(text: &str) -> String {
 }
 
 pub fn warn_of_lookalikes(tree: &Node, reader: &mut Reader) {
+    fn has_braces(node: &Node) -> bool {
+        node.text().is_some_and(|text| text.contains('{')) || node.children().any(has_braces)
+    }
+    if !has_braces(tree) {
+        return;
+    }
     walk::scalars(tree, reader, &mut |node, text, reader| {
         let is_placeholder = |token: &Token| matches!(token, Token::Placeholder(_));
         if text.contains('{')

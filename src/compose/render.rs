@@ -19,8 +19,7 @@ pub fn document(tree: &Node) -> Value {
 }
 
 fn has_unfilled(node: &Node) -> bool {
-    matches!(node.content, Content::Unfilled(_))
-        || node.items().iter().chain(node.entries().iter().map(|entry| &entry.value)).any(has_unfilled)
+    matches!(node.content, Content::Unfilled(_)) || node.children().any(has_unfilled)
 }
 
 /// A scalar is text, unless its field is a number or a switch.

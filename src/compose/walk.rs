@@ -76,9 +76,8 @@ impl Allowance {
 
     fn weigh(&mut self, node: &Node, depth: usize) -> bool {
         let keys: usize = node.entries().iter().map(|entry| entry.key.len()).sum();
-        let mut children = node.items().iter().chain(node.entries().iter().map(|entry| &entry.value));
         depth <= MAX_DEPTH
             && self.spent.add(Weight { nodes: 1, bytes: keys + node.text().map_or(0, str::len) })
-            && children.all(|child| self.weigh(child, depth + 1))
+            && node.children().all(|child| self.weigh(child, depth + 1))
     }
 }

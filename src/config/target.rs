@@ -138,7 +138,7 @@ impl Target {
     pub fn choices(&self, name: &ConfigName) -> Choices {
         Choices {
             environment: self.environment.as_deref().map(str::to_owned),
-            variables: self.vars.0.clone(),
+            variables: self.vars.iter().map(|(name, given)| (name.clone(), given.clone())).collect(),
             target: Some(name.to_string()),
             branch: self.branch.as_ref().map(|branch| branch.to_string()),
         }

@@ -19,19 +19,21 @@ const HTTPS: &str = "url: 'https://git.test/infra'";
 #[test]
 fn the_defaults_only_report() {
     let config = parse(HTTPS, "").unwrap();
-    let target = &config.targets["main"];
+    let target = config.targets.get("main").unwrap();
     assert_eq!(
         (target.apply(), target.heal(), target.restart(), target.deploy(), target.keep_going()),
         (ApplyMode::Never, true, true, true, false)
     );
     assert_eq!((target.path(), target.check()), ("noust-manifest.yaml", Schedule::Every(Duration::from_secs(900))));
-    assert_eq!(config.repositories["infra"].poll(), Schedule::Every(Duration::from_secs(60)));
+    assert_eq!(config.repositories.get("infra").unwrap().poll(), Schedule::Every(Duration::from_secs(60)));
     assert_eq!(config.listen().to_string(), "127.0.0.1:9620");
 }
 
 #[test]
 fn a_schedule_is_a_duration_or_a_cron_expression() {
-    let check = |text: &str| parse(HTTPS, &format!("check: '{text}'")).map(|config| config.targets["main"].check());
+    let check = |text: &str| {
+        parse(HTTPS, &format!("check: '{text}'")).map(|config| config.targets.get("main").unwrap().check())
+    };
     assert_eq!(check("1h 30m"), Ok(Schedule::Every(Duration::from_secs(5400))));
     assert_eq!(check("*/5 * * * *"), Ok(Schedule::Cron("0 */5 * * * *".into())));
     for text in ["0s", "often", "61 * * * *", "0 0 31 2 *", "9999years"] {

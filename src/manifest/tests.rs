@@ -14,7 +14,7 @@ fn with_application(fields: &str) -> String {
 
 fn value_of(scalar: &str) -> String {
     let manifest = parse(&with_application(&format!("env:\n      A: {scalar}")));
-    Values::default().of(&manifest.applications[0].env["A"]).unwrap().expose().to_owned()
+    Values::default().of(manifest.applications[0].env.get("A").unwrap()).unwrap().expose().to_owned()
 }
 
 fn warnings(fields: &str) -> String {

@@ -107,7 +107,7 @@ fn given(text: Option<String>) -> Option<String> {
     text.filter(|text| !text.is_empty())
 }
 
-fn keep(mut all: serde_json::Map<String, serde_json::Value>, fields: &[&str]) -> facts::Kept {
-    all.retain(|field, _| fields.contains(&field.as_str()));
-    facts::Kept(all)
+fn keep(all: serde_json::Map<String, serde_json::Value>, fields: &[&str]) -> facts::Kept {
+    // A new map, since the old one would keep the room of all that is dropped.
+    facts::Kept(all.into_iter().filter(|(field, _)| fields.contains(&field.as_str())).collect())
 }

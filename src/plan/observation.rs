@@ -143,13 +143,14 @@ pub struct Observation {
 
 #[derive(Debug, Clone)]
 struct Learnt {
-    answer: Result<Fact, Unread>,
+    /// Boxed, because the map has room for twice as many as it holds.
+    answer: Box<Result<Fact, Unread>>,
     generation: u64,
 }
 
 impl Observation {
     pub fn learn(&mut self, query: Query, answer: Result<Fact, Unread>) {
-        self.facts.insert(query, Learnt { answer, generation: self.generation });
+        self.facts.insert(query, Learnt { answer: Box::new(answer), generation: self.generation });
     }
 
     pub fn forget(&mut self, stale: impl Fn(&Query) -> bool) {
@@ -158,7 +159,7 @@ impl Observation {
 
     /// Forgets the failures that may have passed.
     pub fn forget_failures(&mut self) {
-        self.facts.retain(|_, learnt| learnt.answer.as_ref().err().is_none_or(|unread| unread.forbidden));
+        self.facts.retain(|_, learnt| (*learnt.answer).as_ref().err().is_none_or(|unread| unread.forbidden));
     }
 
     /// From now on, all that is known so far is too old to write from.
@@ -198,7 +199,7 @@ pub struct Lookup<'a> {
 
 impl<'a> Lookup<'a> {
     fn find(&mut self, query: Query) -> Option<&'a Result<Fact, Unread>> {
-        let answer = self.observation.facts.get(&query).map(|learnt| &learnt.answer);
+        let answer = self.observation.facts.get(&query).map(|learnt| &*learnt.answer);
         if answer.is_none() {
             self.missing.insert(query.clone());
         }

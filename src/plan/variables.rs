@@ -97,7 +97,8 @@ impl<'a> Planner<'a> {
         for (name, filled) in wanted {
             let value = filled.text.expose();
             let is_linked = subject.wanted.databases.iter().any(|database| database.variable() == name);
-            let needs_a_link = subject.wanted.env[&name].template().is_some_and(Template::needs_a_link);
+            let needs_a_link =
+                subject.wanted.env.get(&name).and_then(|input| input.template()).is_some_and(Template::needs_a_link);
             let waits_for_peer = server_references(value).any(|found| self.peer_to_create(subject, &found).is_some());
             let carries =
                 r#type != Some("static") && !value.contains('\n') && !is_linked && !needs_a_link && !waits_for_peer;

@@ -1,5 +1,6 @@
 //! Lists, open mappings, and the ways in which a key can be left out.
 
+use std::borrow::Borrow;
 use std::collections::BTreeMap;
 use std::ops::Deref;
 
@@ -171,21 +172,43 @@ impl<T: FromYaml> FromYaml for NonEmpty<T> {
     }
 }
 
-/// A mapping whose keys are the writer's to choose.
+/// A mapping whose keys are the writer's to choose. It is a sorted list: most are small, and a manifest has hundreds.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Map<K, V, const MAX: usize = UNBOUNDED>(pub BTreeMap<K, V>);
+pub struct Map<K, V, const MAX: usize = UNBOUNDED>(Box<[(K, V)]>);
 
 impl<K, V, const MAX: usize> Default for Map<K, V, MAX> {
     fn default() -> Self {
-        Self(BTreeMap::new())
+        Self(Box::default())
     }
 }
 
-impl<K, V, const MAX: usize> Deref for Map<K, V, MAX> {
-    type Target = BTreeMap<K, V>;
+impl<K: Borrow<str>, V, const MAX: usize> Map<K, V, MAX> {
+    pub fn get(&self, key: &str) -> Option<&V> {
+        self.0.binary_search_by(|(known, _)| known.borrow().cmp(key)).ok().map(|index| &self.0[index].1)
+    }
 
-    fn deref(&self) -> &Self::Target {
-        &self.0
+    pub fn contains_key(&self, key: &str) -> bool {
+        self.get(key).is_some()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&K, &V)> + Clone {
+        self.0.iter().map(|(key, value)| (key, value))
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &K> + Clone {
+        self.iter().map(|(key, _)| key)
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &V> + Clone {
+        self.iter().map(|(_, value)| value)
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 }
 
@@ -207,7 +230,7 @@ impl<K: Name + Ord, V: FromYaml, const MAX: usize> FromYaml for Map<K, V, MAX> {
                 Err(expected) => reader.fault_at(entry.position, format!("the key {expected}")),
             });
         }
-        Some(Self(map))
+        Some(Self(map.into_iter().collect()))
     }
 
     fn schema() -> Value {

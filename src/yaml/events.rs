@@ -34,7 +34,8 @@ impl<'a> Events<'a> {
         let marks_ahead = Rc::new(Cell::new(0));
         let marks = marks_ahead.clone();
         let characters = before.chars().chain(inserted.chars()).chain(body.chars()).take_while(move |character| {
-            marks.set(marks.get() + usize::from(",:[]{}?&*!".contains(*character)));
+            let is_mark = matches!(character, ',' | ':' | '[' | ']' | '{' | '}' | '?' | '&' | '*' | '!');
+            marks.set(marks.get() + usize::from(is_mark));
             marks.get() <= MAX_MARKS_AHEAD
         });
         Self { parser: Parser::new_from_iter(Box::new(characters.fuse())), text, marks_ahead, shifted_line }

@@ -67,6 +67,10 @@ impl Node {
         if let Content::Map(entries) = &self.content { entries } else { &[] }
     }
 
+    pub fn children(&self) -> impl Iterator<Item = &Node> {
+        self.items().iter().chain(self.entries().iter().map(|entry| &entry.value))
+    }
+
     pub fn get(&self, key: &str) -> Option<&Node> {
         self.entries().iter().find(|entry| *entry.key == *key).map(|entry| &entry.value)
     }

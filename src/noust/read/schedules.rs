@@ -44,13 +44,15 @@ fn schedule(found: wire::Schedule) -> (String, BackupSchedule) {
     let (listed, timezone) = (found.on_calendar.unwrap_or_default(), given(found.timezone));
     let calendar =
         timezone.as_deref().and_then(|zone| listed.strip_suffix(zone)).unwrap_or(&listed).trim_end().to_owned();
+    let kept = keep(found.rest, &["retention_gb", "remote_only", "destinations", "max_runtime_seconds"]);
     let schedule = BackupSchedule {
         calendar,
         timezone,
         retention_count: found.retention_count,
         retention_days: found.retention_days,
         include_databases: found.include_databases,
-        kept: keep(found.rest, &["retention_gb", "remote_only", "destinations", "max_runtime_seconds"]),
+        // Blank is what a write leaves them as.
+        kept: if kept.is_blank() { Default::default() } else { kept },
     };
     (found.domain, schedule)
 }
