@@ -1,9 +1,11 @@
-//! Plans and exports from a server on loopback whose replies are the input: a line of `ROUTE BODY` for each.
+//! Reads a server on loopback whose replies are the input: a line of `ROUTE BODY` for each.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, LazyLock, Mutex};
 use std::thread;
+
+use chrono::{DateTime, Utc};
 
 use super::Parts;
 use crate::compose::InProcess;
@@ -48,6 +50,7 @@ pub fn replies(input: &[u8]) {
         }
         drop(observe(&api, &mut Observation::default(), crate::export::draft).await.map(|export| export.text()));
         drop((api.job(&Site::HERE, "1").await, api.job_log(&Site::HERE, "1").await));
+        drop(api.deeds(&Site::HERE, DateTime::<Utc>::MIN_UTC, DateTime::<Utc>::MAX_UTC).await);
     });
 }
 
