@@ -12,10 +12,12 @@ use std::convert::Infallible;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
+use reqwest::Response;
 use tokio::sync::{broadcast, watch};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
+use self::audit::Cursor;
 use super::{Api, ApiError, Cause, Client};
 use crate::lock::Lock;
 use crate::names::Site;
@@ -154,15 +156,34 @@ impl Follower {
         if self.tried.send_replace(true) {
             self.tell(Stale::EVERYTHING);
         }
-        tokio::select! {
-            Some(result) = async { Some(self.follow_audit(cursor?).await) } => result,
-            Some(result) = async { Some(self.follow_stream(events?).await) } => result,
-            else => std::future::pending().await,
+        match (cursor, events) {
+            (Some(cursor), Some(events)) => self.follow_both(cursor, events).await,
+            (Some(mut cursor), None) => self.follow_audit(&mut cursor).await,
+            (None, Some(mut events)) => loop {
+                self.follow_stream_until_quiet(&mut events).await?;
+            },
+            (None, None) => std::future::pending().await,
+        }
+    }
+
+    /// An open stream costs the server more than all of our reads together, for figures that it renders every few
+    /// seconds. What it adds to the audit log is haste and the ends of jobs, so it is closed while nothing happens.
+    async fn follow_both(&self, mut cursor: Cursor<'_>, mut events: Response) -> Result<Infallible, ApiError> {
+        loop {
+            tokio::select! {
+                Err(error) = self.follow_audit(&mut cursor) => return Err(error),
+                quiet = self.follow_stream_until_quiet(&mut events) => quiet?,
+            }
+            drop(events);
+            let news = self.next_in_audit(&mut cursor).await?;
+            // Opened before the news is told, so that a job cannot end unheard after it was read as running.
+            events = self.open_stream().await?;
+            self.tell(news);
         }
     }
 
     /// Each of the two feeds that this token can have.
-    async fn connect(&self) -> Result<(Option<audit::Cursor>, Option<reqwest::Response>), ApiError> {
+    async fn connect(&self) -> Result<(Option<Cursor<'_>>, Option<Response>), ApiError> {
         fn if_offered<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
             match result {
                 Err(error) if !error.is_transient() && !error.is_about_the_site() => Ok(None),

@@ -20,9 +20,10 @@ const POLL: Duration = Duration::from_secs(2);
 pub(super) const PAGES: [usize; 6] = [20, 200, 200, 200, 200, 200];
 const COMMANDS_KEPT: usize = 64;
 
-pub struct Cursor {
+pub struct Cursor<'a> {
     bytes: u64,
     seq: u64,
+    interpreter: Interpreter<'a>,
 }
 
 #[derive(Deserialize)]
@@ -75,30 +76,42 @@ impl Record {
 }
 
 impl Follower {
-    pub(super) async fn audit_head(&self) -> Result<Cursor, ApiError> {
+    pub(super) async fn audit_head(&self) -> Result<Cursor<'_>, ApiError> {
         let Size { total_bytes } = self.api.get(&self.site, "/audit/status").await?;
         let newest: Page = self.api.get(&self.site, "/audit?limit=1").await?;
-        Ok(Cursor { bytes: total_bytes, seq: newest.items.first().and_then(|record| record.seq).unwrap_or(0) })
+        let seq = newest.items.first().and_then(|record| record.seq).unwrap_or(0);
+        Ok(Cursor { bytes: total_bytes, seq, interpreter: Interpreter::new(&self.api.client, &self.site) })
     }
 
-    pub(super) async fn follow_audit(&self, mut cursor: Cursor) -> Result<Infallible, ApiError> {
-        let mut interpreter = Interpreter::new(&self.api.client, &self.site);
+    pub(super) async fn follow_audit(&self, cursor: &mut Cursor<'_>) -> Result<Infallible, ApiError> {
         loop {
+            self.tell(self.next_in_audit(cursor).await?);
+        }
+    }
+
+    /// Waits for news. It may be cancelled: the cursor moves only when there is nothing more to wait for.
+    pub(super) async fn next_in_audit(&self, cursor: &mut Cursor<'_>) -> Result<Vec<Stale>, ApiError> {
+        let mut news = Vec::new();
+        while news.is_empty() {
             sleep(POLL).await;
             let Size { total_bytes } = self.api.get(&self.site, "/audit/status").await?;
-            if std::mem::replace(&mut cursor.bytes, total_bytes) != total_bytes {
-                let (records, is_whole) = self.records_after(cursor.seq).await?;
-                cursor.seq =
-                    records.first().and_then(|newest| newest.seq).unwrap_or(if is_whole { cursor.seq } else { 0 });
-                for record in records.iter().rev().filter(|_| is_whole) {
-                    match interpreter.meaning_of(record) {
-                        Some(stale) => self.tell(stale),
-                        None => self.tell_puzzle(&record.action),
-                    }
+            if total_bytes == cursor.bytes {
+                continue;
+            }
+            let (records, is_whole) = self.records_after(cursor.seq).await?;
+            cursor.bytes = total_bytes;
+            cursor.seq = records.first().and_then(|newest| newest.seq).unwrap_or(if is_whole { cursor.seq } else { 0 });
+            if !is_whole {
+                return Ok(Stale::EVERYTHING.into());
+            }
+            for record in records.iter().rev() {
+                match cursor.interpreter.meaning_of(record) {
+                    Some(stale) => news.extend(stale),
+                    None => self.tell_puzzle(&record.action),
                 }
-                self.tell(Stale::EVERYTHING.into_iter().filter(|_| !is_whole));
             }
         }
+        Ok(news)
     }
 
     /// Newest first, and whether they reach back to `seq`.

@@ -1,6 +1,5 @@
 //! The event stream: prompt, open to any token, and silent about all but applications.
 
-use std::convert::Infallible;
 use std::time::Duration;
 
 use reqwest::{Method, Response};
@@ -15,6 +14,15 @@ use crate::plan::Stale;
 /// The server sends a heartbeat every 25 seconds.
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);
 const MAX_LINE_BYTES: usize = 1024 * 1024;
+/// Events of the machine's figures in a row: about two minutes of them.
+const QUIET_AFTER: usize = 80;
+
+#[derive(Default)]
+struct Heard {
+    /// The name of the event whose data comes next.
+    event: String,
+    figures_in_a_row: usize,
+}
 
 #[derive(Deserialize)]
 struct ApplicationEvent {
@@ -28,10 +36,11 @@ impl Follower {
         client.attempt(client.request(Method::GET, "/events"), true, async |response| Ok(response)).await
     }
 
-    pub(super) async fn follow_stream(&self, mut response: Response) -> Result<Infallible, ApiError> {
+    pub(super) async fn follow_stream_until_quiet(&self, response: &mut Response) -> Result<(), ApiError> {
         let broken = |reason: &str| ApiError::new(Cause::Interrupted, format!("the event stream {reason}"));
-        let (mut line, mut event) = (Vec::new(), String::new());
-        loop {
+        let (mut line, mut heard) = (Vec::new(), Heard::default());
+        // Only between two events, so that a later call can go on from there.
+        while heard.figures_in_a_row < QUIET_AFTER || !line.is_empty() || !heard.event.is_empty() {
             let chunk = timeout(LONGEST_SILENCE, response.chunk()).await.map_err(|_| broken("fell silent"))?;
             let chunk = chunk.ok().flatten().ok_or_else(|| broken("ended"))?;
             for part in chunk.split_inclusive(|byte| *byte == b'\n') {
@@ -40,20 +49,23 @@ impl Follower {
                     return Err(broken("sent too long a line"));
                 }
                 if line.ends_with(b"\n") {
-                    self.take_line(line.trim_ascii_end(), &mut event);
+                    self.take_line(line.trim_ascii_end(), &mut heard);
                     line.clear();
                 }
             }
         }
+        Ok(())
     }
 
-    fn take_line(&self, line: &[u8], event: &mut String) {
+    fn take_line(&self, line: &[u8], heard: &mut Heard) {
         if let Some(name) = line.strip_prefix(b"event:") {
-            *event = String::from_utf8_lossy(name.trim_ascii()).into_owned();
+            heard.event = String::from_utf8_lossy(name.trim_ascii()).into_owned();
         } else if let Some(data) = line.strip_prefix(b"data:") {
-            match std::mem::take(event).as_str() {
+            let figures_before = std::mem::take(&mut heard.figures_in_a_row);
+            match std::mem::take(&mut heard.event).as_str() {
+                "metrics" | "machine" => heard.figures_in_a_row = figures_before + 1,
                 // The end of a job is also told as an event of its application.
-                "metrics" | "machine" | "job" | "state" | "notice" => {}
+                "job" | "state" | "notice" => {}
                 "app" => self.take_application(data),
                 other => self.tell_puzzle(other),
             }

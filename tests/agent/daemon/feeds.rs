@@ -141,6 +141,25 @@ fn a_gap_in_the_feeds_causes_a_full_read() {
     agent.await_status(json!({ "state": "in_sync" }));
 }
 
+#[test]
+fn the_costly_stream_is_closed_while_nothing_happens_unless_it_is_the_only_feed() {
+    for (token, is_only_feed) in [(TokenKind::Admin, false), (TokenKind::Read, true)] {
+        let server = Server::simulated();
+        let (site, simulator) = (Site::new(&server), server.simulator());
+        site.write("token", &server.issue(token));
+        let agent = site.settled(&greeting("hi"), "check: 1d");
+        for (value, state) in [("by hand", "drifted"), ("hi", "in_sync")] {
+            until(|| simulator.event_listeners(), |listeners| *listeners == 1);
+            simulator.send_figures(200);
+            until(|| simulator.event_listeners(), |listeners| *listeners == usize::from(is_only_feed));
+            server.set_variable("GREETING", value);
+            agent.await_status(json!({ "state": state }));
+        }
+        let streams = simulator.take_requests().iter().filter(|request| request.path == "/events").count();
+        assert_eq!(streams, if is_only_feed { 1 } else { 3 });
+    }
+}
+
 /// The agent's plan is made from what it kept; the command line's from a full read.
 #[test]
 fn the_incremental_plan_equals_the_plan_from_a_full_read() {

@@ -38,9 +38,17 @@ impl Events {
         let _ = self.0.send(Announcement { name, team: team.map(str::to_owned), data });
     }
 
+    pub fn listeners(&self) -> usize {
+        self.0.receiver_count()
+    }
+
     pub fn subscribe(&self, caller: &Caller) -> Subscription {
         Subscription { receiver: self.0.subscribe(), caller: caller.clone() }
     }
+}
+
+pub fn figures() -> Value {
+    json!({ "cpu.percent": 1.0, "load.1m": 0.1 })
 }
 
 pub struct Subscription {
@@ -55,7 +63,7 @@ impl Subscription {
                 Ok(Ok(event)) if self.caller.sees(event.team.as_deref()) => (event.name, event.data),
                 Ok(Ok(_) | Err(RecvError::Lagged(_))) => continue,
                 Ok(Err(RecvError::Closed)) => return None,
-                Err(_quiet) => ("metrics", json!({ "cpu.percent": 1.0, "load.1m": 0.1 })),
+                Err(_quiet) => ("metrics", figures()),
             };
             return Some(Event::default().event(name).data(data.to_string()));
         }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::{
     Fault, NodeLink, Request, TokenKind,
     clock::Instant,
-    nginx,
+    events, nginx,
     resources::{applications::Site, jobs},
     server::SharedServer,
     snapshot,
@@ -151,6 +151,17 @@ impl Simulator {
     /// The requests received so far, which are then forgotten.
     pub fn take_requests(&self) -> Vec<Request> {
         std::mem::take(&mut self.server.lock().requests)
+    }
+
+    /// How many event streams are open.
+    pub fn event_listeners(&self) -> usize {
+        self.server.lock().events.listeners()
+    }
+
+    /// Sends at once the `metrics` events that a quiet server sends every two seconds.
+    pub fn send_figures(&self, count: usize) {
+        let server = self.server.lock();
+        (0..count).for_each(|_| server.events.emit("metrics", None, events::figures()));
     }
 
     /// All that is configured, keyed by name and free of ids and times, so that two snapshots can be compared.
