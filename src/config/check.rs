@@ -149,7 +149,7 @@ fn check_gates(name: &ConfigName, target: &Target, config: &Config, reader: &mut
     }
     let Some(after) = &target.after else { return };
     let chain =
-        std::iter::successors(Some(&after.target), |name| Some(&config.targets.get(*name)?.after.as_ref()?.target));
+        std::iter::successors(Some(&after.target), |name| Some(&config.targets.get(name)?.after.as_ref()?.target));
     let earlier = Located { value: after.target.clone(), origin: after.origin.clone() };
     let is_known = |target: &Target| config.repositories.contains_key(&target.repository.value);
     if chain.take(config.targets.len()).any(|earlier| earlier == name) {

@@ -97,7 +97,7 @@ fn left_behind(base: &Version, merged: &Version) -> Vec<Note> {
     let mut left: Vec<_> = resources.map(|resource| (resource, "is".to_owned())).collect();
     for before in base.composed.manifest.applications.iter() {
         let Some(now) = merged.application(before) else { continue };
-        let names = before.env.keys().filter(|name| !now.env.contains_key(*name));
+        let names = before.env.keys().filter(|name| !now.env.contains_key(name));
         left.extend(names.map(|name| (before.resource(), format!("the variable {name} is"))));
     }
     let note = |(resource, what): (Resource, String)| Note {

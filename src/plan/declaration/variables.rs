@@ -94,7 +94,7 @@ impl<'a> Planner<'a> {
 
     fn declared_values(&self, subject: &Subject) -> Variables {
         let declared = self.declaration_of(subject).into_iter().flat_map(|declaration| declaration.env.iter());
-        let own = declared.filter(|(name, _)| !subject.wanted.env.contains_key(*name));
+        let own = declared.filter(|(name, _)| !subject.wanted.env.contains_key(name));
         own.map(|(name, value)| (name.clone(), value.value.0.clone())).collect()
     }
 
