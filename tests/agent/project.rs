@@ -71,3 +71,18 @@ fn every_dependency_is_used() {
         assert!(sources.contains(&format!("{name}::")), "{name} is not used");
     }
 }
+
+/// `cargo install --git URL` searches the whole repository, and refuses to choose between two packages with programs.
+#[test]
+fn no_other_package_has_a_program() {
+    let packages: Vec<_> = files(&root().join("tests"))
+        .into_iter()
+        .filter(|file| file.ends_with("Cargo.toml") && !file.is_symlink())
+        .collect();
+    assert!(!packages.is_empty());
+    for package in packages {
+        let has_program = fs::read_to_string(&package).unwrap().contains("[[bin]]")
+            || ["src/main.rs", "src/bin"].iter().any(|path| package.with_file_name(path).exists());
+        assert!(!has_program, "{} has a program", package.display());
+    }
+}
