@@ -15,17 +15,16 @@ mod render;
 mod run;
 mod schema;
 mod server;
-mod setting_up;
+mod setup;
 mod validate;
 
 use std::env;
 use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
-
-use crate::git;
-use crate::sandbox;
 use error::{Error, Exit};
+
+use crate::adapters::{git, sandbox};
 
 #[derive(Parser)]
 #[command(
@@ -71,7 +70,7 @@ enum Command {
     #[command(flatten)]
     Control(control::Command),
     #[command(flatten)]
-    SettingUp(setting_up::Command),
+    Setup(setup::Command),
 }
 
 #[derive(Subcommand)]
@@ -115,7 +114,7 @@ fn dispatch(Cli { global, command }: Cli) -> Result<Exit, Error> {
         Command::Schema(args) => schema::run(&args),
         Command::Run(args) => block_on(run::run(&args, &global)),
         Command::Control(command) => control::run(command, &global),
-        Command::SettingUp(command) => setting_up::run(&command, &global),
+        Command::Setup(command) => setup::run(&command, &global),
     }
 }
 

@@ -2,8 +2,8 @@
 
 mod check;
 mod notification;
-mod outreach;
 mod page;
+mod reporting;
 mod repository;
 mod schedule;
 mod stores;
@@ -15,18 +15,17 @@ mod tests;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
-
-use crate::diagnostic::Faults;
-use crate::manifest::Source;
-use crate::names::{ConfigName, ServerUrl};
-use crate::yaml::{self, FromYaml, Int, Located, Map, Node, Reader, Text, record};
-
 pub use notification::Receiver;
 pub use page::StatusPage;
 pub use repository::Repository;
 pub use schedule::Schedule;
+use serde_json::{Value, json};
 pub use target::Target;
+
+use crate::documents::manifest::Source;
+use crate::documents::yaml::{self, FromYaml, Int, Located, Map, Node, Reader, Text, record};
+use crate::model::diagnostic::Faults;
+use crate::model::names::{ConfigName, ServerUrl};
 
 record! {
     pub struct Config {

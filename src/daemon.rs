@@ -2,9 +2,9 @@
 
 mod commands;
 mod inbox;
-mod outreach;
 mod poller;
 mod renewal;
+mod reporting;
 mod setup;
 mod signals;
 mod source;
@@ -15,35 +15,33 @@ mod watcher;
 mod worker;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
-
-use tokio_util::sync::CancellationToken;
-
-use crate::config::StatusPage;
-use crate::lock::Lock;
-use crate::metrics::Metrics;
-use crate::names::ConfigName;
-use crate::noust::Feeds;
-use crate::reconcile::{Board, Services};
-use crate::secret::Secret;
-use crate::status::Trigger;
-use crate::store::{StateDir, Store};
+use std::sync::Arc;
 
 pub use commands::{Refusal, SyncRequest};
-pub use setup::{Prepared, SetupError};
+use parking_lot::Mutex;
+use poller::Poller;
+pub use setup::{ResolvedConfig, SetupError};
 pub use signals::stop_on_signal;
 pub use source::ConfigSource;
 pub use supervisor::Supervisor;
-
-use poller::Poller;
+use tokio_util::sync::CancellationToken;
 use worker::Worker;
+
+use crate::adapters::metrics::Metrics;
+use crate::adapters::noust::Feeds;
+use crate::adapters::store::{StateDir, Store};
+use crate::config::StatusPage;
+use crate::model::names::ConfigName;
+use crate::model::secret::Secret;
+use crate::policy::target::Trigger;
+use crate::reconcile::{Services, StatusRegistry};
 
 /// What the ways in hold on to.
 pub struct Daemon {
     pub services: Arc<Services>,
     pub state_dir: StateDir,
     pub stop: CancellationToken,
-    prepared: Mutex<Arc<Prepared>>,
+    resolved: Mutex<Arc<ResolvedConfig>>,
     refusal: Mutex<Option<String>>,
     /// Also rung when there are other files to watch.
     files_may_have_changed: Arc<tokio::sync::Notify>,
@@ -59,16 +57,16 @@ impl Daemon {
         let metrics = Metrics::new().map_err(|error| SetupError::Host(error.to_string()))?;
         let services = Arc::new(Services {
             store: Store::open(&state_dir)?,
-            board: Board::default(),
+            registry: StatusRegistry::default(),
             metrics,
             feeds: Feeds::default(),
         });
-        let prepared = Mutex::new(Arc::new(Prepared::new(source, config, &services, None, !once)?));
+        let resolved = Mutex::new(Arc::new(ResolvedConfig::new(source, config, &services, None, !once)?));
         Ok(Arc::new(Self {
             services,
             state_dir,
             stop: CancellationToken::new(),
-            prepared,
+            resolved,
             refusal: Mutex::default(),
             files_may_have_changed: Arc::default(),
             workers: Mutex::default(),
@@ -77,38 +75,38 @@ impl Daemon {
     }
 
     pub fn listen(&self) -> (std::net::SocketAddr, Option<std::net::SocketAddr>) {
-        let config = &self.prepared().config;
+        let config = &self.resolved().config;
         (config.listen(), config.hooks_listen.map(|address| address.0))
     }
 
     /// `None` for an unknown repository; `Some(None)` for one that takes no webhooks.
     pub fn webhook_secret(&self, repository: &str) -> Option<Option<Secret>> {
-        self.prepared().repositories.get(repository).map(|repository| repository.webhook_secret.clone())
+        self.resolved().repositories.get(repository).map(|repository| repository.webhook_secret.clone())
     }
 
     /// Who may see the status page, and the token that they present.
     pub fn viewers(&self) -> (StatusPage, Option<Secret>) {
-        let prepared = self.prepared();
-        (prepared.config.status_page.clone().unwrap_or_default(), prepared.viewer_token.clone())
+        let resolved = self.resolved();
+        (resolved.config.status_page.clone().unwrap_or_default(), resolved.viewer_token.clone())
     }
 
     /// Why the configuration on disk is not the one in force.
     pub fn refused_configuration(&self) -> Option<String> {
-        self.refusal.held().clone()
+        self.refusal.lock().clone()
     }
 
     /// A hint that the repository may have moved.
     pub fn webhook(&self, repository: &str) {
-        if let Some(poller) = self.pollers.held().get(repository) {
+        if let Some(poller) = self.pollers.lock().get(repository) {
             poller.ask(Trigger::Webhook);
         }
     }
 
-    fn prepared(&self) -> Arc<Prepared> {
-        self.prepared.held().clone()
+    fn resolved(&self) -> Arc<ResolvedConfig> {
+        self.resolved.lock().clone()
     }
 
     fn workers(&self) -> Vec<Arc<Worker>> {
-        self.workers.held().values().cloned().collect()
+        self.workers.lock().values().cloned().collect()
     }
 }

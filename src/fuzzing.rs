@@ -2,22 +2,20 @@
 
 mod replies;
 
-pub use replies::replies;
-
 use std::sync::LazyLock;
 
 use axum::http::{HeaderMap, HeaderName, HeaderValue};
 use chrono::{DateTime, Utc};
+pub use replies::replies;
 use serde_json::json;
 
-use crate::compose::InProcess;
-use crate::compose::{self, Choices, Composer, Files, Listed, Root};
+use crate::adapters::git::TrustedKeys;
+use crate::api::http::Verifier;
 use crate::config::Config;
-use crate::declaration::Declaration;
-use crate::git::TrustedKeys;
-use crate::http::Verifier;
-use crate::secret::Secret;
-use crate::yaml;
+use crate::documents::compose::{self, Choices, Composer, Files, InProcess, Listed, Root};
+use crate::documents::declaration::Declaration;
+use crate::documents::yaml;
+use crate::model::secret::Secret;
 
 /// A form feed parts the files of one input, which are named `0`, `1` and so on.
 struct Parts<'a>(Vec<&'a [u8]>);
@@ -103,14 +101,16 @@ pub fn webhook(input: &[u8]) {
 /// A signature, and perhaps a file of keys. No key that we trust has signed this text.
 pub fn signature(input: &[u8]) {
     static TRUSTED: LazyLock<TrustedKeys> = LazyLock::new(|| {
-        let files =
-            [&include_bytes!("git/trust/fixtures/ed25519.pub")[..], include_bytes!("git/trust/fixtures/ada.asc")];
+        let files = [
+            &include_bytes!("adapters/git/trust/fixtures/ed25519.pub")[..],
+            include_bytes!("adapters/git/trust/fixtures/ada.asc"),
+        ];
         TrustedKeys::parse(&files.map(|file| (String::new(), file.to_vec()))).expect("they are keys")
     });
     let (signature, keys) = input.split_at(input.iter().position(|byte| *byte == b'\x0c').unwrap_or(input.len()));
     assert!(TRUSTED.verify(signature, b"never signed", now()).is_err());
     if let Ok(keys) = TrustedKeys::parse(&[(String::new(), keys.trim_ascii_start().to_vec())]) {
-        drop(keys.verify(signature, include_bytes!("git/trust/fixtures/commit"), now()));
+        drop(keys.verify(signature, include_bytes!("adapters/git/trust/fixtures/commit"), now()));
     }
 }
 

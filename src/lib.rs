@@ -1,50 +1,20 @@
 //! Keeps Noust servers equal to the manifests in a git repository.
 //!
 //! The program is the product: its commands, configuration, JSON and metrics are what stays stable. This library only
-//! offers [`main`]. ARCHITECTURE.md maps the modules, each of which imports only from the groups above it.
+//! offers [`main`]. Each module is a layer, and ARCHITECTURE.md shows their order.
 
-// Vocabulary
-mod diagnostic;
-mod lock;
-mod names;
-mod secret;
-
-// Decisions: no I/O, async or clock
-mod compose;
-mod config;
-mod declaration;
-mod export;
-mod gate;
-mod manifest;
-mod outreach;
-mod plan;
-mod status;
-mod yaml;
-
-// Adapters
-mod disk;
-mod forge;
-mod git;
-mod metrics;
-mod notices;
-mod noust;
-mod outbound;
-mod sandbox;
-mod secrets;
-mod store;
-
-// One pass
-mod reconcile;
-
-// The process
-mod daemon;
-
-// Ways in
+mod adapters;
+mod api;
 mod cli;
-mod control;
+mod config;
+mod daemon;
+mod documents;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
-mod http;
+mod model;
+mod plan;
+mod policy;
+mod reconcile;
 
 /// Runs the command that the process's arguments name.
 ///

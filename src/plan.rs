@@ -3,58 +3,45 @@
 //! The planner also decides what is read: where the observation lacks a fact, it asks for it instead of guessing.
 
 mod activation;
-mod application;
-mod backups;
-mod calendar;
 mod change;
-mod cron;
-mod databases;
-mod declaration;
-mod domains;
+pub mod export;
 pub mod facts;
-mod files;
-mod fleet;
 mod ignore;
+mod invalidation;
 mod liveness;
 mod note;
 mod observation;
 mod outputs;
-mod places;
 mod planner;
 pub mod preview;
+mod resources;
 mod rights;
-mod settings;
-mod stale;
-mod variables;
 mod view;
 mod wish;
 mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::declaration::Declaration;
-use crate::diagnostic::Diagnostic;
-use crate::manifest::{Application, Manifest, Values};
-use crate::names::{Resource, Site};
-use crate::secret::{HashKey, Scrubber};
-use crate::yaml::Located;
-
-pub use activation::{Activation, Debt, Debts, Way};
-pub use backups::Schedules;
-pub use change::{Change, Kind, Step};
-pub use change::{Difference, Value};
+pub use activation::{Activation, PendingActivation, PendingActivations, Way};
+pub use change::{Change, Difference, Kind, StepId, Value};
 pub use ignore::IgnoreRule;
+pub use invalidation::Invalidation;
 pub use note::{Note, NoteKind};
 pub use observation::{Fact, Lookup, Observation, Query, Reading, Topic, Unread};
 pub use outputs::Outputs;
-pub use stale::Stale;
+use planner::Planner;
+pub use resources::backups::Schedules;
 pub use view::{ChangeView, PlanView};
-pub use wish::Wishes;
+pub use wish::ManagedFields;
 pub use write::{Files, NewApplication, NewDatabase, Write};
 
-use crate::compose::Composed;
-use crate::names::CommitId;
-use planner::Planner;
+use crate::documents::compose::Composed;
+use crate::documents::declaration::Declaration;
+use crate::documents::manifest::{Application, Manifest, Values};
+use crate::documents::yaml::Located;
+use crate::model::diagnostic::Diagnostic;
+use crate::model::names::{CommitId, ResourceId, Site};
+use crate::model::secret::{HashKey, Scrubber};
 
 /// A valid manifest with its secrets resolved.
 #[derive(Debug, Clone, PartialEq)]
@@ -76,10 +63,10 @@ impl Desired {
     }
 
     /// The resources that two targets could describe differently, the tasks of declarations included.
-    pub fn claims(&self) -> impl Iterator<Item = Resource> {
+    pub fn claims(&self) -> impl Iterator<Item = ResourceId> {
         let tasks = self.manifest.applications.iter().flat_map(|application| {
             let tasks = self.declaration_of(application).into_iter().flat_map(Declaration::tasks);
-            tasks.map(|task| Resource::Cron(application.site(), task.name.clone()))
+            tasks.map(|task| ResourceId::Cron(application.site(), task.name.clone()))
         });
         self.manifest.claims().chain(tasks)
     }
@@ -94,7 +81,7 @@ impl Desired {
 
 #[derive(Clone, Copy)]
 pub struct Options<'a> {
-    /// Makes the fingerprints in [`Wishes`].
+    /// Makes the fingerprints in [`ManagedFields`].
     pub key: &'a HashKey,
     /// Also asks each application whether what is saved is live.
     pub live: bool,
@@ -108,10 +95,10 @@ pub struct Options<'a> {
     pub untrusted: bool,
     pub ignore: &'a [Located<IgnoreRule>],
     /// What the server was once seen to fulfil.
-    pub settled: &'a Wishes,
+    pub settled: &'a ManagedFields,
     /// Whether a settled wish is fulfilled again after the server moved away from it.
     pub heal: bool,
-    pub debts: &'a Debts,
+    pub debts: &'a PendingActivations,
     pub schedules: &'a Schedules,
 }
 
@@ -123,9 +110,9 @@ pub struct Plan {
     /// Restarts and deployments that are due for earlier writes.
     pub activations: Vec<Activation>,
     /// Resources whose debts need nothing more.
-    pub paid: Vec<Resource>,
+    pub paid: Vec<ResourceId>,
     /// What is settled now, for the next plan.
-    pub settled: Wishes,
+    pub settled: ManagedFields,
     /// The backup schedules that are worth remembering now, and as `None` those that are no longer.
     pub schedules: BTreeMap<String, Option<facts::BackupSchedule>>,
 }

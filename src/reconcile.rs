@@ -4,23 +4,23 @@
 //! target needs around it: commits, policy and memory.
 
 mod apply;
-mod board;
 mod job;
 mod loader;
 mod observe;
 mod preview;
+mod registry;
 mod services;
 mod session;
 mod source;
 mod target;
 
-pub use apply::{Manner, Witness};
-pub use board::Board;
+pub use apply::{ApplyObserver, ApplyOptions};
 pub use job::Progress;
 pub use loader::Loader;
 pub use observe::observe;
 pub use preview::{PreviewError, preview};
+pub use registry::StatusRegistry;
 pub use services::Services;
-pub use session::{Run, Session, Wants};
+pub use session::{PlanOptions, Run, Session};
 pub use source::ManifestSource;
-pub use target::{Head, PassReport, Reconciler, Setup, Wake, blocking};
+pub use target::{Head, PassReport, Reconciler, ResolvedTarget, Wake, blocking};

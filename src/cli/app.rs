@@ -5,7 +5,7 @@ mod diff;
 mod export;
 
 use super::{Error, Exit, Global};
-use crate::names::{Domain, NodeName};
+use crate::model::names::{Domain, NodeName};
 
 /// Write one application down as a declaration, or apply one
 #[derive(clap::Subcommand)]

@@ -3,20 +3,21 @@ mod result;
 mod terminal;
 
 use std::io::{self, IsTerminal};
+use std::path::PathBuf;
 
+use report::Report;
+use result::ResultFile;
+use terminal::Terminal;
 use tokio_util::sync::CancellationToken;
 
 use super::console::{counted, say, tell};
 use super::manifest_file::{ManifestFile, by_hand};
 use super::{Error, Exit, Global, render};
-use crate::plan::{Plan, PlanView, Stale};
-use crate::reconcile::{Manner, Run, Session, Wants, blocking};
-use crate::yaml::Span;
-use crate::{daemon, gate};
-use report::Report;
-use result::ResultFile;
-use std::path::PathBuf;
-use terminal::Terminal;
+use crate::daemon;
+use crate::documents::yaml::Span;
+use crate::plan::{Invalidation, Plan, PlanView};
+use crate::policy::gates;
+use crate::reconcile::{ApplyOptions, PlanOptions, Run, Session, blocking};
 
 /// Make a server match a manifest
 #[derive(clap::Args)]
@@ -58,7 +59,7 @@ pub struct Args {
 pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
     let (mut session, commit) = args.file.session(
         global,
-        Wants {
+        PlanOptions {
             live: args.restart || args.deploy,
             restart: args.restart,
             deploy: args.deploy,
@@ -72,13 +73,13 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
     if !global.json {
         say(render::plan(&view))?;
     }
-    let manner = Manner {
+    let options = ApplyOptions {
         wait: (!args.no_wait).then_some(args.timeout.0),
         keep_going: args.keep_going,
         stop: CancellationToken::new(),
     };
     let consent = Consent { given: args.yes, can_be_asked: !args.file.is_standard_input() };
-    let report = carry_out(&mut session, &plan, view, consent, manner, global).await?;
+    let report = carry_out(&mut session, &plan, view, consent, options, global).await?;
     if let Some(result) = result.filter(|_| report.exit == Exit::Done) {
         result.write(&session).await?;
     }
@@ -98,24 +99,24 @@ pub async fn carry_out(
     plan: &Plan,
     view: PlanView,
     consent: Consent,
-    manner: Manner,
+    options: ApplyOptions,
     global: &Global,
 ) -> Result<Report, Error> {
-    let verdict = gate::by_hand(plan).map_err(|insufficient| Error::new("token_lacks", insufficient))?;
-    let stop = manner.stop.clone();
+    let verdict = gates::by_hand(plan).map_err(|insufficient| Error::new("token_lacks", insufficient))?;
+    let stop = options.stop.clone();
     let run = if verdict.admitted.is_empty() {
         Run { outcomes: Vec::new(), after: Ok(plan.clone()) }
     } else {
         if !consent.given {
             ask(consent, global, &view, verdict.admitted.changes().len()).await?;
             // A person takes minutes, and the server does not stand still.
-            session.forget(&Stale::EVERYTHING);
+            session.forget(&Invalidation::EVERYTHING);
             if self::plan(session, Some(&view.digest)).await?.0.changes != plan.changes {
                 return Err(plan_changed());
             }
         }
         daemon::stop_on_signal(stop.clone()).map_err(|error| Error::new("host", error))?;
-        session.carry_out(&verdict.admitted, manner, &mut Terminal::new(global.json)).await
+        session.carry_out(&verdict.admitted, options, &mut Terminal::new(global.json)).await
     };
     Ok(Report::new(plan, view.digest, &verdict, run, stop.is_cancelled(), &session.digest_key()))
 }

@@ -8,13 +8,12 @@ use serde_json::json;
 use super::console::{BAD, paint, say, say_json, tell};
 use super::run::exit_for;
 use super::{Error, Exit, Global, render};
-use crate::control::{self, Reply, Request};
+use crate::adapters::store::StateDir;
+use crate::api::control::{self, Reply, Request};
 use crate::daemon::{ConfigSource, SyncRequest};
-use crate::names::{Domain, NodeName};
-use crate::status::SYSTEM_STATE_DIR;
-use crate::status::{OutcomeStatus, State};
-use crate::store::StateDir;
-use crate::yaml::Span;
+use crate::documents::yaml::Span;
+use crate::model::names::{Domain, NodeName};
+use crate::policy::target::{OutcomeStatus, SYSTEM_STATE_DIR, State};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -3,10 +3,10 @@ use std::process::ExitCode;
 use serde_json::json;
 
 use super::console::{BAD, paint, say_json, tell};
+use crate::adapters::noust::{ApiError, Cause};
 use crate::daemon::{Refusal, SetupError};
-use crate::diagnostic::Faults;
-use crate::noust::{ApiError, Cause};
-use crate::secret::printable;
+use crate::model::diagnostic::Faults;
+use crate::model::secret::printable;
 
 /// Ordered by what a caller most needs to know.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

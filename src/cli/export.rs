@@ -5,10 +5,10 @@ use serde_json::json;
 
 use super::console::{CAUTION, paint, say, say_json, tell};
 use super::{Error, Exit, Global};
-use crate::export::{self, Export};
-use crate::manifest::Manifest;
-use crate::noust::Api;
+use crate::adapters::noust::Api;
+use crate::documents::manifest::Manifest;
 use crate::plan::Observation;
+use crate::plan::export::{self, Export};
 use crate::reconcile::observe;
 
 /// Write a server down as a manifest

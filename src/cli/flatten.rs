@@ -3,7 +3,7 @@ use serde_json::json;
 use super::console::{CAUTION, paint, say, say_json, tell};
 use super::manifest_file::{ManifestFile, invalid};
 use super::{Error, Exit, Global};
-use crate::yaml;
+use crate::documents::yaml;
 
 /// Print a composed manifest as one file. Secrets stay references
 #[derive(clap::Args)]

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::console::{say, say_json};
 use super::manifest_file::ManifestFile;
 use super::{Error, Exit, Global};
-use crate::manifest::{Application, Database, Manifest, Referent, outputs_in};
+use crate::documents::manifest::{Application, Database, Manifest, Referent, outputs_in};
 
 /// Print what depends on what, as a Mermaid flowchart
 #[derive(clap::Args)]

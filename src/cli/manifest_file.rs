@@ -6,18 +6,19 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Error, Global};
-use crate::compose::{Choices, Composed, Composer, Given, Root};
-use crate::diagnostic::Faults;
-use crate::names::{CommitId, VariableName};
-use crate::noust::Api;
-use crate::plan::Desired;
-use crate::reconcile::{Session, Wants};
-use crate::sandbox::Sandbox;
-use crate::secret::Secret;
-use crate::secrets::{self, Host};
-use crate::yaml;
 use on_disk::OnDisk;
+
+use super::{Error, Global};
+use crate::adapters::noust::Api;
+use crate::adapters::sandbox::Sandbox;
+use crate::adapters::secret_stores::{self, Host};
+use crate::documents::compose::{Choices, Composed, Composer, Given, Root};
+use crate::documents::yaml;
+use crate::model::diagnostic::Faults;
+use crate::model::names::{CommitId, VariableName};
+use crate::model::secret::Secret;
+use crate::plan::Desired;
+use crate::reconcile::{PlanOptions, Session};
 
 #[derive(clap::Args)]
 pub struct ManifestFile {
@@ -61,9 +62,9 @@ impl ManifestFile {
     pub fn open(&self) -> Result<Opened, Error> {
         let unreadable = |message| Error::new("io", message);
         let bytes = match self.is_standard_input() {
-            true => secrets::read_bounded(io::stdin(), yaml::MAX_BYTES)
+            true => secret_stores::read_bounded(io::stdin(), yaml::MAX_BYTES)
                 .map_err(|error| format!("cannot read standard input: {error}")),
-            false => secrets::read_file(&self.path),
+            false => secret_stores::read_file(&self.path),
         };
         let mut roots = vec![Root { path: self.name(), bytes: bytes.map_err(unreadable)?, folder: String::new() }];
         for path in &self.merge {
@@ -71,7 +72,7 @@ impl ManifestFile {
             let folder = whole.map(|whole| whole.with_file_name("").display().to_string()).unwrap_or_default();
             roots.push(Root {
                 path: path.display().to_string(),
-                bytes: secrets::read_file(path).map_err(unreadable)?,
+                bytes: secret_stores::read_file(path).map_err(unreadable)?,
                 folder,
             });
         }
@@ -87,13 +88,13 @@ impl ManifestFile {
     }
 
     /// The manifest is valid and every secret is resolved before the server is called at all.
-    pub fn session(&self, global: &Global, wants: Wants) -> Result<(Session, Option<CommitId>), Error> {
+    pub fn session(&self, global: &Global, wants: PlanOptions) -> Result<(Session, Option<CommitId>), Error> {
         if self.is_standard_input() && global.server.takes_standard_input() {
             return Err(Error::new("usage", "the manifest and the token cannot both come from standard input"));
         }
         let opened = self.open()?;
         let composed = opened.compose()?;
-        let values = secrets::resolve(&composed.manifest, &Host::by_environment(&self.path.with_file_name("")));
+        let values = secret_stores::resolve(&composed.manifest, &Host::by_environment(&self.path.with_file_name("")));
         let desired = Desired::new(values.map_err(|faults| Error::in_file("secret", faults))?, composed);
         let commit =
             opened.files.work_tree.as_ref().and_then(|tree| tree.commit()).filter(|_| !self.is_standard_input());
@@ -128,7 +129,7 @@ fn variable(text: &str) -> Result<(VariableName, Given), Error> {
 }
 
 /// `mark` is what the server's audit trail shows beside each write.
-pub fn session_of(desired: Desired, mark: String, global: &Global, wants: Wants) -> Result<Session, Error> {
+pub fn session_of(desired: Desired, mark: String, global: &Global, wants: PlanOptions) -> Result<Session, Error> {
     let (client, desired) = (global.server.connect()?, Arc::new(desired));
 
     let api = Api::new(client, desired.clone(), mark).because(global.reason.clone());
@@ -136,6 +137,6 @@ pub fn session_of(desired: Desired, mark: String, global: &Global, wants: Wants)
 }
 
 /// A person sees the plan, so a secret that cannot be compared is planned, and all that differs is to be made equal.
-pub fn by_hand() -> Wants {
-    Wants { plan_unverified: true, ..Wants::default() }
+pub fn by_hand() -> PlanOptions {
+    PlanOptions { plan_unverified: true, ..PlanOptions::default() }
 }

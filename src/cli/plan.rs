@@ -2,7 +2,7 @@ use super::console::{say, say_json};
 use super::manifest_file::{ManifestFile, by_hand};
 use super::{Error, Exit, Global, render};
 use crate::plan::NoteKind;
-use crate::reconcile::Wants;
+use crate::reconcile::PlanOptions;
 
 /// Show what applying a manifest would change
 #[derive(clap::Args)]
@@ -27,7 +27,8 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
-    let (mut session, _) = args.file.session(global, Wants { live: args.live, prune: args.prune, ..by_hand() })?;
+    let (mut session, _) =
+        args.file.session(global, PlanOptions { live: args.live, prune: args.prune, ..by_hand() })?;
     let plan = session.plan().await?;
     let view = plan.view(plan.digest(&session.digest_key()));
     if global.json { say_json(&view) } else { say(render::plan(&view)) }?;

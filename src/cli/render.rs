@@ -5,14 +5,13 @@ mod status;
 mod table;
 
 use anstyle::Style;
+pub use history::history;
+pub use status::status;
+use table::{Cell, table};
 
 use super::console::{BAD, BUSY, CAUTION, FAINT, GOOD, PLAIN, STRONG, counted, paint};
 use crate::plan::{ChangeView, Note, NoteKind, PlanView};
-use crate::status::{Outcome, OutcomeStatus};
-use table::{Cell, table};
-
-pub use history::history;
-pub use status::status;
+use crate::policy::target::{Outcome, OutcomeStatus};
 
 pub fn plan(plan: &PlanView) -> String {
     let verdict = if plan.in_sync {

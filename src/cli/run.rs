@@ -6,13 +6,13 @@ use serde_json::{Value, json};
 
 use super::console::{say, say_json};
 use super::{Error, Exit, Global, logging, render};
-use crate::control::Socket;
+use crate::api::control::Socket;
+use crate::api::http::Listeners;
 use crate::daemon::{self, ConfigSource, Daemon, Supervisor};
-use crate::gate::ApplyMode;
-use crate::http::Listeners;
-use crate::manifest::Source;
-use crate::names::ConfigName;
-use crate::status::{State, Status};
+use crate::documents::manifest::Source;
+use crate::model::names::ConfigName;
+use crate::policy::gates::ApplyMode;
+use crate::policy::target::{State, Status};
 
 /// Run the daemon
 #[derive(clap::Args)]
@@ -110,7 +110,7 @@ async fn once(
         daemon.retry_everything().map_err(|error| Error::new("store", error))?;
     }
     supervisor.once().await;
-    let targets: Vec<_> = daemon.services.board.all().iter().map(Status::view).collect();
+    let targets: Vec<_> = daemon.services.registry.all().iter().map(Status::view).collect();
     let exit = targets.iter().map(|target| exit_for(target.state)).max().unwrap_or(Exit::Done);
     if global.json {
         say_json(&json!({ "ok": exit == Exit::Done, "targets": targets }))

@@ -1,9 +1,9 @@
 use super::console::say_json;
 use super::{Error, Exit};
-use crate::compose;
 use crate::config::Config;
-use crate::declaration::Declaration;
-use crate::yaml::{self, FromYaml};
+use crate::documents::compose;
+use crate::documents::declaration::Declaration;
+use crate::documents::yaml::{self, FromYaml};
 
 /// Print a JSON Schema, for editors
 #[derive(clap::Args)]

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use std::{env, fs};
 
 use super::Error;
-use crate::manifest::Source;
-use crate::names::ServerUrl;
-use crate::noust::{Client, Context, Endpoint};
-use crate::secrets;
-use crate::secrets::Host;
+use crate::adapters::noust::{Client, Context, Endpoint};
+use crate::adapters::secret_stores;
+use crate::adapters::secret_stores::Host;
+use crate::documents::manifest::Source;
+use crate::model::names::ServerUrl;
 
 const STANDARD_INPUT: &str = "/dev/stdin";
 
@@ -100,7 +100,7 @@ impl Flags {
         let refuse = |message: String| Error::new("usage", message);
         if let Source::File(path) = &token
             && path != STANDARD_INPUT
-            && fs::metadata(secrets::with_home(path))
+            && fs::metadata(secret_stores::with_home(path))
                 .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o077 != 0)
         {
             return Err(refuse(format!("other users can read the token in {path}: run `chmod 600` on it")));
@@ -108,7 +108,7 @@ impl Flags {
         let token = Host::by_environment(Path::new(""))
             .read_credential(&token)
             .map_err(|reason| refuse(format!("the token: {reason}")))?;
-        let read = |path: PathBuf| secrets::read_file(&path).map_err(refuse);
+        let read = |path: PathBuf| secret_stores::read_file(&path).map_err(refuse);
         let authorities = ca_file.map(read).transpose()?;
         Client::new(Endpoint { url, token, authorities }, |_, _| ()).map(Arc::new).map_err(refuse)
     }

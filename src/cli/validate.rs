@@ -5,9 +5,9 @@ use serde_json::json;
 use super::console::{CAUTION, GOOD, counted, paint, say, say_json, tell};
 use super::manifest_file::{ManifestFile, Opened, invalid};
 use super::{Error, Exit, Global};
-use crate::compose::Composed;
-use crate::diagnostic::{Diagnostic, Faults};
-use crate::manifest::Input;
+use crate::documents::compose::Composed;
+use crate::documents::manifest::Input;
+use crate::model::diagnostic::{Diagnostic, Faults};
 
 /// Check a manifest, with no server and no secret
 #[derive(clap::Args)]

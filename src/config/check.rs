@@ -1,12 +1,12 @@
 //! Finds at start what could never work.
 
 use super::{Config, Repository, Target};
-use crate::diagnostic::{Origin, suggest};
-use crate::gate::ApplyMode;
-use crate::manifest::Source;
-use crate::names::{ConfigName, Transport};
+use crate::documents::manifest::Source;
+use crate::documents::yaml::{Located, Map, Reader};
+use crate::model::diagnostic::{Origin, suggest};
+use crate::model::names::{ConfigName, Transport};
 use crate::plan::IgnoreRule;
-use crate::yaml::{Located, Map, Reader};
+use crate::policy::gates::ApplyMode;
 
 pub fn across_fields(config: &Config, reader: &mut Reader) {
     let targets = Origin { path: "targets".into(), ..reader.start() };
@@ -19,7 +19,7 @@ pub fn across_fields(config: &Config, reader: &mut Reader) {
             "is the same as `listen`: remove it, or choose another port",
         );
     }
-    super::outreach::check(config, reader);
+    super::reporting::check(config, reader);
     check_stores(config, reader);
     for repository in config.repositories.values() {
         if !reader.has_faults_in(&repository.origin) {

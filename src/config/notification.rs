@@ -1,8 +1,8 @@
 use super::HostPath;
-use crate::manifest::Source;
-use crate::names::ConfigName;
-use crate::outreach::{Notice, NoticeEvent, ReceiverKind};
-use crate::yaml::{Located, NonEmpty, record};
+use crate::documents::manifest::Source;
+use crate::documents::yaml::{Located, NonEmpty, record};
+use crate::model::names::ConfigName;
+use crate::policy::messages::{Notice, NoticeEvent, ReceiverKind};
 
 record! {
     pub struct Receiver {

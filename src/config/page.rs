@@ -1,8 +1,8 @@
 //! Who may see the status page and `/api/status`.
 
-use crate::manifest::Source;
-use crate::names::Domain;
-use crate::yaml::{FromYaml, List, Located, Node, Reader, record};
+use crate::documents::manifest::Source;
+use crate::documents::yaml::{FromYaml, List, Located, Node, Reader, record};
+use crate::model::names::Domain;
 
 record! {
     pub struct Keys {

@@ -3,10 +3,10 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::{HostPath, Schedule};
-use crate::manifest::Source;
-use crate::names::GitUrl;
-use crate::outreach::ForgeSettings;
-use crate::yaml::{FromYaml, Located, Node, Reader, Span, Text, record};
+use crate::documents::manifest::Source;
+use crate::documents::yaml::{FromYaml, Located, Node, Reader, Span, Text, record};
+use crate::model::names::GitUrl;
+use crate::policy::messages::ForgeSettings;
 
 record! {
     pub struct Repository {

@@ -3,7 +3,7 @@ use std::time::Duration;
 use croner::parser::{CronParser, Seconds};
 use serde_json::{Value, json};
 
-use crate::yaml::{FromYaml, Node, Reader, Span};
+use crate::documents::yaml::{FromYaml, Node, Reader, Span};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Schedule {

@@ -1,9 +1,9 @@
 //! The secret stores of this host.
 
 use super::HostPath;
-use crate::manifest::Source;
-use crate::names::{ServerUrl, VaultPath};
-use crate::yaml::{List, Located, Text, record};
+use crate::documents::manifest::Source;
+use crate::documents::yaml::{List, Located, Text, record};
+use crate::model::names::{ServerUrl, VaultPath};
 
 record! {
     pub struct Vault {

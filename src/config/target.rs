@@ -1,14 +1,12 @@
 use std::time::Duration;
 
 use super::{HostPath, Schedule};
-use crate::compose::{Choices, Given};
-use crate::gate::{ApplyMode, Fence, Windows};
-use crate::manifest::Source;
-use crate::names::{ConfigName, Reference};
-use crate::names::{VariableName, VaultPath};
+use crate::documents::compose::{Choices, Given};
+use crate::documents::manifest::Source;
+use crate::documents::yaml::{List, Located, Map, NonEmpty, Span, Text, keywords, record};
+use crate::model::names::{ConfigName, Reference, VariableName, VaultPath};
 use crate::plan::IgnoreRule;
-use crate::yaml::Map;
-use crate::yaml::{List, Located, NonEmpty, Span, Text, keywords, record};
+use crate::policy::gates::{ApplyMode, Fence, Windows};
 
 record! {
     pub struct Target {

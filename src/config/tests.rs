@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use super::*;
-use crate::gate::ApplyMode;
+use crate::policy::gates::ApplyMode;
 
 fn text(repository: &str, target: &str) -> String {
     format!(

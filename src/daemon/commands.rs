@@ -8,18 +8,16 @@ use std::sync::Arc;
 
 use chrono::Utc;
 use serde::{Deserialize, Serialize};
+pub use sync::SyncRequest;
 
 use super::{Daemon, Worker};
-use crate::diagnostic::suggest;
-use crate::gate::{Controls, Signature};
-use crate::lock::Lock;
-use crate::names::ConfigName;
-use crate::plan::Stale;
+use crate::adapters::store::StoreError;
+use crate::model::diagnostic::suggest;
+use crate::model::names::ConfigName;
+use crate::plan::Invalidation;
+use crate::policy::gates::{Attribution, Controls};
+use crate::policy::target::{Action, Entry, Event, Status, Trigger};
 use crate::reconcile::{PassReport, Wake};
-use crate::status::{Action, Entry, Event, Status, Trigger};
-use crate::store::StoreError;
-
-pub use sync::SyncRequest;
 
 #[derive(Debug, Clone, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
@@ -43,7 +41,7 @@ impl From<StoreError> for Refusal {
 impl Daemon {
     /// Without a name, all of them.
     pub fn targets(&self, name: Option<&str>) -> Result<Vec<ConfigName>, Refusal> {
-        let all: Vec<_> = self.workers.held().keys().cloned().collect();
+        let all: Vec<_> = self.workers.lock().keys().cloned().collect();
         let Some(name) = name else { return Ok(all) };
         let unknown = || {
             let advice = suggest(name, all.iter().map(|name| &**name));
@@ -65,7 +63,7 @@ impl Daemon {
 
     fn control(&self, name: &ConfigName, action: Action, edit: impl FnOnce(&mut Controls)) -> Result<(), Refusal> {
         self.services.edit_controls(name, edit);
-        self.worker(name)?.wake(Trigger::Command, [Stale::Activity]);
+        self.worker(name)?.wake(Trigger::Command, [Invalidation::Activity]);
         self.services.save_controls(name).and_then(|()| self.remember(name, action)).map_err(|error| {
             Refusal::new("store", format!("it is in force, and would not survive a restart until it can be stored, which the agent keeps trying: {error}"))
         })
@@ -77,7 +75,7 @@ impl Daemon {
     }
 
     async fn fetch(&self, worker: &Worker) {
-        let poller = self.pollers.held().get(&worker.setup().identity.repository).cloned();
+        let poller = self.pollers.lock().get(&worker.setup().identity.repository).cloned();
         if let Some(poller) = poller {
             worker.stop.run_until_cancelled(poller.fetch_now(Trigger::Command)).await;
         }
@@ -87,22 +85,22 @@ impl Daemon {
         self.fetch(worker).await;
         let pass = worker.inbox.ask(|wake| {
             wake.triggers.insert(Trigger::Command);
-            wake.stale.extend(Stale::EVERYTHING);
+            wake.stale.extend(Invalidation::EVERYTHING);
             ask(wake);
         });
         worker.stop.run_until_cancelled(pass).await.flatten()
     }
 
     fn worker(&self, name: &ConfigName) -> Result<Arc<Worker>, Refusal> {
-        self.workers.held().get(name).cloned().ok_or_else(|| removed(name))
+        self.workers.lock().get(name).cloned().ok_or_else(|| removed(name))
     }
 
     pub fn status(&self, name: &ConfigName) -> Result<Status, Refusal> {
-        self.services.board.get(name).ok_or_else(|| removed(name))
+        self.services.registry.get(name).ok_or_else(|| removed(name))
     }
 }
 
-fn action(command: &str, subject: Option<String>, signature: &Signature) -> Action {
+fn action(command: &str, subject: Option<String>, signature: &Attribution) -> Action {
     Action { command: command.into(), subject, by: signature.by.clone(), reason: signature.reason.clone(), until: None }
 }
 

@@ -1,10 +1,7 @@
 //! Requests that merge while their receiver is busy, so that a burst costs one round and no memory.
 
-use std::sync::Mutex;
-
+use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
-
-use crate::lock::Lock;
 
 pub struct Inbox<T, Answer> {
     pending: Mutex<Option<Round<T, Answer>>>,
@@ -39,7 +36,7 @@ impl<T: Default, Answer: Clone> Inbox<T, Answer> {
     }
 
     fn merge(&self, merge: impl FnOnce(&mut Round<T, Answer>)) {
-        merge(self.pending.held().get_or_insert_with(|| Round { request: T::default(), waiters: Vec::new() }));
+        merge(self.pending.lock().get_or_insert_with(|| Round { request: T::default(), waiters: Vec::new() }));
         self.bell.notify_one();
     }
 
@@ -53,11 +50,11 @@ impl<T: Default, Answer: Clone> Inbox<T, Answer> {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.pending.held().is_none()
+        self.pending.lock().is_none()
     }
 
     fn take(&self) -> Option<Round<T, Answer>> {
-        self.pending.held().take()
+        self.pending.lock().take()
     }
 }
 

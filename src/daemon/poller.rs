@@ -13,11 +13,11 @@ use super::inbox::Inbox;
 use super::setup::Repository;
 use super::ticker::{Ticker, sleep_until};
 use super::worker::Worker;
-use crate::gate::backoff;
-use crate::git::Mirror;
-use crate::names::{ConfigName, Reference};
+use crate::adapters::git::Mirror;
+use crate::model::names::{ConfigName, Reference};
+use crate::policy::gates::backoff;
+use crate::policy::target::Trigger;
 use crate::reconcile::{Head, ManifestSource};
-use crate::status::Trigger;
 
 /// The rest after a webhook's fetch. It doubles while more keep coming, so a storm costs a few fetches.
 const SHORTEST_REST: Duration = Duration::from_millis(100);
@@ -98,7 +98,7 @@ async fn fetch(
 ) -> bool {
     let setups: Vec<_> = workers.iter().map(|worker| worker.setup()).collect();
     // The cache keeps only the history of what is wanted, and a pinned commit may have left its branch.
-    let pins = setups.iter().filter_map(|setup| daemon.services.board.get(&setup.identity.name)?.controls.pin);
+    let pins = setups.iter().filter_map(|setup| daemon.services.registry.get(&setup.identity.name)?.controls.pin);
     let mut wanted = Vec::new();
     for reference in
         setups.iter().map(|setup| setup.target.reference()).chain(pins.map(|pin| Reference::Commit(pin.commit.id)))

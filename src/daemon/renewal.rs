@@ -17,8 +17,8 @@ pub async fn keep_up(daemon: Arc<Daemon>, configuration_changed: Arc<Notify>) {
     let (mut read_at, mut last_failure) = (Instant::now(), None::<Instant>);
     loop {
         sleep(LOOK_EVERY).await;
-        let prepared = daemon.prepared();
-        let Some(vault) = prepared.stores.vault.clone() else { continue };
+        let resolved = daemon.resolved();
+        let Some(vault) = resolved.stores.vault.clone() else { continue };
         if vault.is_renewal_due() && last_failure.is_none_or(|at| at.elapsed() >= READ_EVERY) {
             let renewed = blocking(move || vault.renew()).await;
             last_failure = renewed
@@ -27,7 +27,7 @@ pub async fn keep_up(daemon: Arc<Daemon>, configuration_changed: Arc<Notify>) {
                 .map(|_| Instant::now());
         }
         if read_at.elapsed() >= READ_EVERY {
-            if blocking(move || prepared.stores.has_rotated()).await {
+            if blocking(move || resolved.stores.has_rotated()).await {
                 configuration_changed.notify_one();
             }
             read_at = Instant::now();

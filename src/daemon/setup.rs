@@ -1,27 +1,27 @@
 //! From a configuration to things that are ready for use. All that can be wrong with it shows here.
 
 mod credentials;
-mod outreach;
+mod reporting;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::ConfigSource;
-use crate::config::{self, Config, Schedule};
-use crate::diagnostic::{Diagnostic, Faults, Origin};
-use crate::git::{Mirror, Remote, TrustedKeys};
-use crate::manifest::Source;
-use crate::names::ConfigName;
-use crate::noust::{Client, Endpoint};
-use crate::reconcile::{ManifestSource, Services, Setup};
-use crate::secret::Secret;
-use crate::secrets::{self, OwnSecrets};
-use crate::status::Identity;
-use crate::store::{StateDir, StoreError};
-use crate::yaml::Located;
+pub use reporting::Reporting;
 
-pub use outreach::Outreach;
+use super::ConfigSource;
+use crate::adapters::git::{Mirror, Remote, TrustedKeys};
+use crate::adapters::noust::{Client, Endpoint};
+use crate::adapters::secret_stores::{self, OwnSecrets};
+use crate::adapters::store::{StateDir, StoreError};
+use crate::config::{self, Config, Schedule};
+use crate::documents::manifest::Source;
+use crate::documents::yaml::Located;
+use crate::model::diagnostic::{Diagnostic, Faults, Origin};
+use crate::model::names::ConfigName;
+use crate::model::secret::Secret;
+use crate::policy::target::Identity;
+use crate::reconcile::{ManifestSource, ResolvedTarget, Services};
 
 #[derive(Debug, thiserror::Error)]
 pub enum SetupError {
@@ -33,11 +33,11 @@ pub enum SetupError {
     Host(String),
 }
 
-pub struct Prepared {
+pub struct ResolvedConfig {
     pub config: Config,
     pub repositories: BTreeMap<ConfigName, Arc<Repository>>,
-    pub targets: BTreeMap<ConfigName, Arc<Setup>>,
-    pub outreach: Outreach,
+    pub targets: BTreeMap<ConfigName, Arc<ResolvedTarget>>,
+    pub reporting: Reporting,
     pub viewer_token: Option<Secret>,
     pub stores: credentials::Stores,
     /// A change to one of these calls for a reload.
@@ -59,13 +59,13 @@ struct Preparer<'a> {
     /// Where the git caches are.
     caches: StateDir,
     services: &'a Arc<Services>,
-    earlier: Option<&'a Prepared>,
+    earlier: Option<&'a ResolvedConfig>,
     credentials: BTreeMap<Source, Secret>,
     files: Vec<PathBuf>,
     faults: Vec<Diagnostic>,
 }
 
-impl Prepared {
+impl ResolvedConfig {
     /// What has not changed since `earlier` is shared with it, connections and caches included. `stays`: it is not
     /// for one pass alone, so following the servers' changes is of use.
     pub fn new(
@@ -119,11 +119,11 @@ impl Prepared {
             .iter()
             .map(|(name, repository)| (name.clone(), Arc::new(preparer.repository(name, repository, &own))))
             .collect();
-        let mut prepared = Self {
+        let mut resolved = Self {
             config: config.clone(),
             repositories,
             targets: BTreeMap::new(),
-            outreach: preparer.outreach(&config),
+            reporting: preparer.reporting(&config),
             stores,
             viewer_token: preparer.credential(config.status_page.as_ref().and_then(|page| page.token.as_ref())),
             files: Vec::new(),
@@ -135,11 +135,11 @@ impl Prepared {
         for (name, target) in config.targets.iter() {
             let setup = clients
                 .get(&target.server.value)
-                .and_then(|client| preparer.target(name, target, &prepared, client, &own));
-            prepared.targets.extend(setup.map(|setup| (name.clone(), Arc::new(setup))));
+                .and_then(|client| preparer.target(name, target, &resolved, client, &own));
+            resolved.targets.extend(setup.map(|setup| (name.clone(), Arc::new(setup))));
         }
         Faults::check(preparer.faults)?;
-        Ok(Self { files: preparer.files, ..prepared })
+        Ok(Self { files: preparer.files, ..resolved })
     }
 }
 
@@ -149,7 +149,7 @@ impl Preparer<'_> {
     }
 
     fn file(&mut self, path: PathBuf, origin: &Origin) -> Option<Vec<u8>> {
-        let content = secrets::read_file(&path).map_err(|reason| self.faults.push(origin.says(reason))).ok();
+        let content = secret_stores::read_file(&path).map_err(|reason| self.faults.push(origin.says(reason))).ok();
         self.files.push(path);
         content
     }
@@ -229,29 +229,29 @@ impl Preparer<'_> {
         &mut self,
         name: &ConfigName,
         target: &config::Target,
-        prepared: &Prepared,
+        resolved: &ResolvedConfig,
         client: &Arc<Client>,
         own: &Arc<OwnSecrets>,
-    ) -> Option<Setup> {
-        let repository = prepared.repositories.get(&target.repository.value)?;
+    ) -> Option<ResolvedTarget> {
+        let repository = resolved.repositories.get(&target.repository.value)?;
         let (reference, origin) = match &repository.remote {
             Some(remote) => (target.reference().to_string(), format!("{} {}", remote.url, target.reference())),
             None => ("directory".into(), String::new()),
         };
         let all_setups =
-            prepared.targets.values().chain(self.earlier.iter().flat_map(|earlier| earlier.targets.values()));
+            resolved.targets.values().chain(self.earlier.iter().flat_map(|earlier| earlier.targets.values()));
         let writer = all_setups
             .into_iter()
             .find(|other| other.client.endpoint.url == client.endpoint.url)
             .map(|other| other.writer.clone());
-        let followers = prepared
+        let followers = resolved
             .config
             .targets
             .values()
             .filter_map(|other| other.after.as_ref())
             .filter(|after| after.target == *name);
 
-        Some(Setup {
+        Some(ResolvedTarget {
             identity: Identity {
                 name: name.clone(),
                 repository: target.repository.value.clone(),
@@ -264,7 +264,7 @@ impl Preparer<'_> {
             source: repository.source.clone(),
             origin,
             trusted_keys: target.signed_by.as_ref().map(|files| self.trusted_keys(files)),
-            grant: self.grant(target, prepared, own),
+            grant: self.grant(target, resolved, own),
             client: client.clone(),
             follows: target.follow() && self.stays,
             writer: writer.unwrap_or_default(),

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::SetupError;
+use crate::adapters::secret_stores;
+use crate::adapters::store::StateDir;
 use crate::config::Config;
-use crate::secrets;
-use crate::store::StateDir;
 
 pub enum ConfigSource {
     File(PathBuf),
@@ -17,7 +17,7 @@ impl ConfigSource {
     pub fn read(&self) -> Result<Config, SetupError> {
         Ok(match self {
             Self::File(path) => {
-                Config::parse(&path.to_string_lossy(), &secrets::read_file(path).map_err(SetupError::Host)?)?
+                Config::parse(&path.to_string_lossy(), &secret_stores::read_file(path).map_err(SetupError::Host)?)?
             }
             Self::Flags(document) => Config::parse("flags", document.to_string().as_bytes())?,
         })

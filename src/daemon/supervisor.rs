@@ -10,14 +10,13 @@ use signal_hook_tokio::Signals;
 use tokio::task::JoinSet;
 use tokio_cron_scheduler::JobScheduler;
 
-use super::outreach::Messengers;
-use super::setup::Prepared;
+use super::reporting::Reporters;
+use super::setup::ResolvedConfig;
 use super::watcher::Watcher;
 use super::{ConfigSource, Daemon, SetupError, Worker, systemd};
-use crate::gate::Reason;
-use crate::lock::Lock;
+use crate::policy::gates::Reason;
+use crate::policy::target::Trigger;
 use crate::reconcile::{Reconciler, blocking};
-use crate::status::Trigger;
 
 /// Long enough for a call under way to be answered, and well within what systemd allows.
 const DRAIN: Duration = Duration::from_secs(20);
@@ -30,7 +29,7 @@ pub struct Supervisor {
     scheduler: JobScheduler,
     workers: JoinSet<()>,
     pollers: JoinSet<()>,
-    messengers: JoinSet<()>,
+    reporters: JoinSet<()>,
 }
 
 impl Supervisor {
@@ -44,9 +43,9 @@ impl Supervisor {
             scheduler,
             workers: JoinSet::new(),
             pollers: JoinSet::new(),
-            messengers: JoinSet::new(),
+            reporters: JoinSet::new(),
         };
-        supervisor.install(supervisor.daemon.prepared(), Trigger::Start).await?;
+        supervisor.install(supervisor.daemon.resolved(), Trigger::Start).await?;
         Ok(supervisor)
     }
 
@@ -58,7 +57,7 @@ impl Supervisor {
         let mut watchdog = systemd::Watchdog::new();
         let mut reconsider = tokio::time::interval(RECONSIDER);
         reconsider.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
-        Messengers::new(&self.daemon).spawn(&mut self.messengers);
+        Reporters::new(&self.daemon).spawn(&mut self.reporters);
         systemd::ready();
         let stop = self.daemon.stop.clone();
         loop {
@@ -71,7 +70,7 @@ impl Supervisor {
                 () = watchdog.feed() => {}
                 Some(Err(failure)) = self.workers.join_next() => return Err(SetupError::Host(format!("a target's task ended: {failure}"))),
                 Some(Err(failure)) = self.pollers.join_next() => return Err(SetupError::Host(format!("a repository's task ended: {failure}"))),
-                Some(Err(failure)) = self.messengers.join_next() => return Err(SetupError::Host(format!("a messenger's task ended: {failure}"))),
+                Some(Err(failure)) = self.reporters.join_next() => return Err(SetupError::Host(format!("a messenger's task ended: {failure}"))),
             }
         }
         self.drain().await;
@@ -80,10 +79,10 @@ impl Supervisor {
 
     /// One fetch of each repository, and one pass of each target.
     pub async fn once(self) {
-        let pollers: Vec<_> = self.daemon.pollers.held().values().cloned().collect();
+        let pollers: Vec<_> = self.daemon.pollers.lock().values().cloned().collect();
         let workers = self.daemon.workers();
         let is_behind = |worker: &&Arc<Worker>| {
-            let status = self.daemon.services.board.get(&worker.setup().identity.name);
+            let status = self.daemon.services.registry.get(&worker.setup().identity.name);
             status.is_some_and(|status| status.record.holds.iter().any(|hold| hold.reason == Reason::After))
         };
         let rounds = async {
@@ -97,7 +96,7 @@ impl Supervisor {
                     .map(|worker| worker.inbox.ask(|wake| wake.triggers.extend([Trigger::Peer]))),
             )
             .await;
-            Messengers::new(&self.daemon).once().await;
+            Reporters::new(&self.daemon).once().await;
         };
         self.daemon.stop.run_until_cancelled(rounds).await;
         self.daemon.stop.cancel();
@@ -106,7 +105,7 @@ impl Supervisor {
 
     async fn drain(mut self) {
         systemd::stopping();
-        self.messengers.shutdown().await;
+        self.reporters.shutdown().await;
         self.pollers.shutdown().await;
         if tokio::time::timeout(DRAIN, async { while self.workers.join_next().await.is_some() {} }).await.is_err() {
             tracing::warn!("a call to a server is still unanswered; the next start plans anew");
@@ -118,15 +117,15 @@ impl Supervisor {
         systemd::reloading();
         let (daemon, source) = (self.daemon.clone(), self.source.clone());
         let result = match blocking(move || prepare_anew(&daemon, &source)).await {
-            Ok(prepared) => self.install(Arc::new(prepared), Trigger::Reload).await,
+            Ok(resolved) => self.install(Arc::new(resolved), Trigger::Reload).await,
             Err(error) => Err(error),
         };
         self.daemon.services.metrics.reloaded(result.is_ok());
         let refusal = result.err().map(|error| error.to_string());
         match &refusal {
             None => {
-                self.messengers.shutdown().await;
-                Messengers::new(&self.daemon).spawn(&mut self.messengers);
+                self.reporters.shutdown().await;
+                Reporters::new(&self.daemon).spawn(&mut self.reporters);
                 tracing::info!("configuration reloaded");
             }
             Some(error) if refusal != self.daemon.refused_configuration() => {
@@ -134,32 +133,32 @@ impl Supervisor {
             }
             Some(_) => {}
         }
-        *self.daemon.refusal.held() = refusal;
+        *self.daemon.refusal.lock() = refusal;
         systemd::ready();
     }
 
-    async fn install(&mut self, prepared: Arc<Prepared>, trigger: Trigger) -> Result<(), SetupError> {
+    async fn install(&mut self, resolved: Arc<ResolvedConfig>, trigger: Trigger) -> Result<(), SetupError> {
         let (daemon, services) = (&self.daemon, &self.daemon.services);
         let mut memories = Vec::new();
-        for (name, setup) in prepared.targets.iter().filter(|(name, _)| !daemon.workers.held().contains_key(*name)) {
+        for (name, setup) in resolved.targets.iter().filter(|(name, _)| !daemon.workers.lock().contains_key(*name)) {
             memories.push((name, setup, services.store.load(name)?));
         }
         // A fetch that is cut short is made again below, by the new settings.
         self.pollers.shutdown().await;
-        *daemon.prepared.held() = prepared.clone();
+        *daemon.resolved.lock() = resolved.clone();
         daemon.files_may_have_changed.notify_one();
-        services.metrics.configure(&prepared.config);
+        services.metrics.configure(&resolved.config);
 
-        daemon.workers.held().retain(|name, worker| {
-            let setup = prepared.targets.get(name);
+        daemon.workers.lock().retain(|name, worker| {
+            let setup = resolved.targets.get(name);
             match setup {
                 Some(setup) => {
                     worker.reconfigure(setup.clone());
-                    services.board.edit(name, |status| status.identity = setup.identity.clone());
+                    services.registry.edit(name, |status| status.identity = setup.identity.clone());
                 }
                 None => {
                     worker.stop.cancel();
-                    services.board.remove(name);
+                    services.registry.remove(name);
                 }
             }
             setup.is_some()
@@ -167,12 +166,12 @@ impl Supervisor {
         for (name, setup, memory) in memories {
             let worker = Arc::new(Worker::new(setup.clone(), daemon.stop.child_token()));
             let reconciler = Reconciler::new(setup, memory, services.clone(), worker.stop.clone());
-            daemon.workers.held().insert(name.clone(), worker.clone());
+            daemon.workers.lock().insert(name.clone(), worker.clone());
             self.workers.spawn(worker.run(reconciler, daemon.clone(), self.scheduler.clone()));
         }
-        let mut pollers = daemon.pollers.held();
-        pollers.retain(|name, _| prepared.repositories.contains_key(name));
-        for (name, repository) in &prepared.repositories {
+        let mut pollers = daemon.pollers.lock();
+        pollers.retain(|name, _| resolved.repositories.contains_key(name));
+        for (name, repository) in &resolved.repositories {
             let poller = pollers.entry(name.clone()).or_default().clone();
             poller.ask(trigger);
             self.pollers.spawn(poller.run(name.clone(), repository.clone(), daemon.clone(), self.scheduler.clone()));
@@ -181,12 +180,12 @@ impl Supervisor {
     }
 }
 
-fn prepare_anew(daemon: &Daemon, source: &ConfigSource) -> Result<Prepared, SetupError> {
-    let (config, earlier) = (source.read()?, daemon.prepared());
+fn prepare_anew(daemon: &Daemon, source: &ConfigSource) -> Result<ResolvedConfig, SetupError> {
+    let (config, earlier) = (source.read()?, daemon.resolved());
     if (config.listen(), config.hooks_listen.map(|address| address.0)) != daemon.listen()
         || source.state_dir(&config)? != daemon.state_dir
     {
         return Err(SetupError::Host("`listen`, `hooks_listen` and `state_dir` change only with a restart".into()));
     }
-    Prepared::new(source, config, &daemon.services, Some(&earlier), true)
+    ResolvedConfig::new(source, config, &daemon.services, Some(&earlier), true)
 }

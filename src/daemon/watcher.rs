@@ -15,8 +15,8 @@ use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Daemon;
+use crate::policy::target::Trigger;
 use crate::reconcile::blocking;
-use crate::status::Trigger;
 
 /// For a writer to finish, so that half of a secret is never read.
 const QUIET: Duration = Duration::from_millis(100);
@@ -32,7 +32,7 @@ pub struct Watcher {
 
 impl Watcher {
     pub fn new(daemon: &Arc<Daemon>) -> Self {
-        let (changed, first) = (Arc::new(Notify::new()), stamps(&daemon.prepared().files));
+        let (changed, first) = (Arc::new(Notify::new()), stamps(&daemon.resolved().files));
         let files = tokio::spawn(watch(daemon.clone(), changed.clone(), first));
         let stores = tokio::spawn(super::renewal::keep_up(daemon.clone(), changed.clone()));
         Self { _tasks: [files, stores].map(AbortOnDropHandle::new), changed }
@@ -56,7 +56,7 @@ async fn watch(daemon: Arc<Daemon>, configuration_changed: Arc<Notify>, first: S
         .ok();
     let (mut folders, mut known) = (BTreeSet::new(), first);
     loop {
-        let (own, workers) = (daemon.prepared().files.clone(), daemon.workers());
+        let (own, workers) = (daemon.resolved().files.clone(), daemon.workers());
         let files: Vec<_> = own.iter().cloned().chain(workers.iter().flat_map(|worker| worker.files())).collect();
         let wanted = blocking({
             let files = files.clone();

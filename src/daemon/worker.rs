@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex};
 
+use parking_lot::Mutex;
 use tokio::time::Instant;
 use tokio_cron_scheduler::JobScheduler;
 use tokio_util::sync::CancellationToken;
@@ -12,26 +13,25 @@ use tracing::Instrument;
 
 use super::Daemon;
 use super::inbox::Inbox;
-use super::outreach::Herald;
+use super::reporting::NotificationProducer;
 use super::ticker::{Ticker, sleep_until};
-use crate::gate::Reason;
-use crate::lock::Lock;
-use crate::plan::Stale;
-use crate::reconcile::{Head, PassReport, Reconciler, Setup, Wake};
-use crate::status::{Record, Trigger};
+use crate::plan::Invalidation;
+use crate::policy::gates::Reason;
+use crate::policy::target::{TargetState, Trigger};
+use crate::reconcile::{Head, PassReport, Reconciler, ResolvedTarget, Wake};
 
 pub struct Worker {
     pub inbox: Inbox<Wake, PassReport>,
     pub stop: CancellationToken,
     /// An approval is on its way to a pass.
     pub approving: AtomicBool,
-    setup: Mutex<Arc<Setup>>,
+    setup: Mutex<Arc<ResolvedTarget>>,
     head: Mutex<Option<Head>>,
     files: Mutex<Vec<PathBuf>>,
 }
 
 impl Worker {
-    pub fn new(setup: Arc<Setup>, stop: CancellationToken) -> Self {
+    pub fn new(setup: Arc<ResolvedTarget>, stop: CancellationToken) -> Self {
         Self {
             inbox: Inbox::default(),
             stop,
@@ -42,21 +42,21 @@ impl Worker {
         }
     }
 
-    pub fn setup(&self) -> Arc<Setup> {
-        self.setup.held().clone()
+    pub fn setup(&self) -> Arc<ResolvedTarget> {
+        self.setup.lock().clone()
     }
 
     /// A pass that is under way ends as it began.
-    pub fn reconfigure(&self, setup: Arc<Setup>) {
-        *self.setup.held() = setup;
+    pub fn reconfigure(&self, setup: Arc<ResolvedTarget>) {
+        *self.setup.lock() = setup;
     }
 
     /// The files of this host that its manifest reads.
     pub fn files(&self) -> Vec<PathBuf> {
-        self.files.held().clone()
+        self.files.lock().clone()
     }
 
-    pub fn wake(&self, trigger: Trigger, stale: impl IntoIterator<Item = Stale>) {
+    pub fn wake(&self, trigger: Trigger, stale: impl IntoIterator<Item = Invalidation>) {
         self.inbox.post(|wake| {
             wake.triggers.insert(trigger);
             wake.stale.extend(stale);
@@ -65,11 +65,11 @@ impl Worker {
 
     /// Of a fetch. One that found nothing new wakes the target only where that was its purpose.
     pub fn tell(&self, head: Option<Head>, triggers: &BTreeSet<Trigger>) {
-        let moved = head.is_none() || std::mem::replace(&mut *self.head.held(), head.clone()) != head;
+        let moved = head.is_none() || std::mem::replace(&mut *self.head.lock(), head.clone()) != head;
         if moved || triggers.contains(&Trigger::Poll) || triggers.contains(&Trigger::Reload) {
             self.inbox.post(|wake| {
                 wake.triggers.extend(triggers);
-                wake.stale.extend(triggers.contains(&Trigger::Poll).then_some(Stale::Activity));
+                wake.stale.extend(triggers.contains(&Trigger::Poll).then_some(Invalidation::Activity));
                 wake.head = head;
             });
         }
@@ -82,13 +82,13 @@ impl Worker {
 
     pub async fn run(self: Arc<Self>, mut reconciler: Reconciler, daemon: Arc<Daemon>, scheduler: JobScheduler) {
         let mut check = Ticker::new(self.setup().target.check(), &scheduler).await;
-        let (mut timer, mut herald) = (None, Herald::default());
+        let (mut timer, mut notification_producer) = (None, NotificationProducer::default());
         loop {
             let mut round = tokio::select! {
                 biased;
                 () = self.stop.cancelled() => return,
                 round = self.inbox.next() => round,
-                () = sleep_until(timer) => { self.wake(Trigger::Timer, [Stale::Activity]); continue }
+                () = sleep_until(timer) => { self.wake(Trigger::Timer, [Invalidation::Activity]); continue }
                 () = check.tick() => { reconciler.begin_sweep(&self.setup()); continue }
                 (trigger, stale) = reconciler.idle() => { self.wake(trigger, stale); continue }
             };
@@ -101,29 +101,29 @@ impl Worker {
                 check = Ticker::new(setup.target.check(), &scheduler).await;
             }
             let before =
-                daemon.services.board.get(&setup.identity.name).map(|status| status.record).unwrap_or_default();
+                daemon.services.registry.get(&setup.identity.name).map(|status| status.record).unwrap_or_default();
             let span = tracing::info_span!("pass", target = %setup.identity.name);
             let report = reconciler.pass(&setup, std::mem::take(&mut round.request)).instrument(span).await;
             timer = reconciler.next_wake(&setup).map(|wait| Instant::now() + wait);
-            if std::mem::replace(&mut *self.files.held(), reconciler.files.clone()) != reconciler.files {
+            if std::mem::replace(&mut *self.files.lock(), reconciler.files.clone()) != reconciler.files {
                 daemon.files_may_have_changed.notify_one();
             }
             self.wake_peers(&setup, &before, &daemon);
-            herald.after_pass(&setup, &before, &report, &daemon);
+            notification_producer.after_pass(&setup, &before, &report, &daemon);
             round.answer(&report);
         }
     }
 
     /// Those that share a resource with this target, or wait for it to prove a commit.
-    fn wake_peers(&self, setup: &Setup, before: &Record, daemon: &Daemon) {
-        let board = &daemon.services.board;
-        let Some(now) = board.get(&setup.identity.name).map(|status| status.record) else { return };
+    fn wake_peers(&self, setup: &ResolvedTarget, before: &TargetState, daemon: &Daemon) {
+        let registry = &daemon.services.registry;
+        let Some(now) = registry.get(&setup.identity.name).map(|status| status.record) else { return };
         if now.claims == before.claims && now.soaks == before.soaks {
             return;
         }
         for peer in daemon.workers().iter().filter(|peer| !std::ptr::eq(&***peer, self)) {
             let theirs = peer.setup();
-            let Some(record) = board.get(&theirs.identity.name).map(|status| status.record) else { continue };
+            let Some(record) = registry.get(&theirs.identity.name).map(|status| status.record) else { continue };
             let shares = record.server == now.server
                 && now.claims.symmetric_difference(&before.claims).any(|resource| record.claims.contains(resource));
             let follows = theirs.target.after.as_ref().is_some_and(|after| after.target == setup.identity.name);

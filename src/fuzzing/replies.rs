@@ -2,21 +2,20 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, LazyLock};
 use std::thread;
 
 use chrono::{DateTime, Utc};
+use parking_lot::Mutex;
 
 use super::Parts;
-use crate::compose::InProcess;
-use crate::compose::{self, Choices};
-use crate::lock::Lock;
-use crate::manifest::Values;
-use crate::names::Site;
-use crate::noust::{Api, Client, Endpoint};
+use crate::adapters::noust::{Api, Client, Endpoint};
+use crate::documents::compose::{self, Choices, InProcess};
+use crate::documents::manifest::Values;
+use crate::model::names::Site;
+use crate::model::secret::Secret;
 use crate::plan::{Desired, Observation};
-use crate::reconcile::{Session, Wants, observe};
-use crate::secret::Secret;
+use crate::reconcile::{PlanOptions, Session, observe};
 
 const MANIFEST: &str = "version: 1
 vars: {}
@@ -39,18 +38,19 @@ pub fn replies(input: &[u8]) {
         let composed = compose::from_repository(&Parts::of(MANIFEST.as_bytes()), "0", &Choices::default(), &InProcess);
         Arc::new(Desired::new(Values::default(), composed.expect("it is valid")))
     });
-    *INPUT.held() = input.into();
+    *INPUT.lock() = input.into();
     CLIENT.set_token_refused(false);
     let api = Api::reading(CLIENT.clone());
-    let mut session = Session::new(api.clone(), DESIRED.clone(), Wants { live: true, prune: true, ..Wants::default() });
+    let mut session =
+        Session::new(api.clone(), DESIRED.clone(), PlanOptions { live: true, prune: true, ..PlanOptions::default() });
     RUNTIME.block_on(async {
         if let Ok(plan) = session.plan().await {
             let shown = json_of(&plan.view(plan.digest(&session.digest_key())));
             assert!(!shown.contains("\\u001b"), "a reply can steer a terminal: {shown}");
         }
-        drop(observe(&api, &mut Observation::default(), crate::export::draft).await.map(|export| export.text()));
+        drop(observe(&api, &mut Observation::default(), crate::plan::export::draft).await.map(|export| export.text()));
         drop((api.job(&Site::HERE, "1").await, api.job_log(&Site::HERE, "1").await));
-        drop(api.deeds(&Site::HERE, DateTime::<Utc>::MIN_UTC, DateTime::<Utc>::MAX_UTC).await);
+        drop(api.audit_changes(&Site::HERE, DateTime::<Utc>::MIN_UTC, DateTime::<Utc>::MAX_UTC).await);
     });
 }
 
@@ -77,7 +77,7 @@ fn answer(mut stream: &TcpStream) -> io::Result<()> {
         let Some(route) = head.first().and_then(|line| line.split([' ', '?']).nth(1)) else { return Ok(()) };
         let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
         io::copy(&mut requests.by_ref().take(length.unwrap_or(0)), &mut io::sink())?;
-        let input = INPUT.held().clone();
+        let input = INPUT.lock().clone();
         let body =
             input.split(|byte| *byte == b'\n').find_map(|line| line.strip_prefix(route.as_bytes())?.strip_prefix(b" "));
         let (status, body) =

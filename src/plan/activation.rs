@@ -5,21 +5,21 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::application::Subject;
 use super::facts::{Application, AttemptOutcome, Freeze};
 use super::planner::Planner;
+use super::resources::application::Subject;
 use super::{Change, NoteKind, Write};
-use crate::names::Resource;
+use crate::model::names::ResourceId;
 
 /// The second allows for someone's edit just after the first.
 const MOST_RESTARTS: u8 = 2;
 
-/// By resource, as [`Resource`] displays it.
-pub type Debts = BTreeMap<String, Debt>;
+/// By resource, as [`ResourceId`] displays it.
+pub type PendingActivations = BTreeMap<String, PendingActivation>;
 
 /// What we wrote and have not yet made live. It is recorded before the write.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Debt {
+pub struct PendingActivation {
     pub settings: bool,
     pub branch: bool,
     /// A cron job that was off. Writing it switches it on, and the next call switches it off again.
@@ -30,7 +30,7 @@ pub struct Debt {
     pub restarts: u8,
 }
 
-impl Debt {
+impl PendingActivation {
     /// With what the change adds, if it adds anything.
     pub fn after(debt: Option<&Self>, change: &Change) -> Option<Self> {
         let owed = debt.cloned().unwrap_or_default();
@@ -58,7 +58,7 @@ impl Debt {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Activation {
-    pub resource: Resource,
+    pub resource: ResourceId,
     pub way: Way,
     pub last_deployment: u64,
     /// It was made, and this is what came of it. Making it again is a person's decision.
@@ -104,10 +104,9 @@ impl Planner<'_> {
             let (site, resource) = (wanted.site(), wanted.resource());
             let Some(debt) = self.options.debts.get(&resource.to_string()) else { continue };
             // What is still to be written would need another restart.
-            let unwritten =
-                self.plan.changes.iter().any(|change| {
-                    change.resource == resource && !change.unverified && Debt::after(None, change).is_some()
-                });
+            let unwritten = self.plan.changes.iter().any(|change| {
+                change.resource == resource && !change.unverified && PendingActivation::after(None, change).is_some()
+            });
             if unwritten || !self.reach(&site) {
                 continue;
             }
@@ -144,7 +143,7 @@ impl Planner<'_> {
         self.options.restart || self.options.deploy
     }
 
-    fn due(&mut self, subject: &Subject, found: &Application, debt: &Debt) -> Due {
+    fn due(&mut self, subject: &Subject, found: &Application, debt: &PendingActivation) -> Due {
         let deployed = debt.deployment_since(found);
         if deployed == Some(AttemptOutcome::Succeeded) {
             return Due::Nothing;

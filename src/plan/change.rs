@@ -2,9 +2,9 @@ use std::fmt;
 
 use super::Write;
 use super::facts::Freeze;
-use crate::names::Resource;
-use crate::secret::{KeyedHash, Secret};
-use crate::yaml::keywords;
+use crate::documents::yaml::keywords;
+use crate::model::names::ResourceId;
+use crate::model::secret::{KeyedHash, Secret};
 
 keywords! {
     /// In the order in which they run.
@@ -82,12 +82,12 @@ impl Kind {
 
 /// Names a change from one plan to the next.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Step {
+pub struct StepId {
     pub kind: Kind,
-    pub resource: Resource,
+    pub resource: ResourceId,
 }
 
-impl fmt::Display for Step {
+impl fmt::Display for StepId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.kind, self.resource.site().qualify(self.resource.name()))
     }
@@ -95,13 +95,13 @@ impl fmt::Display for Step {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Change {
-    pub resource: Resource,
+    pub resource: ResourceId,
     /// The applications that it concerns: for a cron job, before and after. `None` stands for belonging to none.
     pub applications: Vec<Option<String>>,
     pub write: Write,
     pub differences: Vec<Difference>,
     /// The changes that it cannot do without, where the plan has them.
-    pub after: Vec<Step>,
+    pub after: Vec<StepId>,
     /// Planned because a secret could not be compared.
     pub unverified: bool,
     /// What the token would need for it, and does not have.
@@ -162,8 +162,8 @@ impl Change {
         if self.write == Write::RemoveTask { (Kind::DeclarationTasks, true) } else { (self.kind(), false) }
     }
 
-    pub fn step(&self) -> Step {
-        Step { kind: self.kind(), resource: self.resource.clone() }
+    pub fn step(&self) -> StepId {
+        StepId { kind: self.kind(), resource: self.resource.clone() }
     }
 
     /// Whether both are about some same field.

@@ -7,9 +7,9 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::manifest::Serial;
-use crate::names::{Calendar, Place};
-use crate::secret::Secret;
+use crate::documents::manifest::Serial;
+use crate::model::names::{Calendar, Place};
+use crate::model::secret::Secret;
 
 pub type ByName<T> = BTreeMap<String, T>;
 pub type Names = BTreeSet<String>;

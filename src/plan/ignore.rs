@@ -2,8 +2,8 @@
 
 use wildmatch::WildMatch;
 
-use crate::names::Resource;
-use crate::yaml::{List, Located, Text, record};
+use crate::documents::yaml::{List, Located, Text, record};
+use crate::model::names::ResourceId;
 
 /// The keys inside a declaration's blocks.
 const DECLARED_FIELDS: &str = "source_options.submodules source_options.lfs source_options.shallow \
@@ -74,10 +74,10 @@ impl IgnoreRule {
             || self.known_fields().iter().any(|field| pattern.matches(field))
     }
 
-    pub(super) fn covers(&self, resource: &Resource, field: &str) -> bool {
+    pub(super) fn covers(&self, resource: &ResourceId, field: &str) -> bool {
         let pattern = match resource {
-            Resource::Application(..) => &self.application,
-            Resource::Cron(..) => &self.cron,
+            ResourceId::Application(..) => &self.application,
+            ResourceId::Cron(..) => &self.cron,
             _ => &None,
         };
         let is_inside = |section: &str| field.strip_prefix(section).is_some_and(|rest| rest.starts_with('.'));

@@ -1,9 +1,9 @@
 //! Whether what is configured is also live and healthy. These are notes: none of them makes a change.
 
 use super::NoteKind;
-use super::application::Subject;
 use super::facts::{Application, AttemptOutcome};
 use super::planner::Planner;
+use super::resources::application::Subject;
 
 impl Planner<'_> {
     pub fn liveness(&mut self, subject: &Subject, found: &Application) {

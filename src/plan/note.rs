@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::yaml::keywords;
+use crate::documents::yaml::keywords;
 
 keywords! {
     pub enum NoteKind {

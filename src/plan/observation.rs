@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Stale;
+use super::Invalidation;
 use super::facts::*;
-use crate::declaration::Exported;
-use crate::names::{Calendar, Domain, Site, Slug, VariableName};
-use crate::secret::Secret;
+use crate::documents::declaration::Exported;
+use crate::model::names::{Calendar, Domain, Site, Slug, VariableName};
+use crate::model::secret::Secret;
 
 /// Declares each thing that can be asked, the type of its answer, and the way to look it up.
 macro_rules! topics {
@@ -168,7 +168,7 @@ impl Observation {
     }
 
     /// Forgets those of the stale facts that have aged, and says whether there were any.
-    pub fn forget_aged(&mut self, stale: &[Stale]) -> bool {
+    pub fn forget_aged(&mut self, stale: &[Invalidation]) -> bool {
         let before = self.facts.len();
         self.facts.retain(|query, learnt| {
             learnt.generation == self.generation || !stale.iter().any(|stale| stale.covers(query))

@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::change::Value;
-use super::databases::link_of;
 use super::observation::Reading;
 use super::planner::Planner;
-use super::{Kind, NoteKind, Step};
-use crate::manifest::{Application, ApplicationOutput, Database, DatabaseOutput, Input, Output, Referent, Template};
-use crate::names::{CommitId, Resource};
-use crate::secret::Secret;
+use super::resources::databases::link_of;
+use super::{Kind, NoteKind, StepId};
+use crate::documents::manifest::{
+    Application, ApplicationOutput, Database, DatabaseOutput, Input, Output, Referent, Template,
+};
+use crate::model::names::{CommitId, ResourceId};
+use crate::model::secret::Secret;
 
 /// An input, as far as it can be told.
 #[derive(Clone)]
@@ -17,7 +19,7 @@ pub struct Filled {
     /// Its expression, where it is not known.
     pub text: Secret,
     /// The steps of this plan that make it known.
-    pub awaits: Vec<Step>,
+    pub awaits: Vec<StepId>,
     /// It holds a database's password.
     pub is_secret: bool,
     /// The token may not read that password.
@@ -26,7 +28,7 @@ pub struct Filled {
 
 enum Part {
     Known(Secret),
-    After(Step),
+    After(StepId),
     Withheld,
 }
 
@@ -130,7 +132,7 @@ impl<'a> Planner<'a> {
         output: &Output,
     ) -> Option<Part> {
         let (site, resource) = (&linker.site(), linker.resource());
-        let linking = Step { kind: Kind::AppDatabase, resource: resource.clone() };
+        let linking = StepId { kind: Kind::AppDatabase, resource: resource.clone() };
         match self.awaited_creation(user, linker, output)? {
             _ if self.is_being_linked(&resource, database) => return Some(Part::After(linking)),
             Some(creation) => return Some(Part::After(creation)),
@@ -166,7 +168,7 @@ impl<'a> Planner<'a> {
         user: &Application,
         provider: &Application,
         output: &Output,
-    ) -> Option<Option<Step>> {
+    ) -> Option<Option<StepId>> {
         let (site, resource) = (&provider.site(), provider.resource());
         if !self.reach(site) {
             return self.lacks(user, output, &resource, "is out of reach");
@@ -179,13 +181,13 @@ impl<'a> Planner<'a> {
         } else if exists {
             Some(None)
         } else if std::ptr::eq(user, provider) || self.is_planned(Kind::AppCreate, &resource) {
-            Some(Some(Step { kind: Kind::AppCreate, resource }))
+            Some(Some(StepId { kind: Kind::AppCreate, resource }))
         } else {
             self.lacks(user, output, &resource, "does not exist")
         }
     }
 
-    fn lacks<T>(&mut self, user: &Application, output: &Output, provider: &Resource, why: &str) -> Option<T> {
+    fn lacks<T>(&mut self, user: &Application, output: &Output, provider: &ResourceId, why: &str) -> Option<T> {
         let target = provider.to_string();
         let waits = self.plan.notes.iter().any(|note| note.kind == NoteKind::Busy && note.target == target);
         let kind = if waits { NoteKind::Busy } else { NoteKind::Blocked };

@@ -4,10 +4,10 @@ use std::fmt::Display;
 
 use super::change::{Difference, Value};
 use super::observation::{Lookup, Reading};
-use super::wish::Wish;
-use super::{Change, Desired, Draft, Kind, Note, NoteKind, Observation, Options, Plan, Step, Write};
-use crate::names::{Resource, Site};
-use crate::secret::Scrubber;
+use super::wish::FieldFingerprint;
+use super::{Change, Desired, Draft, Kind, Note, NoteKind, Observation, Options, Plan, StepId, Write};
+use crate::model::names::{ResourceId, Site};
+use crate::model::secret::Scrubber;
 
 pub struct Planner<'a> {
     pub desired: &'a Desired,
@@ -15,21 +15,21 @@ pub struct Planner<'a> {
     pub facts: Lookup<'a>,
     pub plan: Plan,
     /// Some of the manifest's fields were not looked at, so what was settled of them must not be forgotten.
-    pub skipped_wishes: bool,
+    pub skipped_fields: bool,
 }
 
 /// Compares the fields of one change. A field that is to stay keeps the server's value.
 pub struct Comparison<'a> {
-    pub resource: &'a Resource,
+    pub resource: &'a ResourceId,
     /// What is about to be created has no drift to leave alone and no other owner.
     pub is_new: bool,
     pub differences: Vec<Difference>,
     /// The steps that make its new values known.
-    pub awaits: Vec<Step>,
+    pub awaits: Vec<StepId>,
 }
 
 impl<'a> Comparison<'a> {
-    pub fn of(resource: &'a Resource, is_new: bool) -> Self {
+    pub fn of(resource: &'a ResourceId, is_new: bool) -> Self {
         Self { resource, is_new, differences: Vec::new(), awaits: Vec::new() }
     }
 
@@ -42,7 +42,7 @@ impl<'a> Comparison<'a> {
 impl<'a> Planner<'a> {
     pub fn new(desired: &'a Desired, observation: &'a Observation, options: Options<'a>) -> Self {
         let mut planner =
-            Self { desired, options, facts: observation.lookup(), plan: Plan::default(), skipped_wishes: false };
+            Self { desired, options, facts: observation.lookup(), plan: Plan::default(), skipped_fields: false };
         for warning in &desired.warnings {
             let origin = &warning.origin;
             planner.note(
@@ -58,11 +58,11 @@ impl<'a> Planner<'a> {
         let mut changes = std::mem::take(&mut self.plan.changes);
         changes.sort_by_key(Change::turn);
         changes.iter_mut().for_each(|change| self.assess(change));
-        let Self { mut plan, facts, options, skipped_wishes, .. } = self;
+        let Self { mut plan, facts, options, skipped_fields, .. } = self;
         plan.changes = changes;
         plan.notes.sort();
         plan.notes.dedup();
-        if skipped_wishes
+        if skipped_fields
             || [NoteKind::Unread, NoteKind::Busy, NoteKind::Blocked, NoteKind::Unverified]
                 .into_iter()
                 .any(|kind| plan.has(kind))
@@ -79,7 +79,7 @@ impl<'a> Planner<'a> {
         self.plan.notes.push(Note { kind, target: plain(target), message: plain(message) });
     }
 
-    pub fn block(&mut self, resource: &Resource, message: impl Display) {
+    pub fn block(&mut self, resource: &ResourceId, message: impl Display) {
         self.note(NoteKind::Blocked, resource, message);
     }
 
@@ -123,17 +123,24 @@ impl<'a> Planner<'a> {
         sees_all == Some(&true)
     }
 
-    pub fn is_ignored(&self, resource: &Resource, field: &str) -> bool {
+    pub fn is_ignored(&self, resource: &ResourceId, field: &str) -> bool {
         self.options.ignore.iter().any(|rule| rule.covers(resource, field))
     }
 
-    pub fn was_settled(&self, resource: &Resource, field: &str, value: &Value) -> bool {
-        self.options.settled.contains(Wish::new(self.options.key, resource, field, &value.identity()))
+    pub fn was_settled(&self, resource: &ResourceId, field: &str, value: &Value) -> bool {
+        self.options.settled.contains(FieldFingerprint::new(self.options.key, resource, field, &value.identity()))
     }
 
     /// Records the wish that `field` be `new`, and says whether the field is to be changed.
-    pub fn wish(&mut self, comparison: &mut Comparison, field: &str, old: Value, new: Value, fulfilled: bool) -> bool {
-        let wish = Wish::new(self.options.key, comparison.resource, field, &new.identity());
+    pub fn manage(
+        &mut self,
+        comparison: &mut Comparison,
+        field: &str,
+        old: Value,
+        new: Value,
+        fulfilled: bool,
+    ) -> bool {
+        let wish = FieldFingerprint::new(self.options.key, comparison.resource, field, &new.identity());
         let drifted = self.options.settled.contains(wish);
         if fulfilled || drifted {
             self.plan.settled.insert(wish);
@@ -155,7 +162,7 @@ impl<'a> Planner<'a> {
         wanted: Option<Option<T>>,
     ) {
         if let Some(wanted) = wanted
-            && self.wish(comparison, field, Value::of(value.as_ref()), Value::of(wanted.as_ref()), *value == wanted)
+            && self.manage(comparison, field, Value::of(value.as_ref()), Value::of(wanted.as_ref()), *value == wanted)
         {
             *value = wanted;
         }
@@ -170,21 +177,21 @@ impl<'a> Planner<'a> {
         wanted: Option<T>,
     ) {
         if let Some(wanted) = wanted
-            && self.wish(comparison, field, Value::shown(&*value), Value::shown(&wanted), *value == wanted)
+            && self.manage(comparison, field, Value::shown(&*value), Value::shown(&wanted), *value == wanted)
         {
             *value = wanted;
         }
     }
 
     /// Plans the write, if the comparison found a difference.
-    pub fn change(&mut self, comparison: Comparison, write: Write, after: Vec<Step>) -> Option<&mut Change> {
+    pub fn change(&mut self, comparison: Comparison, write: Write, after: Vec<StepId>) -> Option<&mut Change> {
         if comparison.differences.is_empty() {
             return None;
         }
         let Comparison { resource, differences, awaits, .. } = comparison;
         let after = [after, awaits].concat();
         let applications =
-            vec![matches!(resource, Resource::Application(..) | Resource::Placement(_)).then(|| resource.name())];
+            vec![matches!(resource, ResourceId::Application(..) | ResourceId::Placement(_)).then(|| resource.name())];
         let change = Change {
             resource: resource.clone(),
             applications,
@@ -199,7 +206,7 @@ impl<'a> Planner<'a> {
         self.plan.changes.last_mut()
     }
 
-    pub fn is_planned(&self, kind: Kind, resource: &Resource) -> bool {
+    pub fn is_planned(&self, kind: Kind, resource: &ResourceId) -> bool {
         self.plan.changes.iter().any(|change| change.kind() == kind && change.resource == *resource)
     }
 }

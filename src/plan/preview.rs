@@ -3,14 +3,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Note;
-use super::{Change, ChangeView, Difference, Kind, NoteKind, Plan, PlanView, Value};
-use crate::compose::Composed;
-use crate::declaration::Declaration;
-use crate::manifest::Input;
-use crate::manifest::{Application, same_command};
-use crate::names::Resource;
-use crate::secret::Secret;
+use super::{Change, ChangeView, Difference, Kind, Note, NoteKind, Plan, PlanView, Value};
+use crate::documents::compose::Composed;
+use crate::documents::declaration::Declaration;
+use crate::documents::manifest::{Application, Input, same_command};
+use crate::model::names::ResourceId;
+use crate::model::secret::Secret;
 
 /// A manifest as one tree has it.
 pub struct Version {
@@ -100,7 +98,7 @@ fn left_behind(base: &Version, merged: &Version) -> Vec<Note> {
         let names = before.env.keys().filter(|name| !now.env.contains_key(name));
         left.extend(names.map(|name| (before.resource(), format!("the variable {name} is"))));
     }
-    let note = |(resource, what): (Resource, String)| Note {
+    let note = |(resource, what): (ResourceId, String)| Note {
         kind: NoteKind::Warning,
         target: resource.to_string(),
         message: format!("{what} no longer in the manifest, and that deletes nothing: remove it in Noust"),
@@ -109,7 +107,7 @@ fn left_behind(base: &Version, merged: &Version) -> Vec<Note> {
 }
 
 #[derive(Default)]
-struct Hidden(Vec<(Kind, Resource, Vec<Difference>)>);
+struct Hidden(Vec<(Kind, ResourceId, Vec<Difference>)>);
 
 impl Hidden {
     fn application(&mut self, now: &Application, merged: &Version, base: Option<&Version>) {
@@ -128,13 +126,13 @@ impl Hidden {
         }
     }
 
-    fn command(&mut self, kind: Kind, resource: &Resource, field: String, old: Option<&Secret>, new: &Secret) {
+    fn command(&mut self, kind: Kind, resource: &ResourceId, field: String, old: Option<&Secret>, new: &Secret) {
         if !old.is_some_and(|old| same_command(old, new)) {
             self.compare(kind, resource, field, old, Some(new));
         }
     }
 
-    fn declaration(&mut self, resource: &Resource, now: &Declaration, before: Option<&Declaration>) {
+    fn declaration(&mut self, resource: &ResourceId, now: &Declaration, before: Option<&Declaration>) {
         macro_rules! sections {
             ($($kind:ident $field:literal: |$declaration:ident| $part:expr,)+) => {
                 $(let [old, new] = [before, Some(now)].map(|found| found.and_then(|$declaration| $part));
@@ -169,7 +167,7 @@ impl Hidden {
     fn compare<T: PartialEq>(
         &mut self,
         kind: Kind,
-        resource: &Resource,
+        resource: &ResourceId,
         field: String,
         old: Option<T>,
         new: Option<T>,

@@ -5,7 +5,7 @@ use super::facts::Freeze;
 use super::observation::Reading;
 use super::planner::Planner;
 use super::{Change, Kind};
-use crate::names::{Resource, Site};
+use crate::model::names::{ResourceId, Site};
 
 impl Planner<'_> {
     pub fn assess(&mut self, change: &mut Change) {
@@ -53,11 +53,11 @@ impl Planner<'_> {
     }
 
     /// The server lets most writes through a freeze, so it is for us to honour it.
-    pub fn freeze_on(&mut self, resource: &Resource) -> Option<Freeze> {
+    pub fn freeze_on(&mut self, resource: &ResourceId) -> Option<Freeze> {
         let site = resource.site();
         let covers = |freeze: &&Freeze| match (&freeze.domain, resource) {
             (None, _) => true,
-            (Some(frozen), Resource::Application(_, domain) | Resource::Placement(domain)) => **frozen == **domain,
+            (Some(frozen), ResourceId::Application(_, domain) | ResourceId::Placement(domain)) => **frozen == **domain,
             (Some(_), _) => false,
         };
         match self.need(site, |facts| facts.freezes(site)) {

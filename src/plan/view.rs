@@ -7,8 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::change::{Difference, Value};
 use super::planner::plain;
 use super::{Change, Kind, Note, NoteKind, Plan};
-use crate::names::NodeName;
-use crate::names::Resource;
+use crate::model::names::{NodeName, ResourceId};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct PlanView {
@@ -108,7 +107,7 @@ impl Change {
 
 impl ChangeView {
     /// Without all that only the server can tell.
-    pub(super) fn outline(kind: Kind, resource: &Resource, differences: &[Difference]) -> Self {
+    pub(super) fn outline(kind: Kind, resource: &ResourceId, differences: &[Difference]) -> Self {
         let fields: Vec<_> = differences.iter().map(FieldView::of).collect();
         Self {
             kind,
@@ -133,7 +132,7 @@ impl ChangeView {
 
     /// `node:name` on a node.
     pub fn qualified_target(&self) -> String {
-        crate::names::Site(self.server.clone()).qualify(&self.target)
+        crate::model::names::Site(self.server.clone()).qualify(&self.target)
     }
 
     /// The summary, a part to a line.

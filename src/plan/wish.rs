@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use crate::names::Resource;
-use crate::secret::HashKey;
+use crate::model::names::ResourceId;
+use crate::model::secret::HashKey;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Wish {
+pub struct FieldFingerprint {
     field: u64,
     value: u64,
 }
 
-impl Wish {
-    pub fn new(key: &HashKey, resource: &Resource, field: &str, value: &str) -> Self {
+impl FieldFingerprint {
+    pub fn new(key: &HashKey, resource: &ResourceId, field: &str, value: &str) -> Self {
         let mut hash = key.start();
         let field = hash.add(&resource.to_string()).add(field).short();
         Self { field, value: hash.add(value).short() }
@@ -21,14 +21,14 @@ impl Wish {
 
 /// The last wish that was seen fulfilled, for each field.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Wishes(BTreeMap<u64, u64>);
+pub struct ManagedFields(BTreeMap<u64, u64>);
 
-impl Wishes {
-    pub fn contains(&self, wish: Wish) -> bool {
+impl ManagedFields {
+    pub fn contains(&self, wish: FieldFingerprint) -> bool {
         self.0.get(&wish.field) == Some(&wish.value)
     }
 
-    pub fn insert(&mut self, wish: Wish) {
+    pub fn insert(&mut self, wish: FieldFingerprint) {
         self.0.insert(wish.field, wish.value);
     }
 

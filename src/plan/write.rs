@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::Kind;
 use super::facts::{BackupSchedule, ByName, CronJob, HealthGate, Kept, Limits, Placement};
-use crate::names::{Domain, Engine, Place, Slug, VariableName};
-use crate::secret::Secret;
+use crate::model::names::{Domain, Engine, Place, Slug, VariableName};
+use crate::model::secret::Secret;
 
 /// Serialises without its hidden values, and only into the digest.
 #[derive(Debug, Clone, PartialEq, Serialize)]

@@ -8,18 +8,18 @@ use tokio_util::sync::CancellationToken;
 
 use super::Session;
 use super::job::{self, Ending, Progress};
-use crate::gate::Admitted;
-use crate::names::Site;
-use crate::noust::{Api, ApiError, Sent};
-use crate::plan::{Activation, Change, Debt, Debts, Kind, Plan, Step, Way};
-use crate::status::OutcomeStatus::{self, *};
-use crate::status::{Outcome, Work};
+use crate::adapters::noust::{Api, ApiError, Sent};
+use crate::model::names::Site;
+use crate::plan::{Activation, Change, Kind, PendingActivation, PendingActivations, Plan, StepId, Way};
+use crate::policy::gates::Admitted;
+use crate::policy::target::OutcomeStatus::{self, *};
+use crate::policy::target::{Outcome, Work};
 
 /// In a long apply, what a change was planned from is read again once it is this old, or a job has run.
 const FRESH_FOR: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
-pub struct Manner {
+pub struct ApplyOptions {
     /// How long a job is followed; `None` leaves it running.
     pub wait: Option<Duration>,
     pub keep_going: bool,
@@ -28,12 +28,12 @@ pub struct Manner {
 }
 
 /// Whoever answers for an apply: a person's terminal, or the daemon's memory.
-pub trait Witness {
+pub trait ApplyObserver {
     /// Whether the logs of jobs are worth fetching.
     const READS_LOGS: bool;
 
     /// Comes before each write, with the debts as they will be after it. An error stops the run, with nothing sent.
-    fn about_to(&mut self, work: &Work, debts: &Debts) -> Result<(), String>;
+    fn about_to(&mut self, work: &Work, debts: &PendingActivations) -> Result<(), String>;
     fn job_started(&mut self, work: &Work, site: &Site, id: &str);
     fn progress(&mut self, work: &Work, progress: Progress);
     fn finished(&mut self, outcome: &Outcome);
@@ -43,19 +43,19 @@ pub trait Witness {
 
 pub struct Applier {
     api: Api,
-    manner: Manner,
+    options: ApplyOptions,
     pub outcomes: Vec<Outcome>,
     /// Why nothing more is sent.
     stopped: Option<String>,
 }
 
 impl Applier {
-    pub fn new(api: Api, manner: Manner) -> Self {
-        Self { api, manner, outcomes: Vec::new(), stopped: None }
+    pub fn new(api: Api, options: ApplyOptions) -> Self {
+        Self { api, options, outcomes: Vec::new(), stopped: None }
     }
 
     /// Gives one outcome for each change, in their order.
-    pub async fn changes(&mut self, admitted: &Admitted, session: &mut Session, witness: &mut impl Witness) {
+    pub async fn changes(&mut self, admitted: &Admitted, session: &mut Session, observer: &mut impl ApplyObserver) {
         let mut read_at = Instant::now();
         let mut unfinished = BTreeMap::new();
         for change in admitted.changes() {
@@ -64,9 +64,9 @@ impl Applier {
                 match self.stop_reason().map(|reason| (Skipped, reason)).or_else(|| obstacle(change, &unfinished)) {
                     Some((status, reason)) => Outcome::new(work, status, reason),
                     None => match session.prepare(change, admitted).await {
-                        Ok(Ok(change)) => self.change(&change, work, &mut session.debts, witness).await,
+                        Ok(Ok(change)) => self.change(&change, work, &mut session.debts, observer).await,
                         Ok(Err((status, reason))) => Outcome::new(work, status, reason),
-                        Err(error) => self.see_through(work, change.resource.site(), Err(error), witness).await,
+                        Err(error) => self.see_through(work, change.resource.site(), Err(error), observer).await,
                     },
                 };
             if outcome.job.is_some() || read_at.elapsed() > FRESH_FOR {
@@ -81,51 +81,62 @@ impl Applier {
                     (outcome.status, outcome.job.is_some() && (outcome.status == Queued || outcome.transient)),
                 );
             }
-            self.conclude(outcome, witness);
+            self.conclude(outcome, observer);
         }
     }
 
-    pub async fn activations(&mut self, admitted: &Admitted, debts: &mut Debts, witness: &mut impl Witness) {
+    pub async fn activations(
+        &mut self,
+        admitted: &Admitted,
+        debts: &mut PendingActivations,
+        observer: &mut impl ApplyObserver,
+    ) {
         for activation in admitted.activations() {
             let outcome = match self.stop_reason() {
                 Some(reason) => Outcome::new(activation.into(), Skipped, reason),
-                None => self.activation(activation, debts, witness).await,
+                None => self.activation(activation, debts, observer).await,
             };
-            self.conclude(outcome, witness);
+            self.conclude(outcome, observer);
         }
     }
 
     fn stop_reason(&self) -> Option<String> {
-        self.stopped.clone().or_else(|| self.manner.stop.is_cancelled().then(|| "the run was interrupted".into()))
+        self.stopped.clone().or_else(|| self.options.stop.is_cancelled().then(|| "the run was interrupted".into()))
     }
 
-    fn conclude(&mut self, outcome: Outcome, witness: &mut impl Witness) {
-        if outcome.status == Failed && (!self.manner.keep_going || self.api.client.is_token_refused()) {
+    fn conclude(&mut self, outcome: Outcome, observer: &mut impl ApplyObserver) {
+        if outcome.status == Failed && (!self.options.keep_going || self.api.client.is_token_refused()) {
             self.stopped = Some(format!("the run stopped at {}", outcome.work));
         }
-        witness.finished(&outcome);
+        observer.finished(&outcome);
         self.outcomes.push(outcome);
     }
 
-    async fn change(&mut self, change: &Change, work: Work, debts: &mut Debts, witness: &mut impl Witness) -> Outcome {
+    async fn change(
+        &mut self,
+        change: &Change,
+        work: Work,
+        debts: &mut PendingActivations,
+        observer: &mut impl ApplyObserver,
+    ) -> Outcome {
         let site = change.resource.site();
         let approval = match self.api.clearance(change).await {
             Ok(Ok(approval)) => approval,
-            Ok(Err(standing)) => return self.see_through(work, site, Ok(standing), witness).await,
-            Err(error) => return self.see_through(work, site, Err(error), witness).await,
+            Ok(Err(standing)) => return self.see_through(work, site, Ok(standing), observer).await,
+            Err(error) => return self.see_through(work, site, Err(error), observer).await,
         };
         let debtor = change.resource.to_string();
-        let debt = Debt::after(debts.get(&debtor), change);
+        let debt = PendingActivation::after(debts.get(&debtor), change);
         let earlier = debts.get(&debtor).cloned();
         debts.extend(debt.map(|debt| (debtor.clone(), debt)));
         let mut was_refused = false;
-        let outcome = match witness.about_to(&work, debts) {
+        let outcome = match observer.about_to(&work, debts) {
             Ok(()) => {
                 let sent = self.api.write(change, approval).await;
                 // These take several calls, and the refusal may be of a later one.
                 was_refused = !matches!(change.kind(), Kind::CronSet | Kind::AppFile)
                     && sent.as_ref().is_err_and(|error| !error.may_have_happened());
-                self.see_through(work, site, sent, witness).await
+                self.see_through(work, site, sent, observer).await
             }
             Err(reason) => self.stop_before(work, reason),
         };
@@ -137,27 +148,32 @@ impl Applier {
         outcome
     }
 
-    async fn activation(&mut self, activation: &Activation, debts: &mut Debts, witness: &mut impl Witness) -> Outcome {
+    async fn activation(
+        &mut self,
+        activation: &Activation,
+        debts: &mut PendingActivations,
+        observer: &mut impl ApplyObserver,
+    ) -> Outcome {
         let (work, site, debtor) =
             (Work::from(activation), activation.resource.site(), activation.resource.to_string());
         let owed = debts.get(&debtor).cloned().unwrap_or_default();
-        let asked = Debt { asked_after: Some(activation.last_deployment), ..owed };
+        let asked = PendingActivation { asked_after: Some(activation.last_deployment), ..owed };
         debts.insert(debtor.clone(), asked.clone());
-        if let Err(reason) = witness.about_to(&work, debts) {
+        if let Err(reason) = observer.about_to(&work, debts) {
             debts.insert(debtor, owed);
             return self.stop_before(work, reason);
         }
         let sent = self.api.activate(activation).await;
         let debt = match &sent {
-            Ok(Sent::Done) => Debt { restarts: asked.restarts.saturating_add(1), ..asked },
+            Ok(Sent::Done) => PendingActivation { restarts: asked.restarts.saturating_add(1), ..asked },
             Err(error) if !error.may_have_happened() => owed,
             _ => asked,
         };
         debts.insert(debtor, debt);
-        let outcome = self.see_through(work, site, sent, witness).await;
-        match self.manner.wait {
+        let outcome = self.see_through(work, site, sent, observer).await;
+        match self.options.wait {
             Some(wait) if activation.way == Way::Restart && outcome.status == Applied => {
-                match job::await_answer(&self.api, &activation.resource, wait, &self.manner.stop).await {
+                match job::await_answer(&self.api, &activation.resource, wait, &self.options.stop).await {
                     Ok(()) => outcome,
                     Err(message) => Outcome { status: Failed, message, ..outcome },
                 }
@@ -171,12 +187,12 @@ impl Applier {
         Outcome::new(work, Skipped, reason)
     }
 
-    async fn see_through<W: Witness>(
+    async fn see_through<W: ApplyObserver>(
         &self,
         work: Work,
         site: &Site,
         sent: Result<Sent, ApiError>,
-        witness: &mut W,
+        observer: &mut W,
     ) -> Outcome {
         let plain = |status: OutcomeStatus, message: &str| Outcome::new(work.clone(), status, message);
         let (id, is_essential) = match sent {
@@ -205,12 +221,12 @@ impl Applier {
             Ok(Sent::DoneWithJob(id)) => (id, false),
         };
         if is_essential {
-            witness.job_started(&work, site, &id);
+            observer.job_started(&work, site, &id);
         }
-        let ending = match self.manner.wait {
+        let ending = match self.options.wait {
             Some(wait) => {
-                job::follow(&self.api, site, &id, wait, &self.manner.stop, W::READS_LOGS, |progress| {
-                    witness.progress(&work, progress)
+                job::follow(&self.api, site, &id, wait, &self.options.stop, W::READS_LOGS, |progress| {
+                    observer.progress(&work, progress)
                 })
                 .await
             }
@@ -237,7 +253,7 @@ impl Applier {
 }
 
 /// Why the change cannot be made after the steps that did not finish: each with its status, and whether its job runs.
-fn obstacle(change: &Change, unfinished: &BTreeMap<Step, (OutcomeStatus, bool)>) -> Option<(OutcomeStatus, String)> {
+fn obstacle(change: &Change, unfinished: &BTreeMap<StepId, (OutcomeStatus, bool)>) -> Option<(OutcomeStatus, String)> {
     unfinished.iter().find_map(|(step, (status, is_running))| {
         // Two creations at a time are given the same port.
         let both_create = step.kind == Kind::AppCreate

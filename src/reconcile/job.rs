@@ -5,8 +5,8 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::names::{Resource, Site};
-use crate::noust::{Api, Cause, JobState};
+use crate::adapters::noust::{Api, Cause, JobState};
+use crate::model::names::{ResourceId, Site};
 
 /// A job that a team's token started answers 404 until its application is recorded.
 const VISIBLE_WITHIN: Duration = Duration::from_secs(15);
@@ -89,7 +89,7 @@ fn unseen<'l>(before: &[String], now: &'l [String]) -> &'l [String] {
 /// A restart returns at once, and has no health check of its own.
 pub async fn await_answer(
     api: &Api,
-    application: &Resource,
+    application: &ResourceId,
     wait: Duration,
     stop: &CancellationToken,
 ) -> Result<(), String> {

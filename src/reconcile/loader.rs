@@ -1,29 +1,30 @@
 //! A target's manifest at one commit, with its secrets as far as they are granted. All of it blocks.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use super::Setup;
+use parking_lot::Mutex;
+
+use super::ResolvedTarget;
 use super::source::Tree;
-use crate::compose::{Composed, Files};
-use crate::lock::Lock;
-use crate::manifest::{Manifest, Values};
-use crate::names::{CommitId, FileName, VaultPath};
+use crate::adapters::secret_stores::{self, SecretAccess, Vault};
+use crate::documents::compose::{Composed, Files};
+use crate::documents::manifest::{Manifest, Values};
+use crate::documents::yaml;
+use crate::model::names::{CommitId, FileName, VaultPath};
+use crate::model::secret::Secret;
 use crate::plan::Desired;
-use crate::secret::Secret;
-use crate::secrets::{self, Reach, Vault};
-use crate::status::{Problem, ProblemKind};
-use crate::yaml;
+use crate::policy::target::{Problem, ProblemKind};
 
 pub struct Loader<'a> {
-    setup: &'a Setup,
+    setup: &'a ResolvedTarget,
     tree: Tree<'a>,
     granted_files: Mutex<Vec<PathBuf>>,
 }
 
 impl<'a> Loader<'a> {
     /// A directory needs no commit.
-    pub fn new(setup: &'a Setup, commit: Option<&'a CommitId>) -> Self {
+    pub fn new(setup: &'a ResolvedTarget, commit: Option<&'a CommitId>) -> Self {
         Self { setup, tree: setup.source.tree(commit), granted_files: Mutex::default() }
     }
 
@@ -42,26 +43,26 @@ impl<'a> Loader<'a> {
 
     /// The files of this host that were asked for.
     pub fn host_paths(&self) -> Vec<PathBuf> {
-        let mut paths = [self.tree.host_paths(), self.granted_files.held().clone()].concat();
+        let mut paths = [self.tree.host_paths(), self.granted_files.lock().clone()].concat();
         paths.sort();
         paths
     }
 
     fn resolve(&self, manifest: &Manifest) -> Result<Values, Problem> {
-        secrets::resolve(manifest, self).map_err(|faults| ProblemKind::Secret.because(faults))
+        secret_stores::resolve(manifest, self).map_err(|faults| ProblemKind::Secret.because(faults))
     }
 }
 
 /// The grant, and the files beside the manifest.
-impl Reach for Loader<'_> {
+impl SecretAccess for Loader<'_> {
     fn variable(&self, name: &str) -> Result<Secret, String> {
         self.setup.grant.variable(name)
     }
 
     fn file(&self, path: &str) -> Result<Vec<u8>, String> {
-        let on_host = secrets::with_home(path);
+        let on_host = secret_stores::with_home(path);
         if on_host.is_absolute() {
-            self.granted_files.held().extend(self.setup.grant.names(&on_host).then_some(on_host));
+            self.granted_files.lock().extend(self.setup.grant.names(&on_host).then_some(on_host));
             return self.setup.grant.file(path);
         }
         let beside = Path::new(self.setup.target.path()).with_file_name(path);

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
-use crate::names::Site;
-use crate::noust::{Api, ApiError, Cause};
+use crate::adapters::noust::{Api, ApiError, Cause};
+use crate::model::names::Site;
 use crate::plan::{Fact, Observation, Query, Topic, Unread};
 
 /// As many as the client sends at once, so that a question found later need not queue behind hundreds.

@@ -6,15 +6,15 @@ use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
-use super::{Session, Setup, Wants, blocking};
-use crate::compose::{self, Choices, Files};
-use crate::diagnostic::Faults;
-use crate::manifest::{Input, Values};
-use crate::noust::{Api, ApiError};
+use super::{PlanOptions, ResolvedTarget, Session, blocking};
+use crate::adapters::noust::{Api, ApiError};
+use crate::adapters::sandbox::Sandbox;
+use crate::documents::compose::{self, Choices, Files};
+use crate::documents::manifest::{Input, Values};
+use crate::documents::yaml;
+use crate::model::diagnostic::Faults;
 use crate::plan::preview::Version;
 use crate::plan::{Desired, PlanView, preview};
-use crate::sandbox::Sandbox;
-use crate::yaml;
 
 #[derive(Debug)]
 pub enum PreviewError {
@@ -25,7 +25,7 @@ pub enum PreviewError {
 
 /// `base` is the target's branch as it is, and `merged` as the pull request would leave it. The view has no digest.
 pub async fn preview(
-    setup: &Arc<Setup>,
+    setup: &Arc<ResolvedTarget>,
     base: impl Files + Send + 'static,
     merged: impl Files + Send + 'static,
 ) -> Result<PlanView, PreviewError> {
@@ -46,11 +46,11 @@ pub async fn preview(
         }
     }
     let desired = Arc::new(Desired::new(Values::default(), preview::without_hidden(merged.composed.clone())));
-    let wants = Wants {
+    let wants = PlanOptions {
         untrusted: true,
         prune: setup.target.prunes(),
         ignore: setup.target.ignore.clone(),
-        ..Wants::default()
+        ..PlanOptions::default()
     };
     let mut session = Session::new(Api::reading(setup.client.clone()).in_background(true), desired, wants);
     Ok(preview::view(session.plan().await.map_err(PreviewError::Server)?, base.as_ref(), &merged))

@@ -1,18 +1,18 @@
 use std::sync::Arc;
 
-use super::apply::{Applier, Manner, Witness};
+use super::apply::{Applier, ApplyObserver, ApplyOptions};
 use super::observe;
-use crate::gate::Admitted;
-use crate::names::CommitId;
-use crate::noust::{Api, ApiError};
+use crate::adapters::noust::{Api, ApiError};
+use crate::documents::yaml::{List, Located};
+use crate::model::names::CommitId;
+use crate::model::secret::HashKey;
 use crate::plan::facts::Freeze;
 use crate::plan::{
-    self, Change, Debts, Desired, IgnoreRule, Kind, Observation, Options, Plan, Schedules, Stale, Topic, Wishes,
+    self, Change, Desired, IgnoreRule, Invalidation, Kind, ManagedFields, Note, NoteKind, Observation, Options,
+    Outputs, PendingActivations, Plan, Schedules, Topic,
 };
-use crate::plan::{Note, NoteKind, Outputs};
-use crate::secret::HashKey;
-use crate::status::{Outcome, OutcomeStatus};
-use crate::yaml::{List, Located};
+use crate::policy::gates::Admitted;
+use crate::policy::target::{Outcome, OutcomeStatus};
 
 const CHANGED_MEANWHILE: &str = "the server has changed since the plan";
 
@@ -20,7 +20,7 @@ type Prepared = Result<Change, (OutcomeStatus, String)>;
 
 /// The choices that shape a plan.
 #[derive(Clone)]
-pub struct Wants {
+pub struct PlanOptions {
     pub live: bool,
     pub plan_unverified: bool,
     pub restart: bool,
@@ -32,7 +32,7 @@ pub struct Wants {
 }
 
 /// Only looks, and finds all that differs.
-impl Default for Wants {
+impl Default for PlanOptions {
     fn default() -> Self {
         Self {
             live: false,
@@ -51,11 +51,11 @@ impl Default for Wants {
 pub struct Session {
     pub api: Api,
     pub desired: Arc<Desired>,
-    pub wants: Wants,
+    pub wants: PlanOptions,
     pub key: HashKey,
     pub observation: Observation,
-    pub settled: Wishes,
-    pub debts: Debts,
+    pub settled: ManagedFields,
+    pub debts: PendingActivations,
     pub schedules: Schedules,
 }
 
@@ -67,7 +67,7 @@ pub struct Run {
 
 impl Session {
     /// With no memory of the server.
-    pub fn new(api: Api, desired: Arc<Desired>, wants: Wants) -> Self {
+    pub fn new(api: Api, desired: Arc<Desired>, wants: PlanOptions) -> Self {
         let key = HashKey::derive(&api.client.endpoint.token, "fingerprints");
         let (observation, settled, debts, schedules) = Default::default();
         Self { api, desired, wants, key, observation, settled, debts, schedules }
@@ -109,7 +109,7 @@ impl Session {
 
     fn options(&self, heal: bool) -> Options<'_> {
         let Self { key, settled, debts, schedules, .. } = self;
-        let Wants { live, plan_unverified, restart, deploy, prune, untrusted, ref ignore, .. } = self.wants;
+        let PlanOptions { live, plan_unverified, restart, deploy, prune, untrusted, ref ignore, .. } = self.wants;
         Options {
             key,
             live,
@@ -126,7 +126,7 @@ impl Session {
         }
     }
 
-    pub fn forget(&mut self, stale: &[Stale]) {
+    pub fn forget(&mut self, stale: &[Invalidation]) {
         self.observation.forget(|query| stale.iter().any(|stale| stale.covers(query)));
     }
 
@@ -140,7 +140,7 @@ impl Session {
 
     /// Fills in the values that the changes before it have made known. Nothing else about it may differ.
     async fn complete(&mut self, change: &Change) -> Result<Prepared, ApiError> {
-        self.forget(&Stale::around_all(change.after.iter().cloned().chain([change.step()])));
+        self.forget(&Invalidation::around_all(change.after.iter().cloned().chain([change.step()])));
         let plan = self.plan().await?;
         let is_hindered = |note: &&Note| {
             matches!(note.kind, NoteKind::Unread | NoteKind::Blocked | NoteKind::Busy)
@@ -165,8 +165,8 @@ impl Session {
             admitted.changes().iter().any(|other| other.kind() == Kind::AppCreate && other.resource == change.resource);
         let sends_back = change.kind().sends_back() && !is_new;
         let stale = match sends_back {
-            true => Stale::around_all([change.step()].into_iter()),
-            false => vec![Stale::One(change.resource.site().clone(), Topic::Freezes)],
+            true => Invalidation::around_all([change.step()].into_iter()),
+            false => vec![Invalidation::One(change.resource.site().clone(), Topic::Freezes)],
         };
         if !self.observation.forget_aged(&stale) {
             return Ok(None);
@@ -182,20 +182,25 @@ impl Session {
     }
 
     /// Makes the changes, then the restarts and deployments that a new plan finds due and the witness admits.
-    pub async fn carry_out(&mut self, admitted: &Admitted, manner: Manner, witness: &mut impl Witness) -> Run {
-        let mut applier = Applier::new(self.api.clone(), manner);
-        applier.changes(admitted, self, witness).await;
+    pub async fn carry_out(
+        &mut self,
+        admitted: &Admitted,
+        options: ApplyOptions,
+        observer: &mut impl ApplyObserver,
+    ) -> Run {
+        let mut applier = Applier::new(self.api.clone(), options);
+        applier.changes(admitted, self, observer).await;
         let tried = admitted
             .changes()
             .iter()
             .zip(&applier.outcomes)
             .filter(|(_, outcome)| outcome.status != OutcomeStatus::Skipped);
-        self.forget(&Stale::around_all(tried.map(|(change, _)| change.step())));
+        self.forget(&Invalidation::around_all(tried.map(|(change, _)| change.step())));
         if !admitted.changes().is_empty() {
             // A rebuild names the live commit, and older debts have waited through the whole run.
             let debtors =
                 self.desired.manifest.claims().filter(|resource| self.debts.contains_key(&resource.to_string()));
-            self.forget(&debtors.filter_map(|debtor| Stale::application(&debtor)).collect::<Vec<_>>());
+            self.forget(&debtors.filter_map(|debtor| Invalidation::application(&debtor)).collect::<Vec<_>>());
         }
         let mut after = self.plan().await;
 
@@ -203,11 +208,14 @@ impl Session {
             for resource in &plan.paid {
                 self.debts.remove(&resource.to_string());
             }
-            let due = witness.admit(plan);
+            let due = observer.admit(plan);
             if !due.activations().is_empty() {
-                applier.activations(&due, &mut self.debts, witness).await;
+                applier.activations(&due, &mut self.debts, observer).await;
                 self.forget(
-                    &due.activations().iter().filter_map(|due| Stale::application(&due.resource)).collect::<Vec<_>>(),
+                    &due.activations()
+                        .iter()
+                        .filter_map(|due| Invalidation::application(&due.resource))
+                        .collect::<Vec<_>>(),
                 );
                 after = self.plan().await;
             }

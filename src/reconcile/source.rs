@@ -2,18 +2,18 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
-use crate::compose::{self, Choices, Composed, Files, Listed};
-use crate::disk;
-use crate::git::{GitError, Mirror};
-use crate::lock::Lock;
-use crate::names::{Commit, CommitId};
-use crate::sandbox::Sandbox;
-use crate::secrets::OwnSecrets;
-use crate::status::{Problem, ProblemKind};
+use crate::adapters::git::{GitError, Mirror};
+use crate::adapters::local_files;
+use crate::adapters::sandbox::Sandbox;
+use crate::adapters::secret_stores::OwnSecrets;
+use crate::documents::compose::{self, Choices, Composed, Files, Listed};
+use crate::model::names::{Commit, CommitId};
+use crate::policy::target::{Problem, ProblemKind};
 
 #[derive(Debug, Clone)]
 pub enum ManifestSource {
@@ -47,7 +47,7 @@ impl ManifestSource {
 impl Tree<'_> {
     pub fn compose(&self, path: &str, choices: &Choices) -> Result<Composed, Problem> {
         compose::from_repository(self, path, choices, &Sandbox::default()).map_err(|faults| {
-            match self.trail.held().is_cache_at_fault {
+            match self.trail.lock().is_cache_at_fault {
                 true => ProblemKind::Repository.because(faults),
                 false => ProblemKind::Manifest.because(faults),
             }
@@ -56,26 +56,26 @@ impl Tree<'_> {
 
     /// A directory has no commits, so all that was read of it stands for one.
     pub fn as_commit(&self) -> Result<Commit, Problem> {
-        let id = hex::encode(&self.trail.held().content.clone().finalize()[..20]).parse();
+        let id = hex::encode(&self.trail.lock().content.clone().finalize()[..20]).parse();
         let id = id.map_err(|reason: String| ProblemKind::Manifest.because(reason))?;
         Ok(Commit { id, subject: "the directory as it is".into() })
     }
 
     /// The files and folders of this host that were asked for.
     pub fn host_paths(&self) -> Vec<PathBuf> {
-        self.trail.held().host_paths.iter().cloned().collect()
+        self.trail.lock().host_paths.iter().cloned().collect()
     }
 
     fn in_git<T>(&self, look: impl FnOnce(&CommitId) -> Result<T, GitError>) -> Result<T, String> {
         look(self.commit.ok_or("no commit has been fetched")?).map_err(|error| {
-            self.trail.held().is_cache_at_fault |= error.is_transient();
+            self.trail.lock().is_cache_at_fault |= error.is_transient();
             error.to_string()
         })
     }
 
     fn on_host(&self, root: &Path, path: &str) -> Result<PathBuf, String> {
-        self.trail.held().host_paths.insert(root.join(path));
-        disk::inside(root, &root.join(path))
+        self.trail.lock().host_paths.insert(root.join(path));
+        local_files::inside(root, &root.join(path))
     }
 }
 
@@ -85,7 +85,7 @@ impl Files for Tree<'_> {
             ManifestSource::Git(mirror) => self.in_git(|commit| mirror.read(commit, path, limit)),
             ManifestSource::Directory(root, own) => {
                 let bytes = own.read(&self.on_host(root, path)?).map_err(|reason| format!("{path:?} {reason}"))?;
-                self.trail.held().content.update([Sha256::digest(path), Sha256::digest(&bytes)].concat());
+                self.trail.lock().content.update([Sha256::digest(path), Sha256::digest(&bytes)].concat());
                 Ok(bytes)
             }
         }
@@ -95,7 +95,7 @@ impl Files for Tree<'_> {
         match self.source {
             ManifestSource::Git(mirror) => self.in_git(|commit| mirror.list(commit, folder)),
             ManifestSource::Directory(root, _) if !root.join(folder).is_dir() => Ok(Vec::new()),
-            ManifestSource::Directory(root, _) => disk::list(&self.on_host(root, folder)?),
+            ManifestSource::Directory(root, _) => local_files::list(&self.on_host(root, folder)?),
         }
     }
 }

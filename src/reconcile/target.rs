@@ -13,27 +13,26 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use admit::blocking;
 use chrono::{DateTime, Utc};
+use journal::ApplyRecorder;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::{ManifestSource, Manner, Services, Session};
-use crate::compose::Choices;
+use super::{ApplyOptions, ManifestSource, Services, Session};
+use crate::adapters::git::TrustedKeys;
+use crate::adapters::noust::{ApiError, Cause, Client, Subscription};
+use crate::adapters::secret_stores::Grant;
+use crate::adapters::store::StoredTarget;
 use crate::config;
-use crate::gate::{Admitted, Approval, Hold, Pin, Reason};
-use crate::git::TrustedKeys;
-use crate::names::CommitId;
-use crate::names::{Commit, ConfigName};
-use crate::noust::{ApiError, Cause, Client, Subscription};
-use crate::plan::{ChangeView, Stale, Wishes};
-use crate::secrets::Grant;
-use crate::status::{Applying, Identity, Outcome, Problem, ProblemKind, Record, Status, Trigger};
-use crate::store::Memory;
-pub use admit::blocking;
-use journal::Journal;
+use crate::documents::compose::Choices;
+use crate::model::names::{Commit, CommitId, ConfigName};
+use crate::plan::{ChangeView, Invalidation, ManagedFields};
+use crate::policy::gates::{Admitted, Approval, Hold, Pin, Reason};
+use crate::policy::target::{Applying, Identity, Outcome, Problem, ProblemKind, Status, TargetState, Trigger};
 
 /// A target's configuration with all that it names, ready for use.
-pub struct Setup {
+pub struct ResolvedTarget {
     pub identity: Identity,
     pub target: config::Target,
     pub source: ManifestSource,
@@ -50,7 +49,7 @@ pub struct Setup {
     pub soak_spans: Vec<Duration>,
 }
 
-impl Setup {
+impl ResolvedTarget {
     pub fn choices(&self) -> Choices {
         self.target.choices(&self.identity.name)
     }
@@ -59,7 +58,7 @@ impl Setup {
 /// What the last fetch found for a target.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Head {
-    /// As in [`Setup`]: after a reload, a head may be of another reference.
+    /// As in [`ResolvedTarget`]: after a reload, a head may be of another reference.
     pub origin: String,
     pub commit: Result<Commit, String>,
 }
@@ -68,7 +67,7 @@ pub struct Head {
 #[derive(Debug, Default)]
 pub struct Wake {
     pub triggers: BTreeSet<Trigger>,
-    pub stale: BTreeSet<Stale>,
+    pub stale: BTreeSet<Invalidation>,
     pub head: Option<Head>,
     /// When a person asked for all that had failed to be tried again.
     pub afresh: Option<DateTime<Utc>>,
@@ -88,10 +87,10 @@ pub struct Reconciler {
     name: ConfigName,
     services: Arc<Services>,
     stop: CancellationToken,
-    record: Record,
+    record: TargetState,
     /// As it is in the store.
-    saved: Arc<Record>,
-    saved_settled: Wishes,
+    saved: Arc<TargetState>,
+    saved_settled: ManagedFields,
     head: Option<Head>,
     session: Option<Session>,
     /// The commit, the path and the choices that the session's manifest was composed from.
@@ -104,7 +103,7 @@ pub struct Reconciler {
     pub files: Vec<PathBuf>,
     subscriptions: Vec<Subscription>,
     /// News that came during the last apply.
-    unheard: Vec<Stale>,
+    unheard: Vec<Invalidation>,
     sweep: Option<sweep::Sweep>,
     sweeps: u32,
     /// All of the server has been read since `checked_at`.
@@ -118,12 +117,12 @@ pub struct Reconciler {
 }
 
 impl Reconciler {
-    pub fn new(setup: &Setup, memory: Memory, services: Arc<Services>, stop: CancellationToken) -> Self {
-        let Memory { mut record, controls, settled } = memory;
+    pub fn new(setup: &ResolvedTarget, memory: StoredTarget, services: Arc<Services>, stop: CancellationToken) -> Self {
+        let StoredTarget { mut record, controls, settled } = memory;
         let (saved, last_finding) = (Arc::new(record.clone()), conclude::finding(&record));
         record.soaks.lose_sight();
         record.problem = Some(ProblemKind::Starting.because("the agent has just started"));
-        services.board.post(Status {
+        services.registry.post(Status {
             identity: setup.identity.clone(),
             record: Arc::new(record.clone()),
             controls,
@@ -154,14 +153,14 @@ impl Reconciler {
         }
     }
 
-    pub async fn pass(&mut self, setup: &Arc<Setup>, mut wake: Wake) -> PassReport {
+    pub async fn pass(&mut self, setup: &Arc<ResolvedTarget>, mut wake: Wake) -> PassReport {
         let started = Instant::now();
         let mut report = PassReport::default();
         self.head = wake.head.take().or(self.head.take()).filter(|head| head.origin == setup.origin);
         self.follow_server(setup);
         wake.stale.extend(self.heard());
         if let Some(session) = &mut self.session {
-            self.read_whole |= wake.stale.contains(&Stale::Configuration);
+            self.read_whole |= wake.stale.contains(&Invalidation::Configuration);
             session.observation.forget_failures();
             session.forget(&wake.stale.iter().cloned().collect::<Vec<_>>());
             session.observation.age();
@@ -175,18 +174,23 @@ impl Reconciler {
     }
 
     /// What is remembered of one server says nothing of another.
-    fn follow_server(&mut self, setup: &Setup) {
+    fn follow_server(&mut self, setup: &ResolvedTarget) {
         let server = setup.client.endpoint.url.to_string();
         if self.record.server != server {
             if !self.record.server.is_empty() {
-                self.record = Record { anchor: self.record.anchor.take(), ..Record::default() };
-                (self.session, self.saved_settled) = (None, Wishes::default());
+                self.record = TargetState { anchor: self.record.anchor.take(), ..TargetState::default() };
+                (self.session, self.saved_settled) = (None, ManagedFields::default());
             }
             self.record.server = server;
         }
     }
 
-    async fn attempt(&mut self, setup: &Arc<Setup>, wake: &mut Wake, report: &mut PassReport) -> Result<(), Problem> {
+    async fn attempt(
+        &mut self,
+        setup: &Arc<ResolvedTarget>,
+        wake: &mut Wake,
+        report: &mut PassReport,
+    ) -> Result<(), Problem> {
         self.has_more = false;
         let admission = self.admit(setup).await?;
         let mut session = self.load(setup, &admission).await?;
@@ -196,7 +200,7 @@ impl Reconciler {
         if result.as_ref().is_err_and(|problem| matches!(problem.kind, ProblemKind::Server | ProblemKind::TokenRefused))
         {
             // Anything may have happened while we could not see.
-            session.forget(&Stale::EVERYTHING);
+            session.forget(&Invalidation::EVERYTHING);
             self.sweep = None;
             self.read_whole = true;
         }
@@ -206,7 +210,7 @@ impl Reconciler {
 
     async fn converge(
         &mut self,
-        setup: &Setup,
+        setup: &ResolvedTarget,
         session: &mut Session,
         unreachable: Option<Problem>,
         approval: Option<Approval>,
@@ -232,13 +236,13 @@ impl Reconciler {
             plan = self.survey(session, &report.outcomes).await?;
             admitted = self.judge(setup, session, &plan)?;
         }
-        let manner = Manner {
+        let options = ApplyOptions {
             wait: Some(setup.target.timeout()),
             keep_going: setup.target.keep_going(),
             stop: self.stop.clone(),
         };
-        let mut journal = Journal::new(self, setup, &admitted);
-        let mut run = session.carry_out(&admitted, manner, &mut journal).await;
+        let mut journal = ApplyRecorder::new(self, setup, &admitted);
+        let mut run = session.carry_out(&admitted, options, &mut journal).await;
         let store_problem = journal.finish(&admitted, &mut run, &session.debts);
         if run.outcomes.iter().any(|outcome| !outcome.status.left_untouched()) {
             self.tell_other_targets(setup, session, &around(&admitted));
@@ -256,7 +260,7 @@ impl Reconciler {
     /// `None` if the agent is stopping.
     async fn become_writer<'s>(
         &mut self,
-        setup: &'s Setup,
+        setup: &'s ResolvedTarget,
         session: &mut Session,
     ) -> Option<tokio::sync::MutexGuard<'s, ()>> {
         if let Ok(guard) = setup.writer.try_lock() {
@@ -270,24 +274,31 @@ impl Reconciler {
 
     fn publish(&self, applying: Option<Applying>) {
         let record = Arc::new(self.record.clone());
-        self.services.board.edit(&self.name, |status| (status.record, status.applying) = (record, applying));
+        self.services.registry.edit(&self.name, |status| (status.record, status.applying) = (record, applying));
     }
 
     /// How long until the next pass, apart from schedules and wakes.
-    pub fn next_wake(&self, setup: &Setup) -> Option<Duration> {
-        let controls = self.services.board.get(&self.name)?.controls;
+    pub fn next_wake(&self, setup: &ResolvedTarget) -> Option<Duration> {
+        let controls = self.services.registry.get(&self.name)?.controls;
         let retry = setup.target.retry();
-        let wake =
-            crate::status::next_wake(&self.record, &controls, retry, self.troubled, &setup.soak_spans, Utc::now());
+        let wake = crate::policy::target::next_wake(
+            &self.record,
+            &controls,
+            retry,
+            self.troubled,
+            &setup.soak_spans,
+            Utc::now(),
+        );
         wake.into_iter().chain((self.has_more && self.record.failures.is_empty()).then_some(retry)).min()
     }
 }
 
 /// All that the admitted work was planned from.
-fn around(admitted: &Admitted) -> Vec<Stale> {
-    let mut stale = Stale::around_all(admitted.changes().iter().map(|change| change.step()));
-    stale.extend(admitted.activations().iter().filter_map(|activation| Stale::application(&activation.resource)));
-    stale.push(Stale::Activity);
+fn around(admitted: &Admitted) -> Vec<Invalidation> {
+    let mut stale = Invalidation::around_all(admitted.changes().iter().map(|change| change.step()));
+    stale
+        .extend(admitted.activations().iter().filter_map(|activation| Invalidation::application(&activation.resource)));
+    stale.push(Invalidation::Activity);
     stale
 }
 

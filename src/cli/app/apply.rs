@@ -5,18 +5,19 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::{Named, diff};
+use crate::adapters::secret_stores;
 use crate::cli::apply::{Consent, carry_out};
 use crate::cli::console::{GOOD, paint, say, say_json};
 use crate::cli::manifest_file::{by_hand, session_of};
 use crate::cli::{Error, Exit, Global, render};
-use crate::compose::Composed;
-use crate::declaration::Declaration;
-use crate::diagnostic::Faults;
-use crate::manifest::{Manifest, Values};
-use crate::names::Site;
+use crate::documents::compose::Composed;
+use crate::documents::declaration::Declaration;
+use crate::documents::manifest::{Manifest, Values};
+use crate::documents::yaml;
+use crate::model::diagnostic::Faults;
+use crate::model::names::Site;
 use crate::plan::{Desired, NoteKind};
-use crate::reconcile::{Manner, Wants};
-use crate::{secrets, yaml};
+use crate::reconcile::{ApplyOptions, PlanOptions};
 
 /// What the manifest that is made up for the occasion calls the file.
 const THE_FILE: &str = "declaration";
@@ -50,14 +51,14 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
         return Err(Error::new("usage", "the declaration and the token cannot both come from standard input"));
     }
     let (name, bytes) = if reads_standard_input {
-        let bytes = secrets::read_bounded(io::stdin(), yaml::MAX_BYTES);
+        let bytes = secret_stores::read_bounded(io::stdin(), yaml::MAX_BYTES);
         ("<stdin>".into(), bytes.map_err(|error| format!("cannot read standard input: {error}")))
     } else {
-        (args.file.display().to_string(), secrets::read_file(&args.file))
+        (args.file.display().to_string(), secret_stores::read_file(&args.file))
     };
     let desired = desired(&args.application, &name, &bytes.map_err(|message| Error::new("io", message))?)
         .map_err(|faults| Error::in_file("invalid_declaration", faults))?;
-    let wants = Wants { prune: args.prune, live: args.restart, restart: args.restart, ..by_hand() };
+    let wants = PlanOptions { prune: args.prune, live: args.restart, restart: args.restart, ..by_hand() };
     let mut session = session_of(desired, "noust-agent-app-apply".into(), global, wants)?;
 
     let mut plan = session.plan().await?;
@@ -89,9 +90,9 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
         });
     }
     // As in Noust, a section that is refused does not stop the others.
-    let manner = Manner { wait: Some(PATIENCE), keep_going: true, stop: Default::default() };
+    let options = ApplyOptions { wait: Some(PATIENCE), keep_going: true, stop: Default::default() };
     let consent = Consent { given: args.yes, can_be_asked: !reads_standard_input };
-    carry_out(&mut session, &plan, view, consent, manner, global).await?.show("declaration", global)
+    carry_out(&mut session, &plan, view, consent, options, global).await?.show("declaration", global)
 }
 
 /// A manifest that says nothing but that the application has this declaration.

@@ -4,8 +4,8 @@
 use diffy::{DiffOptions, Line};
 
 use crate::cli::console::{BAD, GOOD, PLAIN, paint};
+use crate::model::secret::printable;
 use crate::plan::{Change, Difference, Value};
-use crate::secret::printable;
 
 /// Each line starts with `-`, `+` or a space.
 pub fn lines(changes: &[Change]) -> Vec<String> {

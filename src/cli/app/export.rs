@@ -3,16 +3,15 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::Named;
+use crate::adapters::noust::Api;
 use crate::cli::console::{CAUTION, paint, say, say_json, tell};
 use crate::cli::export::replace;
 use crate::cli::{Error, Exit, Global};
-use crate::declaration::Declaration;
-use crate::export;
-use crate::names::Site;
-use crate::noust::Api;
-use crate::plan::Observation;
+use crate::documents::declaration::Declaration;
+use crate::model::names::Site;
+use crate::model::secret::printable;
+use crate::plan::{Observation, export};
 use crate::reconcile::observe;
-use crate::secret::printable;
 
 /// Write an application down as a declaration
 #[derive(clap::Args)]

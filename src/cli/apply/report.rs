@@ -6,11 +6,11 @@ use serde::Serialize;
 
 use crate::cli::console::{BAD, CAUTION, GOOD, counted, paint, say, say_json};
 use crate::cli::{Error, Exit, Global, render};
-use crate::gate::Verdict;
+use crate::model::secret::HashKey;
 use crate::plan::{Change, Note, NoteKind, Plan, PlanView};
+use crate::policy::gates::GateDecision;
+use crate::policy::target::{Outcome, OutcomeStatus, Work};
 use crate::reconcile::Run;
-use crate::secret::HashKey;
-use crate::status::{Outcome, OutcomeStatus, Work};
 
 #[derive(Serialize)]
 pub struct Report {
@@ -35,7 +35,14 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn new(plan: &Plan, digest: String, verdict: &Verdict, run: Run, interrupted: bool, key: &HashKey) -> Self {
+    pub fn new(
+        plan: &Plan,
+        digest: String,
+        verdict: &GateDecision,
+        run: Run,
+        interrupted: bool,
+        key: &HashKey,
+    ) -> Self {
         let did_anything = !run.outcomes.is_empty();
         let (mut outcomes, activations): (Vec<_>, Vec<_>) =
             run.outcomes.into_iter().partition(|outcome| matches!(outcome.work, Work::Change(_)));

@@ -5,10 +5,10 @@ use std::path::Path;
 use serde_json::{Map, Value};
 
 use crate::cli::{Error, export};
-use crate::manifest::{Output, Template};
-use crate::names::{CommitId, Site};
+use crate::documents::manifest::{Output, Template};
+use crate::documents::yaml;
+use crate::model::names::{CommitId, Site};
 use crate::reconcile::Session;
-use crate::yaml;
 
 pub struct ResultFile<'a> {
     pub path: &'a Path,
@@ -49,7 +49,7 @@ impl ResultFile<'_> {
     pub async fn write(&self, session: &Session) -> Result<(), Error> {
         let mut document = Map::new();
         for (application, outputs) in session.outputs(self.commit.as_ref()).await? {
-            let known = |(name, value): (String, Option<crate::secret::Secret>)| match value {
+            let known = |(name, value): (String, Option<crate::model::secret::Secret>)| match value {
                 Some(value) => Ok((name, Value::from(value.expose()))),
                 None => Err(self.unwritable(format_args!(
                     "all is applied, but the output {name} of {application} could not be read"

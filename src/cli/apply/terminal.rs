@@ -2,11 +2,11 @@
 
 use crate::cli::console::{BUSY, FAINT, paint, say, tell};
 use crate::cli::render;
-use crate::gate::{self, Admitted};
-use crate::names::Site;
-use crate::plan::{Debts, Plan};
-use crate::reconcile::{Progress, Witness};
-use crate::status::{Outcome, Work};
+use crate::model::names::Site;
+use crate::plan::{PendingActivations, Plan};
+use crate::policy::gates::{self, Admitted};
+use crate::policy::target::{Outcome, Work};
+use crate::reconcile::{ApplyObserver, Progress};
 
 pub struct Terminal {
     /// Standard output is kept for the one JSON value.
@@ -29,10 +29,10 @@ impl Terminal {
     }
 }
 
-impl Witness for Terminal {
+impl ApplyObserver for Terminal {
     const READS_LOGS: bool = true;
 
-    fn about_to(&mut self, _: &Work, _: &Debts) -> Result<(), String> {
+    fn about_to(&mut self, _: &Work, _: &PendingActivations) -> Result<(), String> {
         Ok(())
     }
 
@@ -61,6 +61,6 @@ impl Witness for Terminal {
     }
 
     fn admit(&mut self, plan: &Plan) -> Admitted {
-        gate::by_hand(&plan.activations_alone()).map(|verdict| verdict.admitted).unwrap_or_default()
+        gates::by_hand(&plan.activations_alone()).map(|verdict| verdict.admitted).unwrap_or_default()
     }
 }

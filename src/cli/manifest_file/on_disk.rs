@@ -3,9 +3,9 @@
 use std::cell::Cell;
 use std::path::{Path, PathBuf};
 
-use crate::compose::{Files, Listed};
-use crate::git::WorkTree;
-use crate::{disk, secrets};
+use crate::adapters::git::WorkTree;
+use crate::adapters::{local_files, secret_stores};
+use crate::documents::compose::{Files, Listed};
 
 /// Those of its work tree, or outside git those below the current folder or the manifest's own.
 pub struct OnDisk {
@@ -31,7 +31,7 @@ impl OnDisk {
 
     fn real(&self, path: &str) -> Result<PathBuf, String> {
         let path = Path::new(if path.is_empty() { "." } else { path });
-        let found = self.roots.iter().map(|root| disk::inside(root, path)).reduce(Result::or);
+        let found = self.roots.iter().map(|root| local_files::inside(root, path)).reduce(Result::or);
         found.unwrap_or_else(|| Err("there is no folder to read from".into()))
     }
 }
@@ -42,10 +42,10 @@ impl Files for OnDisk {
         if !file.is_file() {
             return Err(format!("{path:?} is not a file: for those of a folder, write {path}/*.yaml"));
         }
-        secrets::read_file(&file).inspect(|content| self.note(&file, content))
+        secret_stores::read_file(&file).inspect(|content| self.note(&file, content))
     }
 
     fn list(&self, folder: &str) -> Result<Vec<Listed>, String> {
-        if Path::new(".").join(folder).is_dir() { disk::list(&self.real(folder)?) } else { Ok(Vec::new()) }
+        if Path::new(".").join(folder).is_dir() { local_files::list(&self.real(folder)?) } else { Ok(Vec::new()) }
     }
 }

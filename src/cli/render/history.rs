@@ -1,8 +1,7 @@
 use super::status::{commit, style_of};
 use super::{indented, labelled, outcome, time};
 use crate::cli::console::{BUSY, CAUTION, FAINT, STRONG, paint};
-use crate::status::{Action, Drift, Entry, Event, PassSummary};
-use crate::status::{Outcome, OutcomeStatus, Work};
+use crate::policy::target::{Action, Drift, Entry, Event, Outcome, OutcomeStatus, PassSummary, Work};
 
 pub fn history(entries: &[Entry]) -> String {
     if entries.is_empty() {

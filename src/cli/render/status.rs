@@ -3,8 +3,8 @@ use chrono::{DateTime, Utc};
 
 use super::{changes, indented, labelled, notes, time};
 use crate::cli::console::{BAD, BUSY, CAUTION, FAINT, GOOD, STRONG, paint};
-use crate::names::Commit;
-use crate::status::{State, TargetView};
+use crate::model::names::Commit;
+use crate::policy::target::{State, TargetView};
 
 pub fn status(targets: &[TargetView]) -> String {
     targets.iter().map(target).collect::<Vec<_>>().join("\n\n")

@@ -3,9 +3,9 @@ use std::sync::atomic::Ordering;
 
 use super::{Refusal, action};
 use crate::daemon::Daemon;
-use crate::gate::{Approval, Signature};
-use crate::names::ConfigName;
-use crate::status::Outcome;
+use crate::model::names::ConfigName;
+use crate::policy::gates::{Approval, Attribution};
+use crate::policy::target::Outcome;
 
 impl Daemon {
     /// Applies exactly the plan with this digest, once all that it was made from has been read again.
@@ -13,7 +13,7 @@ impl Daemon {
         self: &Arc<Self>,
         name: &ConfigName,
         digest: &str,
-        signature: Signature,
+        signature: Attribution,
     ) -> Result<Vec<Outcome>, Refusal> {
         let (worker, status) = (self.worker(name)?, self.status(name)?);
         let changed = || {

@@ -3,14 +3,13 @@
 use chrono::{DateTime, Utc};
 
 use super::{Refusal, action};
+use crate::adapters::git::GitError;
 use crate::daemon::Daemon;
-use crate::diagnostic::likely_meant;
-use crate::gate::Controls;
-use crate::gate::{Pin, Signature, Suspension};
-use crate::git::GitError;
-use crate::names::{CommitId, ConfigName};
+use crate::model::diagnostic::likely_meant;
+use crate::model::names::{CommitId, ConfigName};
+use crate::policy::gates::{Attribution, Controls, Pin, Suspension};
+use crate::policy::target::Action;
 use crate::reconcile::{ManifestSource, blocking};
-use crate::status::Action;
 
 impl Daemon {
     pub fn suspend(
@@ -18,7 +17,7 @@ impl Daemon {
         name: &ConfigName,
         application: Option<String>,
         until: Option<DateTime<Utc>>,
-        signature: Signature,
+        signature: Attribution,
     ) -> Result<(), Refusal> {
         let claims = &self.status(name)?.record.claims;
         if let Some(application) =
@@ -46,7 +45,7 @@ impl Daemon {
         &self,
         name: &ConfigName,
         application: Option<String>,
-        signature: Signature,
+        signature: Attribution,
     ) -> Result<bool, Refusal> {
         let lift = |controls: &mut Controls| match &application {
             Some(application) => controls.suspended_applications.remove(application),
@@ -60,7 +59,7 @@ impl Daemon {
     }
 
     /// Only a commit that the target's reference has been through: any other never passed its review.
-    pub async fn pin(&self, name: &ConfigName, prefix: &str, signature: Signature) -> Result<(), Refusal> {
+    pub async fn pin(&self, name: &ConfigName, prefix: &str, signature: Attribution) -> Result<(), Refusal> {
         let refuse = |reason: String| Refusal::new("unknown_commit", reason);
         let (setup, record) = (self.worker(name)?.setup(), self.status(name)?.record.clone());
         let ManifestSource::Git(mirror) = setup.source.clone() else {
@@ -91,7 +90,7 @@ impl Daemon {
     }
 
     /// Says whether it was pinned.
-    pub fn unpin(&self, name: &ConfigName, signature: Signature) -> Result<bool, Refusal> {
+    pub fn unpin(&self, name: &ConfigName, signature: Attribution) -> Result<bool, Refusal> {
         let was_pinned = self.status(name)?.controls.pin.is_some();
         if was_pinned {
             self.control(name, action("unpin", None, &signature), |controls| controls.pin = None)?;

@@ -7,13 +7,13 @@ use chrono::Utc;
 use serde::{Deserialize, Serialize};
 
 use super::{Refusal, action};
+use crate::adapters::git::Mirror;
+use crate::adapters::store::StoreError;
 use crate::daemon::{Daemon, Worker};
-use crate::gate::{ApplyMode, Signature};
-use crate::git::Mirror;
-use crate::names::{Commit, CommitId, ConfigName};
+use crate::model::names::{Commit, CommitId, ConfigName};
+use crate::policy::gates::{ApplyMode, Attribution};
+use crate::policy::target::{State, Trigger};
 use crate::reconcile::{ManifestSource, blocking};
-use crate::status::{State, Trigger};
-use crate::store::StoreError;
 
 /// How often a commit that a pipeline waits for is looked for again.
 const REFETCH: Duration = Duration::from_secs(3);
@@ -36,7 +36,7 @@ impl Daemon {
         self: &Arc<Self>,
         name: &ConfigName,
         request: &SyncRequest,
-        signature: Signature,
+        signature: Attribution,
     ) -> Result<bool, Refusal> {
         let worker = self.worker(name)?;
         if let Some(prefix) = &request.accept {
@@ -92,7 +92,7 @@ impl Daemon {
 
     /// Ends early where waiting cannot help.
     async fn await_commit(&self, name: &ConfigName, worker: &Worker, wanted: Option<&str>) -> Result<bool, Refusal> {
-        let mut changes = self.services.board.subscribe();
+        let mut changes = self.services.registry.subscribe();
         let head = self.status(name)?.record.fetched.as_ref().map(|head| head.id.to_string());
         loop {
             let status = self.status(name)?;

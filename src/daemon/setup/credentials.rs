@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Prepared, Preparer};
+use super::{Preparer, ResolvedConfig};
+use crate::adapters::secret_stores::{self, Grant, Host, Login, OwnSecrets, Vault, VaultAddress};
 use crate::config::{self, Config};
-use crate::manifest::{Document, Source};
-use crate::secret::Secret;
-use crate::secrets::{self, Grant, Host, Login, OwnSecrets, Vault, VaultAddress};
-use crate::yaml::Located;
+use crate::documents::manifest::{Document, Source};
+use crate::documents::yaml::Located;
+use crate::model::secret::Secret;
 
 /// What it takes to read the agent's own secrets again.
 pub struct Stores {
@@ -21,9 +21,9 @@ pub struct Stores {
 impl Stores {
     /// A store that cannot be read changes nothing. It blocks.
     pub fn has_rotated(&self) -> bool {
-        let now = secrets::read_all(self.from_vault.keys(), &self.host);
+        let now = secret_stores::read_all(self.from_vault.keys(), &self.host);
         now.iter().any(|(source, found)| {
-            secrets::credential(source, found).is_ok_and(|value| value != self.from_vault[source])
+            secret_stores::credential(source, found).is_ok_and(|value| value != self.from_vault[source])
         })
     }
 }
@@ -45,12 +45,12 @@ impl Preparer<'_> {
 
     fn read_credentials<'c>(&mut self, wanted: impl Iterator<Item = &'c Located<Source>>, host: &Host) {
         let wanted: Vec<_> = wanted.filter(|source| !self.credentials.contains_key(&source.value)).collect();
-        let found = secrets::read_all(wanted.iter().map(|source| &source.value), host);
+        let found = secret_stores::read_all(wanted.iter().map(|source| &source.value), host);
         for source in wanted {
             if let Source::File(path) | Source::Stored(Document::Sops(path), _) = &source.value {
-                self.files.push(self.folder.join(secrets::with_home(path)));
+                self.files.push(self.folder.join(secret_stores::with_home(path)));
             }
-            match secrets::credential(source, &found[&source.value]) {
+            match secret_stores::credential(source, &found[&source.value]) {
                 Ok(secret) => drop(self.credentials.insert(source.value.clone(), secret)),
                 Err(reason) => self.faults.push(source.origin.says(reason)),
             }
@@ -85,20 +85,20 @@ impl Preparer<'_> {
             .filter_map(|repository| Some(repository.ssh_key.as_ref()?.under(&self.folder)));
         let ssh_keys: Vec<_> = ssh_keys.collect();
         // By their content too: systemd may pass one as a credential.
-        let texts = ssh_keys.iter().filter_map(|path| String::from_utf8(secrets::read_file(path).ok()?).ok());
+        let texts = ssh_keys.iter().filter_map(|path| String::from_utf8(secret_stores::read_file(path).ok()?).ok());
         let values = self.credentials.values().cloned().chain(texts.map(|text| Secret::new(text.trim()))).collect();
         let folders = Host::credentials_folder().into_iter().chain([self.state_dir.0.clone()]);
         OwnSecrets { values, paths: self.files.iter().cloned().chain(ssh_keys).chain(folders).collect() }
     }
 
-    pub(super) fn grant(&self, target: &config::Target, prepared: &Prepared, own: &Arc<OwnSecrets>) -> Grant {
+    pub(super) fn grant(&self, target: &config::Target, resolved: &ResolvedConfig, own: &Arc<OwnSecrets>) -> Grant {
         let grants = target.secrets.clone().unwrap_or_default();
         Grant {
             variables: grants.env.iter().map(ToString::to_string).collect(),
             paths: grants.files.iter().map(|path| path.under(&self.folder)).collect(),
             credentials: grants.credentials.iter().map(ToString::to_string).collect(),
             vault_prefixes: grants.vault.iter().map(|prefix| prefix.value.clone()).collect(),
-            vault: prepared.stores.vault.clone(),
+            vault: resolved.stores.vault.clone(),
             age_identities: grants.age.iter().filter_map(|identity| self.credential(Some(identity))).collect(),
             own: own.clone(),
         }

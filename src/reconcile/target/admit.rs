@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use chrono::Utc;
 
-use super::{Reconciler, Setup};
-use crate::compose::Composed;
-use crate::gate::{Hold, Reason};
-use crate::git::{GitError, Mirror};
-use crate::names::Commit;
+use super::{Reconciler, ResolvedTarget};
+use crate::adapters::git::{GitError, Mirror};
+use crate::documents::compose::Composed;
+use crate::model::names::Commit;
+use crate::policy::gates::{Hold, Reason};
+use crate::policy::target::{Anchor, Problem, ProblemKind};
 use crate::reconcile::ManifestSource;
-use crate::status::{Anchor, Problem, ProblemKind};
 
 pub struct Admission {
     pub commit: Commit,
@@ -21,7 +21,7 @@ pub struct Admission {
 }
 
 impl Reconciler {
-    pub(super) async fn admit(&mut self, setup: &Arc<Setup>) -> Result<Admission, Problem> {
+    pub(super) async fn admit(&mut self, setup: &Arc<ResolvedTarget>) -> Result<Admission, Problem> {
         self.commit_holds.clear();
         let admission = match &setup.source {
             ManifestSource::Git(mirror) => self.admit_from_git(setup, mirror).await?,
@@ -42,12 +42,16 @@ impl Reconciler {
         Ok(admission)
     }
 
-    async fn admit_from_git(&mut self, setup: &Arc<Setup>, mirror: &Arc<Mirror>) -> Result<Admission, Problem> {
+    async fn admit_from_git(
+        &mut self,
+        setup: &Arc<ResolvedTarget>,
+        mirror: &Arc<Mirror>,
+    ) -> Result<Admission, Problem> {
         let head = self
             .head
             .as_ref()
             .ok_or_else(|| ProblemKind::Starting.because("the repository has not been fetched yet"))?;
-        let pin = self.services.board.get(&self.name).and_then(|status| status.controls.pin);
+        let pin = self.services.registry.get(&self.name).and_then(|status| status.controls.pin);
         self.pin.clone_from(&pin);
         let (fetched, unreachable) =
             match head.commit.clone().map_err(|reason| ProblemKind::Repository.because(reason)) {
@@ -80,8 +84,13 @@ impl Reconciler {
     }
 
     /// Moves the anchor to the commit, unless that would drop history which nobody has agreed to drop.
-    async fn check_history(&mut self, setup: &Setup, mirror: &Arc<Mirror>, commit: &Commit) -> Result<(), Problem> {
-        let accepted = self.services.board.get(&self.name).and_then(|status| status.controls.accepted);
+    async fn check_history(
+        &mut self,
+        setup: &ResolvedTarget,
+        mirror: &Arc<Mirror>,
+        commit: &Commit,
+    ) -> Result<(), Problem> {
+        let accepted = self.services.registry.get(&self.name).and_then(|status| status.controls.accepted);
         if let Some(anchor) =
             self.record.anchor.as_ref().filter(|anchor| anchor.source == setup.origin && anchor.commit != commit.id)
             && setup.target.holds_rewrites()

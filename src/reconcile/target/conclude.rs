@@ -6,11 +6,13 @@ use std::time::Duration;
 
 use chrono::Utc;
 
-use super::{PassReport, Reconciler, Setup};
-use crate::gate::Controls;
+use super::{PassReport, Reconciler, ResolvedTarget};
+use crate::adapters::store::StoreError;
 use crate::plan::{NoteKind, Plan};
-use crate::status::{Drift, Entry, Event, Outcome, OutcomeStatus, PassSummary, ProblemKind, Record, State, Trigger};
-use crate::store::StoreError;
+use crate::policy::gates::Controls;
+use crate::policy::target::{
+    Drift, Entry, Event, Outcome, OutcomeStatus, PassSummary, ProblemKind, State, TargetState, Trigger,
+};
 
 /// Of a pass's changes and of its outcomes, so that one entry of the history stays small.
 const LISTED_IN_HISTORY: usize = 200;
@@ -18,7 +20,7 @@ const LISTED_IN_HISTORY: usize = 200;
 impl Reconciler {
     pub(super) fn conclude(
         &mut self,
-        setup: &Setup,
+        setup: &ResolvedTarget,
         triggers: &BTreeSet<Trigger>,
         report: &PassReport,
         took: Duration,
@@ -61,7 +63,7 @@ impl Reconciler {
         }
     }
 
-    fn update_record(&mut self, setup: &Setup) {
+    fn update_record(&mut self, setup: &ResolvedTarget) {
         let (now, record) = (Utc::now(), &mut self.record);
         let state = record.state().0;
         let has_compared = record.problem.as_ref().is_none_or(|problem| problem.kind == ProblemKind::TokenLacks)
@@ -105,7 +107,7 @@ impl Reconciler {
         }
     }
 
-    fn store_all(&mut self, setup: &Setup, summary: Option<PassSummary>) -> Result<(), StoreError> {
+    fn store_all(&mut self, setup: &ResolvedTarget, summary: Option<PassSummary>) -> Result<(), StoreError> {
         let store = &self.services.store;
         if setup.client.is_token_refused() {
             store.set_refused(&setup.client.endpoint, true)?;
@@ -164,7 +166,7 @@ impl Reconciler {
 }
 
 /// Differs between two passes if the second is worth an entry in the history.
-pub fn finding(record: &Record) -> String {
+pub fn finding(record: &TargetState) -> String {
     let problem = record.problem.as_ref().map(|problem| problem.kind);
     let reasons: BTreeSet<_> = record.holds.iter().map(|hold| hold.reason).collect();
     let commit = record.fetched.as_ref().map(|commit| &commit.id);

@@ -4,14 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{DateTime, Utc};
 
-use super::{Reconciler, Setup, server_problem};
-use crate::gate::{self, Admitted, Approval, Controls, Hold, Insufficient, Reason, Situation, Verdict};
-use crate::names::{ConfigName, Site};
-use crate::plan::Kind;
-use crate::plan::{Change, NoteKind, Plan};
+use super::{Reconciler, ResolvedTarget, server_problem};
+use crate::model::names::{ConfigName, Site};
+use crate::model::secret::HashKey;
+use crate::plan::{Change, Kind, NoteKind, Plan};
+use crate::policy::gates::{self, Admitted, Approval, Controls, GateDecision, Hold, Insufficient, Reason, Situation};
+use crate::policy::target::{Awaiting, Outcome, Problem, ProblemKind};
 use crate::reconcile::Session;
-use crate::secret::HashKey;
-use crate::status::{Awaiting, Outcome, Problem, ProblemKind};
 
 impl Reconciler {
     /// Records all that differs, and gives what is to be done about it: with `heal: false`, that is less.
@@ -79,7 +78,12 @@ impl Reconciler {
     }
 
     /// Records what is held, and gives what is not.
-    pub(super) fn judge(&mut self, setup: &Setup, session: &Session, plan: &Plan) -> Result<Admitted, Problem> {
+    pub(super) fn judge(
+        &mut self,
+        setup: &ResolvedTarget,
+        session: &Session,
+        plan: &Plan,
+    ) -> Result<Admitted, Problem> {
         let (now, digest) = (Utc::now(), digest(&session.digest_key(), &self.record, plan));
         let controls = self.edit_controls(|controls| {
             controls.drop_expired(now);
@@ -98,7 +102,7 @@ impl Reconciler {
         let pinned = pinned
             .map(|pin| Hold::new(Reason::Pinned, format!("pinned to {} {}", pin.commit.id.short(), pin.signature)));
         let conflicts =
-            self.claimed_by_others(plan).into_iter().map(|(resource, other)| gate::conflict(&resource, &other));
+            self.claimed_by_others(plan).into_iter().map(|(resource, other)| gates::conflict(&resource, &other));
         let jobs = plan.notes_of(NoteKind::Busy).map(|note| Hold::new(Reason::Job, note.to_string()));
         self.record.holds = verdict
             .holds
@@ -113,13 +117,13 @@ impl Reconciler {
 
     pub(super) fn verdict(
         &mut self,
-        setup: &Setup,
+        setup: &ResolvedTarget,
         plan: &Plan,
         controls: &Controls,
         now: DateTime<Utc>,
-    ) -> Result<Verdict, Insufficient> {
+    ) -> Result<GateDecision, Insufficient> {
         if plan.changes.is_empty() && plan.activations.is_empty() {
-            return Ok(Verdict::default());
+            return Ok(GateDecision::default());
         }
         let target = &setup.target;
         let mut general = self.commit_holds.clone();
@@ -151,17 +155,17 @@ impl Reconciler {
             claimed_by_others: &self.claimed_by_others(plan),
             parked: &parked,
         };
-        gate::unattended(plan, &situation)
+        gates::unattended(plan, &situation)
     }
 
     /// A commit that was let through once stays so: trouble on staging must not stop production from healing.
-    fn hold_after(&mut self, setup: &Setup) -> Option<Hold> {
+    fn hold_after(&mut self, setup: &ResolvedTarget) -> Option<Hold> {
         let after = setup.target.after.as_ref()?;
         let planned = self.record.planned.as_ref().filter(|planned| Some(*planned) != self.record.applied.as_ref())?;
         if self.record.promoted.as_ref() == Some(&planned.id) {
             return None;
         }
-        let earlier = self.services.board.get(&after.target).map(|status| status.record).unwrap_or_default();
+        let earlier = self.services.registry.get(&after.target).map(|status| status.record).unwrap_or_default();
         let hold = earlier.soaks.hold(&after.target, &planned.id, after.r#for.0);
         if hold.is_none() {
             self.record.promoted = Some(planned.id.clone());
@@ -174,7 +178,7 @@ impl Reconciler {
         let pruned = plan.changes.iter().filter(|change| change.kind() == Kind::DeclarationPrune);
         let pruned: BTreeSet<_> = pruned.map(|change| change.resource.to_string()).collect();
         let mut claimed = BTreeMap::new();
-        for other in self.services.board.all() {
+        for other in self.services.registry.all() {
             let (name, theirs) = (&other.identity.name, &other.record.claims);
             if *name != self.name && other.record.server == self.record.server {
                 let shared = self.record.claims.intersection(theirs).chain(pruned.intersection(theirs));
@@ -195,7 +199,7 @@ fn applications_found(session: &Session) -> BTreeSet<String> {
 }
 
 /// The plan's digest, bound to its commit: any new commit voids an approval.
-fn digest(key: &HashKey, record: &crate::status::Record, plan: &Plan) -> String {
+fn digest(key: &HashKey, record: &crate::policy::target::TargetState, plan: &Plan) -> String {
     let commit = record.planned.as_ref().map(|commit| commit.id.to_string()).unwrap_or_default();
     key.start().add(&commit).add(&plan.digest(key)).hex()
 }

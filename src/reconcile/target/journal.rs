@@ -2,34 +2,34 @@
 
 use chrono::Utc;
 
-use super::{PassReport, Reconciler, Setup, server_problem};
-use crate::gate::{Admitted, Controls, Hold, Reason};
-use crate::names::Site;
-use crate::noust::{Cause, JobState};
-use crate::plan::{Debts, Plan, Stale};
-use crate::reconcile::{Progress, Run, Session, Witness};
-use crate::status::{Applying, JobProgress, Outcome, OutcomeStatus, Problem, ProblemKind, RunningJob, Work};
+use super::{PassReport, Reconciler, ResolvedTarget, server_problem};
+use crate::adapters::noust::{Cause, JobState};
+use crate::model::names::Site;
+use crate::plan::{Invalidation, PendingActivations, Plan};
+use crate::policy::gates::{Admitted, Controls, Hold, Reason};
+use crate::policy::target::{Applying, JobProgress, Outcome, OutcomeStatus, Problem, ProblemKind, RunningJob, Work};
+use crate::reconcile::{ApplyObserver, Progress, Run, Session};
 
 /// A job's error goes on with the application's own journal, which may print secrets that we do not know to hide.
 const LINES_OF_A_FAILED_JOB: usize = 1;
 
-pub struct Journal<'a> {
+pub struct ApplyRecorder<'a> {
     target: &'a mut Reconciler,
-    setup: &'a Setup,
+    setup: &'a ResolvedTarget,
     /// As they were when the plan was admitted.
     controls: Controls,
     applying: Applying,
     problem: Option<Problem>,
 }
 
-impl<'a> Journal<'a> {
-    pub fn new(target: &'a mut Reconciler, setup: &'a Setup, admitted: &Admitted) -> Self {
+impl<'a> ApplyRecorder<'a> {
+    pub fn new(target: &'a mut Reconciler, setup: &'a ResolvedTarget, admitted: &Admitted) -> Self {
         let applying = Applying::new(admitted.changes().len() + admitted.activations().len());
         Self { controls: target.edit_controls(|_| ()), target, setup, applying, problem: None }
     }
 
     /// Gives the problem that kept the apply from being remembered, if there was one.
-    pub fn finish(self, admitted: &Admitted, run: &mut Run, debts: &Debts) -> Option<Problem> {
+    pub fn finish(self, admitted: &Admitted, run: &mut Run, debts: &PendingActivations) -> Option<Problem> {
         run.outcomes.iter_mut().for_each(|outcome| outcome.message = fit_to_keep(outcome));
         self.target.record.debts.clone_from(debts);
         let applied = admitted.changes().iter().zip(&run.outcomes).filter(|(_, outcome)| outcome.status.is_done());
@@ -44,10 +44,10 @@ impl<'a> Journal<'a> {
     }
 }
 
-impl Witness for Journal<'_> {
+impl ApplyObserver for ApplyRecorder<'_> {
     const READS_LOGS: bool = false;
 
-    fn about_to(&mut self, work: &Work, debts: &Debts) -> Result<(), String> {
+    fn about_to(&mut self, work: &Work, debts: &PendingActivations) -> Result<(), String> {
         if self.target.edit_controls(|_| ()) != self.controls {
             return Err("the target was suspended, resumed or pinned meanwhile".into());
         }
@@ -76,7 +76,7 @@ impl Witness for Journal<'_> {
 
     fn progress(&mut self, _: &Work, progress: Progress) {
         let Progress::Step { percent, step } = progress else { return };
-        self.target.services.board.edit(&self.target.name, |status| {
+        self.target.services.registry.edit(&self.target.name, |status| {
             if let Some(applying) = &mut status.applying {
                 applying.job = Some(JobProgress { percent, activity: step.into() });
             }
@@ -139,7 +139,7 @@ impl Reconciler {
                 self.record.fail(&job.step, message, None, Utc::now());
             }
             report.outcomes.extend(Outcome::of_job(&job, failure));
-            session.forget(&Stale::EVERYTHING);
+            session.forget(&Invalidation::EVERYTHING);
         }
         Ok(())
     }

@@ -3,14 +3,18 @@
 use std::sync::Arc;
 
 use super::admit::{Admission, blocking};
-use super::{Reconciler, Setup};
-use crate::noust::Api;
+use super::{Reconciler, ResolvedTarget};
+use crate::adapters::noust::Api;
 use crate::plan::{Desired, Observation};
-use crate::reconcile::{Loader, Session, Wants};
-use crate::status::Problem;
+use crate::policy::target::Problem;
+use crate::reconcile::{Loader, PlanOptions, Session};
 
 impl Reconciler {
-    pub(super) async fn load(&mut self, setup: &Arc<Setup>, admission: &Admission) -> Result<Session, Problem> {
+    pub(super) async fn load(
+        &mut self,
+        setup: &Arc<ResolvedTarget>,
+        admission: &Admission,
+    ) -> Result<Session, Problem> {
         let commit = &admission.commit;
         let version = (commit.id.clone(), setup.target.path().to_owned(), setup.choices());
         let known = self
@@ -52,10 +56,10 @@ impl Reconciler {
         Ok(self.session_for(setup, desired, format!("git-{}", commit.id)))
     }
 
-    fn session_for(&mut self, setup: &Setup, desired: Arc<Desired>, mark: String) -> Session {
+    fn session_for(&mut self, setup: &ResolvedTarget, desired: Arc<Desired>, mark: String) -> Session {
         let target = &setup.target;
         let (restart, deploy) = (target.applies() && target.restart(), target.applies() && target.deploy());
-        let wants = Wants {
+        let wants = PlanOptions {
             live: true,
             plan_unverified: false,
             untrusted: false,

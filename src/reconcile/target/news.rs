@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 
 use futures_util::future::select_all;
 
-use super::{Reconciler, Setup};
-use crate::names::{Resource, Site};
-use crate::noust::Subscription;
-use crate::plan::Stale;
+use super::{Reconciler, ResolvedTarget};
+use crate::adapters::noust::Subscription;
+use crate::model::names::{ResourceId, Site};
+use crate::plan::Invalidation;
+use crate::policy::target::Trigger;
 use crate::reconcile::Session;
-use crate::status::Trigger;
 
 impl Reconciler {
     /// Ends when there is reason for a pass. It may be dropped at any point, and loses nothing.
-    pub async fn idle(&mut self) -> (Trigger, Vec<Stale>) {
+    pub async fn idle(&mut self) -> (Trigger, Vec<Invalidation>) {
         if !self.unheard.is_empty() {
             return (Trigger::Feed, std::mem::take(&mut self.unheard));
         }
@@ -24,7 +24,7 @@ impl Reconciler {
                 heard = listen(&mut self.subscriptions) => heard,
                 () = super::sweep::go_on(&mut self.sweep, session) => {
                     self.read_whole = true;
-                    return (Trigger::Check, vec![Stale::Activity]);
+                    return (Trigger::Check, vec![Invalidation::Activity]);
                 }
             };
             let relevant = of_concern(heard, session);
@@ -36,7 +36,7 @@ impl Reconciler {
     }
 
     /// Follows the sites that the manifest names, and no others.
-    pub(super) async fn subscribe(&mut self, setup: &Setup, session: &Session) {
+    pub(super) async fn subscribe(&mut self, setup: &ResolvedTarget, session: &Session) {
         let named = session.desired.manifest.claims().map(|resource| resource.site().clone());
         let sites: BTreeSet<_> = named.chain([Site::HERE]).filter(|_| setup.follows).collect();
         self.subscriptions.retain(|known| sites.iter().any(|site| known.is_to(&setup.client, site)));
@@ -48,17 +48,17 @@ impl Reconciler {
     }
 
     /// All that has come so far, so that a pass never plans from what it has been told is stale.
-    pub(super) fn heard(&mut self) -> Vec<Stale> {
+    pub(super) fn heard(&mut self) -> Vec<Invalidation> {
         self.subscriptions.iter_mut().flat_map(Subscription::drain).chain(self.unheard.drain(..)).collect()
     }
 
-    pub(super) fn tell_other_targets(&mut self, setup: &Setup, session: &Session, written: &[Stale]) {
+    pub(super) fn tell_other_targets(&mut self, setup: &ResolvedTarget, session: &Session, written: &[Invalidation]) {
         let earlier = self.services.feeds.relay(&setup.client, written, &mut self.subscriptions);
         self.unheard.extend(of_concern(earlier, session));
     }
 }
 
-async fn listen(subscriptions: &mut [Subscription]) -> Vec<Stale> {
+async fn listen(subscriptions: &mut [Subscription]) -> Vec<Invalidation> {
     if subscriptions.is_empty() {
         return std::future::pending().await;
     }
@@ -66,13 +66,15 @@ async fn listen(subscriptions: &mut [Subscription]) -> Vec<Stale> {
 }
 
 /// Without the applications that the manifest does not name, and the facts that its plan does not use.
-fn of_concern(mut heard: Vec<Stale>, session: &Session) -> Vec<Stale> {
+fn of_concern(mut heard: Vec<Invalidation>, session: &Session) -> Vec<Invalidation> {
     heard.retain(|stale| match stale {
-        Stale::Application(site, domain) => {
-            session.desired.manifest.claims().any(|named| named == Resource::Application(site.clone(), domain.clone()))
-        }
+        Invalidation::Application(site, domain) => session
+            .desired
+            .manifest
+            .claims()
+            .any(|named| named == ResourceId::Application(site.clone(), domain.clone())),
         // After a failure there may be no facts left, and this is word that the server is back.
-        Stale::Configuration => true,
+        Invalidation::Configuration => true,
         stale => session.observation.queries().any(|query| stale.covers(query)),
     });
     heard

@@ -5,10 +5,10 @@ use std::time::Duration;
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Reconciler, Setup};
+use super::{Reconciler, ResolvedTarget};
+use crate::adapters::noust::ApiError;
 use crate::config::Schedule;
-use crate::noust::ApiError;
-use crate::plan::{Fact, Query, Stale};
+use crate::plan::{Fact, Invalidation, Query};
 use crate::reconcile::Session;
 use crate::reconcile::observe::learn;
 
@@ -18,14 +18,13 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
 impl Reconciler {
     /// Does nothing while a sweep is under way.
-    pub fn begin_sweep(&mut self, setup: &Setup) {
+    pub fn begin_sweep(&mut self, setup: &ResolvedTarget) {
         let Some(session) = self.session.as_ref().filter(|_| self.sweep.is_none()) else { return };
         self.sweeps += 1;
         let with_costly = self.sweeps.is_multiple_of(COSTLY_EVERY);
-        let queries = session
-            .observation
-            .queries()
-            .filter(|query| Stale::Configuration.covers(query) || (with_costly && Stale::Costly.covers(query)));
+        let queries = session.observation.queries().filter(|query| {
+            Invalidation::Configuration.covers(query) || (with_costly && Invalidation::Costly.covers(query))
+        });
         let left: Vec<_> = queries.rev().cloned().collect();
         let pause = match setup.target.check() {
             Schedule::Every(period) => LONGEST_PAUSE.min(period / 4 / (left.len() as u32).max(1)),
@@ -60,7 +59,7 @@ pub async fn go_on(current: &mut Option<Sweep>, session: &mut Session) {
             let is_newest = session.observation.generation_of(&read.query) == read.generation;
             if is_newest && learn(&mut session.observation, read.query.clone(), answer).is_err() {
                 // The next pass meets the same failure, and reports it.
-                session.forget(&[Stale::Configuration]);
+                session.forget(&[Invalidation::Configuration]);
                 break;
             }
         }

@@ -5,9 +5,10 @@ mod git;
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
+pub use api::{AGENT, Comment, State};
+
 use super::listener::Listener;
 use crate::rig::*;
-pub use api::{AGENT, Comment, State};
 
 const TOKEN: &str = "the-token-of-the-forge";
 

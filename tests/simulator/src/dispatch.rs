@@ -1,17 +1,13 @@
 //! The checks that stand between a request and its handler, in the order in which Noust makes them.
 
-use axum::{
-    http::{HeaderValue, Method},
-    response::{IntoResponse, Response},
-};
+use axum::http::{HeaderValue, Method};
+use axum::response::{IntoResponse, Response};
 use serde_json::json;
 
-use crate::{
-    access::Caller,
-    resources::{self, applications, fleet, session},
-    server::Server,
-    wire::{Call, Outcome, Refusal, Reply, Route},
-};
+use crate::access::Caller;
+use crate::resources::{self, applications, fleet, session};
+use crate::server::Server;
+use crate::wire::{Call, Outcome, Refusal, Reply, Route};
 
 /// Serves a request that came over the network.
 pub fn serve(server: &mut Server, call: Call) -> Response {

@@ -1,17 +1,15 @@
 //! The stream of server-sent events at `/events`.
 
-use std::{convert::Infallible, time::Duration};
+use std::convert::Infallible;
+use std::time::Duration;
 
-use axum::response::{
-    IntoResponse, Response,
-    sse::{Event, Sse},
-};
+use axum::response::sse::{Event, Sse};
+use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
-use tokio::{
-    sync::broadcast::{self, error::RecvError},
-    time::timeout,
-};
+use tokio::sync::broadcast::error::RecvError;
+use tokio::sync::broadcast::{self};
+use tokio::time::timeout;
 
 use crate::access::Caller;
 

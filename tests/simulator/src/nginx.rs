@@ -1,9 +1,7 @@
 //! What a visitor gets from the web server.
 
-use crate::{
-    resources::applications::{Application, DomainKind, Kind, Site},
-    server::Server,
-};
+use crate::resources::applications::{Application, DomainKind, Kind, Site};
+use crate::server::Server;
 
 /// A name that no site claims reaches nginx's own page, with status 200.
 const DEFAULT_PAGE: &str = "<h1>Welcome to nginx!</h1>\n";

@@ -1,8 +1,10 @@
 //! The git repositories that applications are deployed from.
 
-use std::{collections::BTreeMap, iter};
+use std::collections::BTreeMap;
+use std::iter;
 
-use crate::{resources::applications::Kind, wire::Refusal};
+use crate::resources::applications::Kind;
+use crate::wire::Refusal;
 
 const DEFAULT_BRANCH: &str = "main";
 /// Where Noust unpacks a recipe. That is a directory and no repository, so its one commit has an empty id.

@@ -1,32 +1,26 @@
 //! Everything that one server knows.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::{
-    Request,
-    access::{Throttle, Tokens},
-    events::Events,
-    faults::Faults,
-    repositories::Repositories,
-    resources::{
-        applications::{Application, Deployment},
-        approvals::Approvals,
-        audit::Audit,
-        backups::Schedule,
-        cron::CronJob,
-        databases::Databases,
-        fleet::Fleet,
-        freezes::Freeze,
-        jobs::Jobs,
-        placements::Placement,
-        shared_variables::SharedVariables,
-        teams::Teams,
-    },
-    wire::Refusal,
-};
+use crate::Request;
+use crate::access::{Throttle, Tokens};
+use crate::events::Events;
+use crate::faults::Faults;
+use crate::repositories::Repositories;
+use crate::resources::applications::{Application, Deployment};
+use crate::resources::approvals::Approvals;
+use crate::resources::audit::Audit;
+use crate::resources::backups::Schedule;
+use crate::resources::cron::CronJob;
+use crate::resources::databases::Databases;
+use crate::resources::fleet::Fleet;
+use crate::resources::freezes::Freeze;
+use crate::resources::jobs::Jobs;
+use crate::resources::placements::Placement;
+use crate::resources::shared_variables::SharedVariables;
+use crate::resources::teams::Teams;
+use crate::wire::Refusal;
 
 #[derive(Default)]
 pub struct Server {

@@ -2,15 +2,12 @@
 
 use serde_json::Value;
 
-use crate::{
-    Fault, NodeLink, Request, TokenKind,
-    clock::Instant,
-    events, nginx,
-    resources::{applications::Site, jobs},
-    server::SharedServer,
-    snapshot,
-    transport::Transport,
-};
+use crate::clock::Instant;
+use crate::resources::applications::Site;
+use crate::resources::jobs;
+use crate::server::SharedServer;
+use crate::transport::Transport;
+use crate::{Fault, NodeLink, Request, TokenKind, events, nginx, snapshot};
 
 /// One simulated Noust server on a free port of loopback. It stops when dropped.
 ///

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::{resources::applications::Application, server::Server};
+use crate::resources::applications::Application;
+use crate::server::Server;
 
 pub fn take(server: &Server) -> Value {
     let projects = server.teams.projects().map(|(team, slug, project)| (format!("{team}/{slug}"), project));

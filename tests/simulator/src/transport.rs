@@ -1,33 +1,26 @@
 //! The thread that listens on loopback, and the faults that only a network can have.
 
-use std::{
-    future::pending,
-    io,
-    net::{Ipv4Addr, Shutdown, SocketAddr},
-    sync::Arc,
-    thread::{self, JoinHandle},
-};
+use std::future::pending;
+use std::io;
+use std::net::{Ipv4Addr, Shutdown, SocketAddr};
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
 
-use axum::{
-    Router,
-    body::Bytes,
-    extract::{ConnectInfo, State, connect_info::Connected},
-    http::request::Parts,
-    response::{Html, IntoResponse, Redirect, Response},
-    serve::{IncomingStream, Listener},
-};
-use tokio::{
-    net::{TcpListener, TcpStream},
-    runtime,
-    sync::oneshot,
-};
+use axum::Router;
+use axum::body::Bytes;
+use axum::extract::connect_info::Connected;
+use axum::extract::{ConnectInfo, State};
+use axum::http::request::Parts;
+use axum::response::{Html, IntoResponse, Redirect, Response};
+use axum::serve::{IncomingStream, Listener};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::runtime;
+use tokio::sync::oneshot;
 
-use crate::{
-    Effect, Request, dispatch,
-    resources::jobs,
-    server::{Server, SharedServer},
-    wire::{Call, Refusal},
-};
+use crate::resources::jobs;
+use crate::server::{Server, SharedServer};
+use crate::wire::{Call, Refusal};
+use crate::{Effect, Request, dispatch};
 
 pub struct Transport {
     address: SocketAddr,

@@ -1,11 +1,10 @@
 //! The lock-out after refused tokens, and the rate limit.
 
-use std::{
-    collections::{HashMap, VecDeque},
-    time::Duration,
-};
+use std::collections::{HashMap, VecDeque};
+use std::time::Duration;
 
-use crate::{clock::Instant, wire::Refusal};
+use crate::clock::Instant;
+use crate::wire::Refusal;
 
 const REFUSALS_BEFORE_LOCK_OUT: usize = 5;
 const LOCK_OUT: Duration = Duration::from_secs(900);

@@ -6,12 +6,10 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use url::form_urlencoded;
 
-use crate::{
-    clock::Instant,
-    rules::secrecy::{self, MASK},
-    server::Server,
-    wire::{Call, Outcome, Refusal, Reply, Route},
-};
+use crate::clock::Instant;
+use crate::rules::secrecy::{self, MASK};
+use crate::server::Server;
+use crate::wire::{Call, Outcome, Refusal, Reply, Route};
 
 pub const ROUTES: &[Route] = &[
     Route::new("GET /approvals", "self", list),

@@ -3,11 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{
-    rules::{calendar, names},
-    server::Server,
-    wire::{Call, Outcome, Refusal, Reply, Route},
-};
+use crate::rules::{calendar, names};
+use crate::server::Server;
+use crate::wire::{Call, Outcome, Refusal, Reply, Route};
 
 pub const ROUTES: &[Route] = &[
     Route::new("GET /backup-schedules", "backups.read", list),

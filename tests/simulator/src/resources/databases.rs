@@ -1,16 +1,12 @@
 //! Database engines and what they hold. An application's links to them are in `applications::links`.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    iter,
-};
+use std::collections::{BTreeMap, BTreeSet};
+use std::iter;
 
 use serde_json::json;
 
-use crate::{
-    server::Server,
-    wire::{Call, Outcome, Refusal, Reply, Route},
-};
+use crate::server::Server;
+use crate::wire::{Call, Outcome, Refusal, Reply, Route};
 
 pub const ROUTES: &[Route] = &[
     Route::new("GET /databases/engines", "databases.read", engines),

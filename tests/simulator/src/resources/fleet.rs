@@ -5,13 +5,12 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{find_route, machine::VERSION};
-use crate::{
-    Request, dispatch,
-    rules::names,
-    server::{Server, SharedServer},
-    wire::{Call, Outcome, Refusal, Reply, Route},
-};
+use super::find_route;
+use super::machine::VERSION;
+use crate::rules::names;
+use crate::server::{Server, SharedServer};
+use crate::wire::{Call, Outcome, Refusal, Reply, Route};
+use crate::{Request, dispatch};
 
 pub const ROUTES: &[Route] = &[
     Route::new("GET /nodes", "fleet.read", list),

@@ -5,11 +5,9 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{
-    clock::Instant,
-    server::Server,
-    wire::{Call, Outcome, Refusal, Reply, Route},
-};
+use crate::clock::Instant;
+use crate::server::Server;
+use crate::wire::{Call, Outcome, Refusal, Reply, Route};
 
 pub const ROUTES: &[Route] = &[
     Route::new("GET /deploy-freezes", "apps.read", list),

@@ -2,11 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::{
-    repositories::RECIPE_SOURCES,
-    server::Server,
-    wire::{Call, Outcome, Reply, Route},
-};
+use crate::repositories::RECIPE_SOURCES;
+use crate::server::Server;
+use crate::wire::{Call, Outcome, Reply, Route};
 
 pub const VERSION: &str = "4.0.0";
 pub const CORES: i64 = 2;

@@ -5,11 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{
-    rules::names,
-    server::Server,
-    wire::{Call, Outcome, Refusal, Reply, Route},
-};
+use crate::rules::names;
+use crate::server::Server;
+use crate::wire::{Call, Outcome, Refusal, Reply, Route};
 
 pub const ROUTES: &[Route] = &[
     Route::new("GET /teams", "teams.read", list_teams),

@@ -1,6 +1,7 @@
 //! Schedules: Noust's four aliases, and the common part of systemd's calendar syntax.
 
-use std::{collections::BTreeSet, ops::RangeInclusive};
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 
 use crate::wire::Refusal;
 

@@ -2,7 +2,8 @@
 
 use std::str::FromStr;
 
-use axum::http::{HeaderMap, Method, request::Parts};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, Method};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use url::form_urlencoded;

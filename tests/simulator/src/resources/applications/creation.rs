@@ -1,27 +1,21 @@
 //! Creating an application. Little is checked before the 202: most mistakes fail the job.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::Deserialize;
 
-use super::{
-    Application, Kind, Site, deployments, domains,
-    health::Health,
-    limits::Limits,
-    links::{self, Wish},
-    variables,
-};
-use crate::{
-    repositories::{Commit, RECIPE_SOURCES},
-    resources::{
-        jobs::{self, Failure, Job, Task},
-        machine::{OFFLINE_RECIPE, RECIPES},
-        teams::Place,
-    },
-    rules::names,
-    server::Server,
-    wire::{Call, Outcome, Refusal, Route},
-};
+use super::health::Health;
+use super::limits::Limits;
+use super::links::{self, Wish};
+use super::{Application, Kind, Site, deployments, domains, variables};
+use crate::repositories::{Commit, RECIPE_SOURCES};
+use crate::resources::jobs::{self, Failure, Job, Task};
+use crate::resources::machine::{OFFLINE_RECIPE, RECIPES};
+use crate::resources::teams::Place;
+use crate::rules::names;
+use crate::server::Server;
+use crate::wire::{Call, Outcome, Refusal, Route};
 
 pub const ROUTES: &[Route] = &[Route::new("POST /apps", "apps.manage", create)];
 

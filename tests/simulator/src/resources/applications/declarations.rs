@@ -6,11 +6,10 @@ mod sections;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{
-    rules::{secrecy::Secrecy, yaml},
-    server::Server,
-    wire::{Call, Outcome, Refusal, Reply, Route},
-};
+use crate::rules::secrecy::Secrecy;
+use crate::rules::yaml;
+use crate::server::Server;
+use crate::wire::{Call, Outcome, Refusal, Reply, Route};
 
 pub const ROUTES: &[Route] = &[
     Route::new("GET /apps/{domain}/declaration", "secrets.reveal", export::show),

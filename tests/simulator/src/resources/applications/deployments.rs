@@ -6,13 +6,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Application, Kind, Site, variables};
-use crate::{
-    clock::Instant,
-    repositories::Commit,
-    resources::jobs::{self, Failure, Job, Task},
-    server::Server,
-    wire::{Call, Outcome, Refusal, Reply, Route},
-};
+use crate::clock::Instant;
+use crate::repositories::Commit;
+use crate::resources::jobs::{self, Failure, Job, Task};
+use crate::server::Server;
+use crate::wire::{Call, Outcome, Refusal, Reply, Route};
 
 pub const ROUTES: &[Route] = &[
     Route::new("POST /apps/{domain}/deploy", "apps.deploy", deploy),

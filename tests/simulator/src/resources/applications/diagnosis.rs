@@ -3,10 +3,8 @@
 use serde_json::json;
 
 use super::{Kind, deployments};
-use crate::{
-    server::Server,
-    wire::{Call, Outcome, Reply, Route},
-};
+use crate::server::Server;
+use crate::wire::{Call, Outcome, Reply, Route};
 
 pub const ROUTES: &[Route] = &[
     Route::new("GET /apps/{domain}/diagnose", "apps.read", diagnose),

@@ -4,11 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Application, Site, visible};
-use crate::{
-    rules::names,
-    server::Server,
-    wire::{Call, Outcome, Refusal, Reply, Route},
-};
+use crate::rules::names;
+use crate::server::Server;
+use crate::wire::{Call, Outcome, Refusal, Reply, Route};
 
 pub const ROUTES: &[Route] = &[
     Route::new("GET /apps/{domain}/domains", "apps.read", list),

@@ -3,11 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::{
-    resources::machine::CORES,
-    server::Server,
-    wire::{Call, Outcome, Refusal, Reply, Route},
-};
+use crate::resources::machine::CORES;
+use crate::server::Server;
+use crate::wire::{Call, Outcome, Refusal, Reply, Route};
 
 pub const ROUTES: &[Route] = &[Route::new("PATCH /apps/{domain}/limits", "apps.manage", replace).sudo()];
 

@@ -4,14 +4,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::variables::{self, Variable};
-use crate::{
-    resources::{
-        databases::Engine,
-        jobs::{self, Failure, Task},
-    },
-    server::Server,
-    wire::{Call, Outcome, Refusal, Reply, Route},
-};
+use crate::resources::databases::Engine;
+use crate::resources::jobs::{self, Failure, Task};
+use crate::server::Server;
+use crate::wire::{Call, Outcome, Refusal, Reply, Route};
 
 pub const ROUTES: &[Route] = &[
     Route::new("GET /apps/{domain}/databases", "databases.read", list),

@@ -26,11 +26,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::teams::{Destination, Place};
-use crate::{
-    rules::names,
-    server::Server,
-    wire::{Call, Outcome, Refusal, Reply, Route},
-};
+use crate::rules::names;
+use crate::server::Server;
+use crate::wire::{Call, Outcome, Refusal, Reply, Route};
 
 pub const TABLES: &[&[Route]] = &[
     ROUTES,

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::{Application, Kind, health::Health, limits::Limits};
-use crate::{
-    server::Server,
-    wire::{Call, Outcome, Reply, Route},
-};
+use super::health::Health;
+use super::limits::Limits;
+use super::{Application, Kind};
+use crate::server::Server;
+use crate::wire::{Call, Outcome, Reply, Route};
 
 pub const ROUTES: &[Route] = &[Route::new("GET /apps/{domain}/pending", "apps.read", show)];
 

@@ -3,10 +3,8 @@
 use serde_json::json;
 
 use super::{Application, Kind, Site};
-use crate::{
-    server::Server,
-    wire::{Call, Outcome, Refusal, Reply, Route},
-};
+use crate::server::Server;
+use crate::wire::{Call, Outcome, Refusal, Reply, Route};
 
 pub const ROUTES: &[Route] = &[
     Route::new("POST /apps/{domain}/restart", "apps.operate", |server, call| {

@@ -1,10 +1,8 @@
 //! Deleting an application.
 
-use crate::{
-    resources::jobs::{self, Failure, Task},
-    server::Server,
-    wire::{Call, Outcome, Route},
-};
+use crate::resources::jobs::{self, Failure, Task};
+use crate::server::Server;
+use crate::wire::{Call, Outcome, Route};
 
 pub const ROUTES: &[Route] = &[Route::new("DELETE /apps/{domain}", "apps.manage", delete).sudo()];
 

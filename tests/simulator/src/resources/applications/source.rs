@@ -3,11 +3,9 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{
-    repositories::Commit,
-    server::Server,
-    wire::{Call, Outcome, Refusal, Reply, Route},
-};
+use crate::repositories::Commit;
+use crate::server::Server;
+use crate::wire::{Call, Outcome, Refusal, Reply, Route};
 
 pub const ROUTES: &[Route] = &[
     Route::new("POST /apps/inspect", "apps.manage", inspect),

@@ -6,15 +6,11 @@ use serde::Deserialize;
 use serde_json::{Map, json};
 
 use super::{Application, Kind};
-use crate::{
-    rules::{
-        names,
-        references::{self, Reference},
-        secrecy::Secrecy,
-    },
-    server::Server,
-    wire::{Call, Outcome, Refusal, Reply, Route},
-};
+use crate::rules::names;
+use crate::rules::references::{self, Reference};
+use crate::rules::secrecy::Secrecy;
+use crate::server::Server;
+use crate::wire::{Call, Outcome, Refusal, Reply, Route};
 
 pub const ROUTES: &[Route] = &[
     Route::new("GET /apps/{domain}/env", "apps.read", show),

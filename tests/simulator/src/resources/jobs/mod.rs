@@ -8,11 +8,9 @@ use serde_json::{Value, json};
 use tokio::sync::Notify;
 pub use worker::{Task, interrupt, work};
 
-use crate::{
-    clock::Instant,
-    server::Server,
-    wire::{Call, Outcome, Refusal, Reply, Route},
-};
+use crate::clock::Instant;
+use crate::server::Server;
+use crate::wire::{Call, Outcome, Refusal, Reply, Route};
 
 pub const ROUTES: &[Route] = &[
     Route::new("GET /jobs", "apps.read", |server, call| list(server, call, |_| true)),

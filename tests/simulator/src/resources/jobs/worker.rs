@@ -1,14 +1,13 @@
 //! What moves jobs along. Each takes two steps, so that a client can meet it half done.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::json;
 
 use super::{Failure, Job, State};
-use crate::{
-    resources::applications::{self, Creation, LinkChange, Removal, Update},
-    server::{Server, SharedServer},
-};
+use crate::resources::applications::{self, Creation, LinkChange, Removal, Update};
+use crate::server::{Server, SharedServer};
 
 const STEP: Duration = Duration::from_millis(5);
 

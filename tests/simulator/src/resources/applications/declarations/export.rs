@@ -3,12 +3,10 @@
 use serde_json::{Map, Value, json};
 
 use super::sections::{names_of, tasks_of};
-use crate::{
-    resources::applications::DomainKind,
-    rules::yaml,
-    server::Server,
-    wire::{Call, Outcome, Reply},
-};
+use crate::resources::applications::DomainKind;
+use crate::rules::yaml;
+use crate::server::Server;
+use crate::wire::{Call, Outcome, Reply};
 
 pub fn show(server: &mut Server, call: &Call) -> Outcome {
     call.caller.require_admin_scope()?;

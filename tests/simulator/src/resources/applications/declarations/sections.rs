@@ -5,15 +5,13 @@ use std::collections::BTreeMap;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::{
-    resources::{
-        applications::{Application, DomainKind, Kind, domains, health::Health, limits::Limits, variables},
-        cron,
-    },
-    rules::calendar,
-    server::Server,
-    wire::Refusal,
-};
+use crate::resources::applications::health::Health;
+use crate::resources::applications::limits::Limits;
+use crate::resources::applications::{Application, DomainKind, Kind, domains, variables};
+use crate::resources::cron;
+use crate::rules::calendar;
+use crate::server::Server;
+use crate::wire::Refusal;
 
 type Made = Result<(), Refusal>;
 type Make = Box<dyn FnOnce(&mut Server, &str) -> Made>;

@@ -1,0 +1,12 @@
+//! One outside thing each. What it calls things on the wire stays inside its module.
+
+pub mod chat;
+pub mod forge;
+pub mod git;
+pub mod http_client;
+pub mod local_files;
+pub mod metrics;
+pub mod noust;
+pub mod sandbox;
+pub mod secret_stores;
+pub mod store;

@@ -1,0 +1,155 @@
+//! One remote, as the rest of the program sees it.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{PoisonError, RwLock};
+
+use chrono::{DateTime, Utc};
+use tokio::time::{Instant, timeout};
+
+use super::cache::Cache;
+use super::fetch::{self, Answer, Mode, Request};
+use super::objects::{Objects, malformed};
+use super::{Commit, GitError, Remote, TrustedKeys, tree};
+use crate::documents::compose::Listed;
+use crate::model::names::{CommitId, Reference, Transport};
+
+/// The disposable cache of one remote. All but [`Mirror::fetch`] is blocking, local, and safe during a fetch.
+#[derive(Debug)]
+pub struct Mirror {
+    folder: PathBuf,
+    remote: Remote,
+    fetching: tokio::sync::Mutex<()>,
+    /// Shared by readers; taken alone to replace the clone.
+    clone_in_use: RwLock<()>,
+    reader_found_damage: AtomicBool,
+}
+
+impl Mirror {
+    pub fn new(folder: PathBuf, remote: Remote) -> Self {
+        Self {
+            folder,
+            remote,
+            fetching: tokio::sync::Mutex::default(),
+            clone_in_use: RwLock::default(),
+            reader_found_damage: AtomicBool::new(false),
+        }
+    }
+
+    /// One entry for each wanted reference, in order. Dropping the future kills the fetch.
+    pub async fn fetch(&self, wanted: &[Reference]) -> Result<Vec<Result<Commit, GitError>>, GitError> {
+        self.fetch_with(wanted, fetch::in_child_process).await
+    }
+
+    pub(super) async fn fetch_with<F: Future<Output = Result<Answer, GitError>>>(
+        &self,
+        wanted: &[Reference],
+        perform: impl Fn(Request) -> F,
+    ) -> Result<Vec<Result<Commit, GitError>>, GitError> {
+        Ok(self.answer(wanted, perform).await?.commits)
+    }
+
+    pub(super) async fn answer<F: Future<Output = Result<Answer, GitError>>>(
+        &self,
+        wanted: &[Reference],
+        perform: impl Fn(Request) -> F,
+    ) -> Result<Answer, GitError> {
+        let _alone = self.fetching.lock().await;
+        let started = Instant::now();
+        let attempt =
+            |mode| self.attempt(started, mode, perform(Request::new(&self.folder, &self.remote, wanted, mode)));
+
+        if self.reader_found_damage.load(Ordering::Relaxed) {
+            return attempt(Mode::Rebuild).await;
+        }
+        let answer = match attempt(Mode::Update).await {
+            // An update builds on cached objects, so a broken download or a crash may be the cache's fault too.
+            Err(error @ (GitError::Damaged(_) | GitError::Download(_) | GitError::Process(_))) if self.is_cached() => {
+                tracing::debug!(%error, "cloning afresh");
+                attempt(Mode::Rebuild).await?
+            }
+            Ok(answer) if answer.has_too_many_packs => attempt(Mode::Rebuild).await.unwrap_or_else(|error| {
+                tracing::warn!(%error, "could not compact the git cache; keeping it as it is");
+                answer
+            }),
+            outcome => outcome?,
+        };
+        Ok(answer)
+    }
+
+    pub(super) fn remote(&self) -> &Remote {
+        &self.remote
+    }
+
+    async fn attempt(
+        &self,
+        started: Instant,
+        mode: Mode,
+        work: impl Future<Output = Result<Answer, GitError>>,
+    ) -> Result<Answer, GitError> {
+        let time_left = self.remote.timeout.saturating_sub(started.elapsed());
+        let outcome = timeout(time_left, work).await.map_err(|_| GitError::TimedOut(self.remote.timeout))?;
+        let answer = outcome.map_err(|error| error.scrubbed(&fetch::scrubber(&self.remote)))?;
+        if mode == Mode::Rebuild {
+            let _no_readers = self.clone_in_use.write().unwrap_or_else(PoisonError::into_inner);
+            self.cache().swap_in_fresh()?;
+            self.reader_found_damage.store(false, Ordering::Relaxed);
+        }
+        Ok(answer)
+    }
+
+    /// `path` is relative to the root of the commit, and neither it nor a link on its way may leave the commit.
+    pub fn read(&self, commit: &CommitId, path: &str, max_bytes: u64) -> Result<Vec<u8>, GitError> {
+        self.with_objects(|objects| tree::read(objects, commit, path, max_bytes))
+    }
+
+    pub fn list(&self, commit: &CommitId, folder: &str) -> Result<Vec<Listed>, GitError> {
+        self.with_objects(|objects| tree::list(objects, commit, folder))
+    }
+
+    pub fn find(&self, hex_prefix: &str) -> Result<Commit, GitError> {
+        self.with_objects(|objects| objects.find(hex_prefix))
+    }
+
+    /// True of a commit and itself. The ancestor's own objects are not needed: they may be gone.
+    pub fn descends_from(&self, commit: &CommitId, ancestor: &CommitId) -> Result<bool, GitError> {
+        self.with_objects(|objects| objects.descends_from(commit, ancestor))
+    }
+
+    /// Says who signed the commit, if their key is trusted and is valid at `now`.
+    pub fn verify(&self, commit: &CommitId, keys: &TrustedKeys, now: DateTime<Utc>) -> Result<String, GitError> {
+        self.with_objects(|objects| {
+            let commit = objects.commit(commit)?;
+            let (signature, signed) =
+                commit.signature().map_err(|_| malformed(commit.id))?.ok_or(GitError::Unsigned)?;
+            keys.verify(&signature, &signed.to_bstring(), now)
+        })
+    }
+
+    fn with_objects<T>(&self, look: impl FnOnce(&Objects) -> Result<T, GitError>) -> Result<T, GitError> {
+        let _no_swap = self.clone_in_use.read().unwrap_or_else(PoisonError::into_inner);
+        let open = || {
+            if self.is_cached() { Ok(self.cache().current()?.objects) } else { Objects::open_local(&self.remote.url) }
+        };
+        // gix trusts the offsets in a pack's index, and can panic on a corrupt one.
+        let outcome = catch_unwind(AssertUnwindSafe(|| look(&open()?)))
+            .unwrap_or_else(|_| Err(GitError::Damaged("an object could not be decoded".into())));
+        match outcome {
+            Err(GitError::Damaged(detail)) if !self.is_cached() => Err(fetch::damaged_source(&detail)),
+            Err(GitError::Damaged(_)) => {
+                self.reader_found_damage.store(true, Ordering::Relaxed);
+                outcome
+            }
+            _ => outcome,
+        }
+    }
+
+    fn is_cached(&self) -> bool {
+        self.remote.url.transport() != Transport::Local
+    }
+
+    fn cache(&self) -> Cache<'_> {
+        Cache { folder: &self.folder, url: &self.remote.url }
+    }
+}

@@ -1,0 +1,173 @@
+//! A repository's objects, each checked for size before it is loaded and against its name afterwards.
+
+use std::collections::{HashSet, VecDeque};
+use std::path::Path;
+
+use gix::ObjectId;
+use gix::bstr::ByteSlice;
+use gix::objs::Kind;
+
+use super::error::{causes, one_line};
+use super::{Commit, GitError};
+use crate::model::names::{CommitId, GitUrl};
+
+/// The largest file that a repository may hold, which is also the most that GitHub accepts.
+pub const MAX_OBJECT_BYTES: usize = 100 << 20;
+
+/// For commits, tags and folders.
+const MAX_METADATA_BYTES: u64 = 16 << 20;
+const MAX_SUBJECT_CHARS: usize = 200;
+const MAX_NESTED_TAGS: usize = 8;
+
+pub struct Objects {
+    repository: gix::Repository,
+}
+
+impl Objects {
+    pub fn open(folder: &Path) -> gix::Result<Self> {
+        // Reduced trust, whoever the owner is: nothing in the repository's own configuration is needed.
+        let mut repository = gix::open::Options::isolated()
+            .with_trust(gix::sec::Trust::Reduced)
+            .config_overrides([format!("gitoxide.objects.allocLimit={MAX_OBJECT_BYTES}")])
+            .open(folder)?;
+        // A replacement would put other content under a signed name.
+        repository.objects.ignore_replacements = true;
+        Ok(Self { repository })
+    }
+
+    /// A repository on this host is read where it is, and needs no cache.
+    pub fn open_local(url: &GitUrl) -> Result<Self, GitError> {
+        gix::url::parse(url.to_string().as_str())
+            .and_then(|url| Self::open(&url.path.to_path_lossy()))
+            .map_err(|error| GitError::Unreachable(causes(&error)))
+    }
+
+    pub fn repository(&self) -> &gix::Repository {
+        &self.repository
+    }
+
+    pub fn kind(&self, id: ObjectId) -> Result<Option<Kind>, GitError> {
+        Ok(self.repository.try_find_header(id).map_err(damaged)?.map(|header| header.kind()))
+    }
+
+    /// For an object that another one refers to, and that must therefore exist.
+    pub fn size(&self, id: ObjectId, kind: Kind) -> Result<u64, GitError> {
+        match self.repository.try_find_header(id).map_err(damaged)? {
+            Some(header) if header.kind() == kind => Ok(header.size()),
+            _ => Err(GitError::Damaged(format!("{kind} {id} is missing"))),
+        }
+    }
+
+    pub fn load(&self, id: ObjectId, kind: Kind) -> Result<gix::Object<'_>, GitError> {
+        let limit = if kind == Kind::Blob { MAX_OBJECT_BYTES as u64 } else { MAX_METADATA_BYTES };
+        if self.size(id, kind)? > limit {
+            return Err(malformed(id));
+        }
+        let object = self.repository.find_object(id).map_err(damaged)?;
+        match gix::objs::compute_hash(id.kind(), object.kind, &object.data) {
+            Ok(hash) if hash == id && object.kind == kind => Ok(object),
+            _ => Err(GitError::Damaged(format!("{kind} {id} is corrupt"))),
+        }
+    }
+
+    pub fn commit(&self, id: &CommitId) -> Result<gix::Commit<'_>, GitError> {
+        match object_id(id) {
+            Some(id) if self.kind(id)? == Some(Kind::Commit) => self.load_commit(id),
+            _ => Err(GitError::UnknownCommit(id.short().to_owned())),
+        }
+    }
+
+    fn load_commit(&self, id: ObjectId) -> Result<gix::Commit<'_>, GitError> {
+        self.load(id, Kind::Commit)?.try_into_commit().map_err(|_| malformed(id))
+    }
+
+    pub fn describe(&self, id: ObjectId) -> Result<Commit, GitError> {
+        let commit = self.load_commit(id)?;
+        let message = commit.message_raw().map_err(|_| malformed(id))?;
+        let first_line = message.trim_start().lines().next().unwrap_or_default();
+        Ok(Commit {
+            id: id
+                .to_string()
+                .parse()
+                .map_err(|_| GitError::Unusable("SHA-256 repositories are not supported".into()))?,
+            subject: one_line(&first_line.to_str_lossy(), MAX_SUBJECT_CHARS),
+        })
+    }
+
+    /// The commit behind any annotated tags, if there is one.
+    pub fn peel(&self, mut id: ObjectId) -> Result<Option<ObjectId>, GitError> {
+        for _ in 0..MAX_NESTED_TAGS {
+            match self.kind(id)? {
+                Some(Kind::Commit) => return Ok(Some(id)),
+                Some(Kind::Tag) => {
+                    let tag = self.load(id, Kind::Tag)?.try_into_tag().map_err(|_| malformed(id))?;
+                    id = tag.target_id().map_err(|_| malformed(id))?.detach();
+                }
+                Some(Kind::Tree | Kind::Blob) => break,
+                None => return Err(GitError::Damaged(format!("object {id} is missing"))),
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn find(&self, hex_prefix: &str) -> Result<Commit, GitError> {
+        let ambiguous = || GitError::AmbiguousCommit(one_line(hex_prefix, 64));
+        let prefix = gix::hash::Prefix::from_hex(&hex_prefix.to_ascii_lowercase()).map_err(|_| ambiguous())?;
+        let mut candidates = HashSet::new();
+        self.repository.objects.lookup_prefix(prefix, Some(&mut candidates)).map_err(damaged)?;
+        let mut commits = Vec::new();
+        for id in candidates {
+            if self.kind(id)? == Some(Kind::Commit) {
+                commits.push(id);
+            }
+        }
+        match commits[..] {
+            [] => Err(GitError::UnknownCommit(hex_prefix.to_owned())),
+            [id] => self.describe(id),
+            _ => Err(ambiguous()),
+        }
+    }
+
+    /// A commit descends from itself.
+    pub fn descends_from(&self, commit: &CommitId, ancestor: &CommitId) -> Result<bool, GitError> {
+        let ancestor = object_id(ancestor);
+        for id in self.history([self.commit(commit)?.id]) {
+            if Some(id?) == ancestor {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// The tips and their ancestors, nearest first. It ignores dates, which a committer can set at will.
+    pub fn history(
+        &self,
+        tips: impl IntoIterator<Item = ObjectId>,
+    ) -> impl Iterator<Item = Result<ObjectId, GitError>> {
+        let mut seen = HashSet::new();
+        let mut queue: VecDeque<_> = tips.into_iter().filter(|tip| seen.insert(*tip)).collect();
+        // A local repository may be a shallow clone, whose oldest commits name parents that it never had.
+        let cut_at = self.repository.shallow_commits().ok().flatten();
+        std::iter::from_fn(move || {
+            let id = queue.pop_front()?;
+            Some(self.load_commit(id).map(|commit| {
+                if !cut_at.as_ref().is_some_and(|boundary| boundary.contains(&id)) {
+                    queue.extend(commit.parent_ids().map(gix::Id::detach).filter(|parent| seen.insert(*parent)));
+                }
+                id
+            }))
+        })
+    }
+}
+
+pub fn object_id(commit: &CommitId) -> Option<ObjectId> {
+    commit.to_string().parse().ok()
+}
+
+pub fn malformed(id: ObjectId) -> GitError {
+    GitError::Malformed(id.to_string())
+}
+
+fn damaged(error: gix::Error) -> GitError {
+    GitError::Damaged(causes(&error))
+}

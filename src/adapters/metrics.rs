@@ -1,0 +1,24 @@
+//! Prometheus metrics. Every label is a configured name or one of a fixed set of words, so the series are bounded.
+
+mod counters;
+mod gauges;
+mod reporting;
+
+pub use counters::{Metrics, WebhookResult};
+use prometheus::TextEncoder;
+pub use reporting::DeliveryResult;
+
+use crate::policy::target::Status;
+
+impl Metrics {
+    /// The gauges are made anew from the statuses, so a target that was removed leaves none behind.
+    pub fn render(&self, statuses: &[Status]) -> prometheus::Result<String> {
+        let mut families = gauges::of(statuses)?;
+        families.extend(self.gather());
+        TextEncoder::new().encode_to_string(&families)
+    }
+}
+
+fn options(name: &str, help: &str) -> prometheus::Opts {
+    prometheus::Opts::new(name, help).namespace("noust_agent")
+}

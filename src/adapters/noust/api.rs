@@ -1,0 +1,160 @@
+//! Calls on behalf of one pass: JSON both ways, marked for the audit trail, with errors scrubbed.
+
+use std::sync::{Arc, OnceLock};
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::Method;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::client::RequestPolicy;
+use super::{ApiError, Cause, Client};
+use crate::model::names::Site;
+use crate::model::secret::Scrubber;
+use crate::plan::Desired;
+
+/// Marks our reads in the audit log, where they would otherwise look like someone's changes.
+pub(super) const READ_MARK: &str = "noust-agent-read";
+
+/// Longer than any explanation; a job's error can hold a whole journal.
+const MAX_MESSAGE_CHARS: usize = 4000;
+
+#[derive(Clone)]
+pub struct Api {
+    pub client: Arc<Client>,
+    /// Whose values the server may quote.
+    desired: Option<Arc<Desired>>,
+    /// Built at the first message: most passes have none.
+    scrubber: OnceLock<Arc<Scrubber>>,
+    /// What the writes come from, such as `git-<commit>`.
+    pub(super) mark: String,
+    /// For whoever is asked to approve a write.
+    reason: Option<String>,
+    pub(super) background: bool,
+}
+
+pub(super) struct Call {
+    pub method: Method,
+    pub path: String,
+    pub body: Option<Value>,
+    pub writes: bool,
+    pub repeatable: bool,
+    pub approval: Option<u64>,
+}
+
+impl Call {
+    pub fn get(site: &Site, route: &str) -> Self {
+        let path = match site.node() {
+            Some(node) => format!("/api/nodes/{node}/api{route}"),
+            None => format!("/api{route}"),
+        };
+        Self { method: Method::GET, path, body: None, writes: false, repeatable: true, approval: None }
+    }
+
+    /// Has a body, and changes nothing.
+    pub fn question(method: Method, site: &Site, route: &str, body: Value) -> Self {
+        Self { method, body: Some(body), ..Self::get(site, route) }
+    }
+
+    pub fn write(method: Method, site: &Site, route: &str, body: Value) -> Self {
+        Self { writes: true, repeatable: false, ..Self::question(method, site, route, body) }
+    }
+
+    /// The application of which the event stream will tell because of this call.
+    fn echoing_application(&self) -> Option<&str> {
+        match self.path.strip_prefix("/api/apps").filter(|_| self.method != Method::GET)? {
+            "" => self.body.as_ref()?["domain"].as_str(),
+            // A database job is the one kind whose end is not told.
+            rest if rest.contains("/databases") => None,
+            rest => rest.split('/').nth(1),
+        }
+    }
+}
+
+impl Api {
+    pub fn new(client: Arc<Client>, desired: Arc<Desired>, mark: String) -> Self {
+        Self { desired: Some(desired), mark, ..Self::reading(client) }
+    }
+
+    /// For calls that send no value of a manifest.
+    pub fn reading(client: Arc<Client>) -> Self {
+        Self {
+            client,
+            desired: None,
+            scrubber: OnceLock::new(),
+            mark: READ_MARK.into(),
+            reason: None,
+            background: false,
+        }
+    }
+
+    pub fn because(self, reason: Option<String>) -> Self {
+        Self { reason, ..self }
+    }
+
+    /// For reads that nobody is waiting for.
+    pub fn in_background(self, background: bool) -> Self {
+        Self { background, ..self }
+    }
+
+    /// Makes text from the server fit to show.
+    pub(super) fn clean(&self, text: &str) -> String {
+        self.scrub(text.trim()).chars().take(MAX_MESSAGE_CHARS).collect()
+    }
+
+    pub(super) fn scrub(&self, text: &str) -> String {
+        let build = || {
+            let mut scrubber = self.desired.as_ref().map(|desired| desired.scrubber()).unwrap_or_default();
+            scrubber.hide(&self.client.endpoint.token);
+            Arc::new(scrubber)
+        };
+        self.client.revealed.lock().scrub(&self.scrubber.get_or_init(build).scrub(text))
+    }
+
+    pub(super) async fn get<T: DeserializeOwned>(&self, site: &Site, route: &str) -> Result<T, ApiError> {
+        self.call(&Call::get(site, route)).await
+    }
+
+    pub(super) async fn call<T: DeserializeOwned>(&self, call: &Call) -> Result<T, ApiError> {
+        let request = || {
+            let mut request = self.client.request(call.method.clone(), &call.path);
+            request = request.header("x-noust-request-id", if call.writes { &self.mark } else { READ_MARK });
+            if call.writes {
+                request = request.header(
+                    "x-noust-reason",
+                    segment(&format!(
+                        "{} ({})",
+                        self.reason.as_deref().unwrap_or("noust-agent applies a manifest"),
+                        self.mark
+                    )),
+                );
+            }
+            if let Some(id) = call.approval {
+                request = request.header("x-noust-approval", id);
+            }
+            if let Some(body) = &call.body { request.json(body) } else { request }
+        };
+        let policy = RequestPolicy { repeatable: call.repeatable, background: self.background };
+        let (own_events, application) = (&self.client.own_events, call.echoing_application());
+        application.inspect(|domain| own_events.expect(domain));
+        if call.writes {
+            own_events.wrote_as(&self.mark);
+        }
+        let body = self.client.send(request, policy).await.map_err(|error| {
+            application.inspect(|domain| _ = own_events.take(domain));
+            ApiError { message: self.clean(&error.message), ..error }
+        })?;
+        // The decoder's own message would quote the value that it choked on.
+        serde_json::from_slice(&body).map_err(|error| {
+            let (method, path, column) = (&call.method, &call.path, error.column());
+            let message = format!("the reply to {method} {path} is not what Noust 4 sends (at character {column}): is this a Noust console?");
+            ApiError::new(Cause::Interrupted, message)
+        })
+    }
+}
+
+/// Text as one segment of a URL, or as a header.
+pub(super) fn segment(text: &str) -> String {
+    const UNSAFE: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+    utf8_percent_encode(text, UNSAFE).to_string()
+}

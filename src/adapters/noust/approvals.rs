@@ -1,0 +1,54 @@
+//! Four-eyes approvals. The server keeps the requests, so nothing about them is stored here.
+
+use serde_json::Value;
+
+use super::write::call_for;
+use super::{Api, ApiError, Cause, Sent, wire};
+use crate::model::names::Site;
+use crate::plan::{Change, Kind};
+
+impl Api {
+    /// `Ok` if the change is to be sent, with its approval if it has one; else what stands in its way.
+    ///
+    /// Sending a rejected call again would open a new request, so the earlier ones are read first.
+    pub async fn clearance(&self, change: &Change) -> Result<Result<Option<u64>, Sent>, ApiError> {
+        if !change.kind().is_declared() && !matches!(change.kind(), Kind::CronSet | Kind::AppBackups | Kind::AppCreate)
+        {
+            return Ok(Ok(None));
+        }
+        let call = call_for(change);
+        let mut newest_first = match self.items::<wire::Approval>(&Site::HERE, "/approvals?mine=true").await {
+            Err(error) if matches!(error.cause, Cause::Forbidden | Cause::NotFound) => return Ok(Ok(None)),
+            requests => requests?,
+        };
+        let same_call = |request: &wire::Approval| {
+            request.method == call.method.as_str()
+                && request.path == call.path
+                && call.body.as_ref().is_some_and(|body| same_body(&request.parameters["body"], body))
+        };
+        let Some(request) = newest_first.find(same_call) else { return Ok(Ok(None)) };
+        Ok(match request.state.as_str() {
+            "requested" => Err(Sent::Held(request.id)),
+            "rejected" => Err(Sent::Rejected {
+                request: request.id,
+                comment: request.decision_comment.map(|text| self.clean(&text)),
+            }),
+            "approved" => Ok(Some(request.id)),
+            _ => Ok(None),
+        })
+    }
+}
+
+/// The server masks the values of secret-looking keys in its copy.
+fn same_body(stored: &Value, ours: &Value) -> bool {
+    match (stored, ours) {
+        (Value::Object(stored), Value::Object(ours)) => {
+            stored.len() == ours.len()
+                && stored.iter().all(|(key, value)| ours.get(key).is_some_and(|other| same_body(value, other)))
+        }
+        (Value::Array(stored), Value::Array(ours)) => {
+            stored.len() == ours.len() && stored.iter().zip(ours).all(|(a, b)| same_body(a, b))
+        }
+        _ => stored == ours || stored == "***",
+    }
+}

@@ -1,0 +1,111 @@
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io::{self, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::{env, fmt};
+
+use super::StoreError;
+use crate::model::names::ConfigName;
+use crate::model::secret::{HashKey, Secret};
+
+/// The state folder, and the place of each thing in it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct StateDir(pub PathBuf);
+
+impl StateDir {
+    /// systemd's, else the user's.
+    pub fn of_this_user() -> Result<Self, String> {
+        let given = |name| env::var_os(name).filter(|value| !value.is_empty());
+        let systemd = given("STATE_DIRECTORY").and_then(|list| env::split_paths(&list).next());
+        let user = || {
+            Some(
+                given("XDG_STATE_HOME")
+                    .map(PathBuf::from)
+                    .or_else(|| Some(env::home_dir()?.join(".local/state")))?
+                    .join("noust-agent"),
+            )
+        };
+        systemd
+            .or_else(user)
+            .map(Self)
+            .ok_or_else(|| "this user has no home folder: set `state_dir` or --state-dir".into())
+    }
+
+    pub fn database(&self) -> PathBuf {
+        self.0.join("state.db")
+    }
+
+    /// A socket's path holds about a hundred bytes, so it is named through the open folder, however deep that is.
+    pub fn with_socket<T>(&self, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+        let folder = File::open(&self.0)?;
+        act(Path::new(&format!("/proc/self/fd/{}/control.sock", folder.as_raw_fd())))
+    }
+
+    pub fn git_cache(&self, repository: &ConfigName) -> PathBuf {
+        self.0.join("git").join(&**repository)
+    }
+
+    pub fn pull_cache(&self, repository: &ConfigName) -> PathBuf {
+        self.0.join("pulls").join(&**repository)
+    }
+
+    fn key_file(&self) -> PathBuf {
+        self.0.join("fingerprint.key")
+    }
+
+    /// Creates the folder if need be. The lock goes with the process, however that ends.
+    pub(super) fn lock(&self) -> Result<File, StoreError> {
+        let file = self.create().and_then(|()| File::options().create(true).append(true).open(self.0.join("lock")));
+        let file = file.map_err(|error| unusable(&self.0, &error))?;
+        match file.try_lock() {
+            Ok(()) => Ok(file),
+            Err(TryLockError::WouldBlock) => Err(StoreError::InUse(self.0.clone())),
+            Err(TryLockError::Error(error)) => Err(unusable(&self.0, &error)),
+        }
+    }
+
+    /// The group may enter, to reach the control socket.
+    fn create(&self) -> io::Result<()> {
+        if !self.0.is_dir() {
+            DirBuilder::new().recursive(true).mode(0o750).create(&self.0)?;
+            fs::set_permissions(&self.0, std::os::unix::fs::PermissionsExt::from_mode(0o750))?;
+        }
+        Ok(())
+    }
+
+    /// The key is written once the store is set up, so it shows that there has been one.
+    pub(super) fn has_key(&self) -> bool {
+        self.key_file().exists()
+    }
+
+    pub(super) fn key(&self) -> Result<HashKey, StoreError> {
+        let path = self.key_file();
+        if !self.has_key() {
+            self.write_key().map_err(|error| unusable(&path, &error))?;
+        }
+        match fs::read_to_string(&path).map_err(|error| unusable(&path, &error))? {
+            key if key.len() == 64 => Ok(HashKey::derive(&Secret::new(key), "fingerprints")),
+            _ => Err(StoreError::Damaged { path, reason: "it is not a whole key".into() }),
+        }
+    }
+
+    fn write_key(&self) -> io::Result<()> {
+        let mut key = [0; 32];
+        getrandom::fill(&mut key).map_err(|error| io::Error::other(error.to_string()))?;
+        let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
+        file.write_all(hex::encode(key).as_bytes())?;
+        file.as_file().sync_all()?;
+        file.persist(self.key_file()).map(drop).map_err(|error| error.error)
+    }
+}
+
+impl fmt::Display for StateDir {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.display().fmt(f)
+    }
+}
+
+fn unusable(path: &Path, error: &io::Error) -> StoreError {
+    StoreError::Unusable { path: path.into(), reason: error.to_string() }
+}

@@ -1,0 +1,4 @@
+//! The ways into a running daemon.
+
+pub mod control;
+pub mod http;

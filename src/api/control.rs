@@ -1,0 +1,50 @@
+//! The control socket: one line of JSON each way. Whoever can open it may command the agent.
+
+mod client;
+mod server;
+
+use std::time::Duration;
+
+pub use client::send;
+use serde::{Deserialize, Serialize};
+pub use server::Socket;
+
+use crate::daemon::SyncRequest;
+use crate::policy::target::{Entry, Outcome, TargetView};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Request {
+    pub target: Option<String>,
+    /// The caller's own word for who it is. The socket adds what the kernel says.
+    pub by: Option<String>,
+    pub reason: Option<String>,
+    pub command: Command,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Command {
+    Status,
+    History { limit: u32 },
+    Sync(SyncRequest),
+    Approve { digest: String },
+    Suspend { application: Option<String>, span: Option<Duration> },
+    Resume { application: Option<String> },
+    Pin { commit: String },
+    Unpin,
+}
+
+/// A newer command may be talking to an older daemon.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reply {
+    /// How the targets that the command named stand afterwards.
+    pub targets: Vec<TargetView>,
+    pub history: Vec<Entry>,
+    pub outcomes: Vec<Outcome>,
+    /// For `sync`: whether the commit is live on all of them.
+    pub live: bool,
+    /// For `resume` and `unpin`: there was no such suspension or pin.
+    pub was_idle: bool,
+    pub refused_configuration: Option<String>,
+}

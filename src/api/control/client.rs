@@ -1,0 +1,39 @@
+use std::io::{self, BufReader, ErrorKind, Write};
+use std::os::unix::net::UnixStream;
+use std::time::Duration;
+
+use super::{Command, Reply, Request};
+use crate::adapters::store::StateDir;
+use crate::daemon::Refusal;
+
+/// For the agent to answer, beyond any time that the command itself is given.
+const PATIENCE: Duration = Duration::from_secs(60);
+/// An approval is answered when its apply has ended, deployments included.
+const APPLY_PATIENCE: Duration = Duration::from_secs(6 * 3600);
+
+pub fn send(state_dir: &StateDir, request: &Request) -> Result<Reply, Refusal> {
+    let stream = state_dir.with_socket(|path| UnixStream::connect(path)).map_err(|error| match error.kind() {
+        ErrorKind::PermissionDenied => Refusal::new(
+            "forbidden",
+            format!("only the agent's user and group may open the socket in {state_dir}: use sudo, or join the group"),
+        ),
+        _ => Refusal::new(
+            "not_running",
+            format!("no agent is running on {state_dir} ({error}): start one, or name its --config or --state-dir"),
+        ),
+    })?;
+    let patience = match &request.command {
+        Command::Sync(sync) => PATIENCE + sync.wait.unwrap_or_default(),
+        Command::Approve { .. } => APPLY_PATIENCE,
+        _ => PATIENCE,
+    };
+    exchange(&stream, request, patience).map_err(|error| {
+        Refusal::new("not_running", format!("the agent did not answer ({error}): see `status` for what came of it"))
+    })?
+}
+
+fn exchange(mut stream: &UnixStream, request: &Request, patience: Duration) -> io::Result<Result<Reply, Refusal>> {
+    stream.set_read_timeout(Some(patience))?;
+    writeln!(stream, "{}", serde_json::to_string(request)?)?;
+    Ok(serde_json::from_reader(BufReader::new(stream))?)
+}

@@ -1,0 +1,99 @@
+use std::fs::{self, Permissions};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use chrono::Utc;
+use futures_util::future::try_join_all;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::{UnixListener, UnixStream};
+use tokio::time::{sleep, timeout};
+
+use super::{Command, Reply, Request};
+use crate::daemon::{Daemon, Refusal};
+use crate::model::secret::printable;
+use crate::policy::gates::Attribution;
+
+const MAX_REQUEST_BYTES: u64 = 16 * 1024;
+const IO_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub struct Socket(UnixListener);
+
+impl Socket {
+    /// The daemon holds the state folder's lock, so a socket that is there is a dead one's.
+    pub fn bind(daemon: &Daemon) -> io::Result<Self> {
+        daemon.state_dir.with_socket(|path| {
+            fs::remove_file(path)
+                .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
+            // The process's umask keeps it to the user until the group is let in.
+            let listener = UnixListener::bind(path)?;
+            fs::set_permissions(path, Permissions::from_mode(0o660)).map(|()| Self(listener))
+        })
+    }
+
+    pub async fn serve(self, daemon: Arc<Daemon>) {
+        loop {
+            match self.0.accept().await {
+                Ok((stream, _)) => drop(tokio::spawn(converse(stream, daemon.clone()))),
+                Err(error) => {
+                    tracing::warn!(%error, "cannot accept a command");
+                    sleep(Duration::from_secs(1)).await;
+                }
+            }
+        }
+    }
+}
+
+async fn converse(mut stream: UnixStream, daemon: Arc<Daemon>) -> io::Result<()> {
+    let uid = stream.peer_cred()?.uid();
+    let mut line = String::new();
+    timeout(IO_TIMEOUT, BufReader::new((&mut stream).take(MAX_REQUEST_BYTES)).read_line(&mut line)).await??;
+    let reply = match serde_json::from_str(&line) {
+        Ok(request) => answer(request, uid, &daemon).await,
+        Err(_) => {
+            Err(Refusal::new("usage", "the agent does not understand the command: restart it if it was upgraded"))
+        }
+    };
+    timeout(IO_TIMEOUT, stream.write_all(&serde_json::to_vec(&reply)?)).await?
+}
+
+async fn answer(
+    Request { target, by, reason, command }: Request,
+    uid: u32,
+    daemon: &Arc<Daemon>,
+) -> Result<Reply, Refusal> {
+    let one_line = |text: String| {
+        printable(&text).split_whitespace().collect::<Vec<_>>().join(" ").chars().take(500).collect::<String>()
+    };
+    let by = by.map_or_else(|| format!("uid {uid}"), |name| format!("{} (uid {uid})", one_line(name)));
+    let signature = Attribution { by, at: Utc::now(), reason: reason.map(one_line) };
+    let target = target.as_deref();
+    let (names, only) = (daemon.targets(target)?, || daemon.target(target));
+    let mut reply = Reply::default();
+    match command {
+        Command::Status => {}
+        Command::History { limit } => {
+            reply.history = daemon.services.store.history(target.and(names.first()), limit)?
+        }
+        Command::Sync(request) => {
+            if request.accept.is_some() {
+                only()?;
+            }
+            let live = try_join_all(names.iter().map(|name| daemon.sync(name, &request, signature.clone()))).await?;
+            reply.live = !live.contains(&false);
+        }
+        Command::Approve { digest } => reply.outcomes = daemon.approve(&only()?, &digest, signature).await?,
+        Command::Suspend { application, span } => {
+            let until = span.and_then(|span| signature.at.checked_add_signed(chrono::TimeDelta::from_std(span).ok()?));
+            daemon.suspend(&only()?, application, until, signature)?;
+        }
+        Command::Resume { application } => reply.was_idle = !daemon.resume(&only()?, application, signature)?,
+        Command::Pin { commit } => daemon.pin(&only()?, &commit, signature).await?,
+        Command::Unpin => reply.was_idle = !daemon.unpin(&only()?, signature)?,
+    }
+    reply.targets =
+        names.iter().map(|name| daemon.status(name).map(|status| status.view())).collect::<Result<_, _>>()?;
+    reply.refused_configuration = daemon.refused_configuration();
+    Ok(reply)
+}

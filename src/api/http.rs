@@ -1,0 +1,64 @@
+//! The HTTP listeners. Nothing here can change a server: the most that a caller can cause is a fetch.
+
+mod access;
+mod listener;
+mod page;
+mod signature;
+mod webhook;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router, middleware};
+pub use listener::Listeners;
+use serde_json::json;
+#[cfg(any(test, fuzzing))]
+pub use signature::Verifier;
+
+use crate::daemon::Daemon;
+use crate::policy::target::Status;
+
+/// `bound` is where they are served, which a reload does not change.
+fn monitoring(daemon: &Arc<Daemon>, bound: SocketAddr) -> Router<Arc<Daemon>> {
+    let for_viewers = page::routes()
+        .route("/api/status", get(status))
+        .route_layer(middleware::from_fn_with_state((daemon.clone(), bound), access::guard))
+        .merge(page::assets())
+        .route_layer(middleware::map_response(access::confine));
+    Router::new()
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(readiness))
+        .route("/metrics", get(metrics))
+        .merge(for_viewers)
+}
+
+fn hooks() -> Router<Arc<Daemon>> {
+    Router::new().route("/hooks/{repository}", post(webhook::receive))
+}
+
+/// Ready means that it listens and is not stopping. How the targets are is for the metrics to say.
+async fn readiness(State(daemon): State<Arc<Daemon>>) -> impl IntoResponse {
+    if daemon.stop.is_cancelled() {
+        (StatusCode::SERVICE_UNAVAILABLE, "stopping\n")
+    } else {
+        (StatusCode::OK, "ready\n")
+    }
+}
+
+async fn metrics(State(daemon): State<Arc<Daemon>>) -> Response {
+    match daemon.services.metrics.render(&daemon.services.registry.all()) {
+        Ok(text) => ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response(),
+        Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
+    }
+}
+
+async fn status(State(daemon): State<Arc<Daemon>>) -> impl IntoResponse {
+    let targets: Vec<_> = daemon.services.registry.all().iter().map(Status::view).collect();
+    Json(
+        json!({ "version": env!("CARGO_PKG_VERSION"), "targets": targets, "refused_configuration": daemon.refused_configuration() }),
+    )
+}

@@ -1,0 +1,175 @@
+//! What keeps a target from being in sync, and the command that a person would run about it.
+
+use chrono::{DateTime, TimeDelta, Utc};
+
+use super::parts::{Moment, Prose, Tone, count};
+use crate::plan::NoteKind;
+use crate::policy::gates::{ApplyMode, Controls, Hold, Reason};
+use crate::policy::target::{Commands, Problem, ProblemKind, State, Status, TargetState};
+
+const LINES_SHOWN: usize = 8;
+const TOKEN_WARNING: TimeDelta = TimeDelta::days(14);
+
+pub struct Advice {
+    pub tone: Tone,
+    pub title: String,
+    pub lines: Vec<Prose>,
+    /// Such as "Ends" and "in 2 h".
+    pub when: Option<(&'static str, Moment)>,
+    /// What it is for, and the command.
+    pub command: Option<(&'static str, String)>,
+    /// Of the plan that the command approves.
+    pub digest: Option<String>,
+}
+
+impl Advice {
+    fn new(tone: Tone, title: impl Into<String>, lines: impl IntoIterator<Item = impl Into<Prose>>) -> Self {
+        let mut all = lines.into_iter();
+        let mut lines: Vec<_> = all.by_ref().take(LINES_SHOWN).map(Into::into).collect();
+        let left_out = all.count();
+        lines.extend((left_out > 0).then(|| format!("and {left_out} more").into()));
+        Self { tone, title: title.into(), lines, when: None, command: None, digest: None }
+    }
+
+    fn run(self, purpose: &'static str, command: String) -> Self {
+        Self { command: Some((purpose, command)), ..self }
+    }
+
+    fn timed(self, what: &'static str, at: Option<DateTime<Utc>>, now: DateTime<Utc>) -> Self {
+        Self { when: at.map(|at| (what, Moment::relative(at, now))), ..self }
+    }
+}
+
+/// The worst first.
+pub fn advise(status: &Status, commands: &Commands, now: DateTime<Utc>) -> Vec<Advice> {
+    let record = &status.record;
+    let mut advice: Vec<_> = record.problem.iter().map(|problem| on_problem(problem, commands)).collect();
+    // Otherwise these are left from an earlier pass, and their commands would be refused.
+    if record.problem.is_none() && status.applying.is_none() {
+        advice.extend(on_failures(record, commands, now));
+        advice.extend(on_notes(record));
+        let holds: Vec<_> = record.holds.iter().collect();
+        let by_reason = holds.chunk_by(|one, next| one.reason == next.reason);
+        advice.extend(by_reason.filter_map(|holds| on_holds(holds, record, commands, now)));
+        advice.extend(on_approval(status, commands));
+        advice.extend(on_policy(status));
+    }
+    advice.extend(on_controls(&status.controls, commands, now));
+    if let Some(expiry) = record.token_expires_at.filter(|expiry| *expiry - now < TOKEN_WARNING) {
+        let remedy = "Issue a new one in Noust, and put it where the agent's configuration names it.";
+        advice.push(Advice::new(Tone::Caution, "The server's token runs out", [remedy]).timed(
+            "Expiry",
+            Some(expiry),
+            now,
+        ));
+    }
+    advice.sort_by_key(|advice| advice.tone);
+    advice
+}
+
+fn on_problem(problem: &Problem, commands: &Commands) -> Advice {
+    let advice = |tone, title| Advice::new(tone, title, problem.message.lines());
+    let retry = |title| advice(Tone::Bad, title).run("To try again now", commands.line("sync", &[]));
+    match problem.kind {
+        ProblemKind::Starting => advice(Tone::Unknown, "The first check is under way"),
+        ProblemKind::Repository => retry("The repository cannot be read"),
+        ProblemKind::Server => retry("The server cannot be read"),
+        ProblemKind::TokenRefused => advice(Tone::Bad, "The server refused the token")
+            .run("To try the same token once more", commands.line("sync", &["--retry-token"])),
+        ProblemKind::Signature => advice(Tone::Bad, "The commit is not signed by a trusted key"),
+        ProblemKind::Manifest => advice(Tone::Bad, "The manifest cannot be used"),
+        ProblemKind::Secret => retry("A secret cannot be read"),
+        ProblemKind::TokenLacks => retry("The token may not make these changes"),
+        ProblemKind::Store => retry("The agent cannot write its store"),
+    }
+}
+
+fn on_failures(record: &TargetState, commands: &Commands, now: DateTime<Utc>) -> Option<Advice> {
+    let failures = Some(&record.failures).filter(|failures| !failures.is_empty())?;
+    let lines = failures.iter().map(|(step, failure)| format!("{step}: {}", failure.message));
+    let advice = Advice::new(Tone::Bad, format!("{} failed", count(failures.len(), "step")), lines);
+    let next_try = failures.values().filter_map(|failure| failure.retry_at).min();
+    let purpose =
+        if next_try.is_some() { "To try again now" } else { "It waits for a new commit. To try this one again" };
+    Some(advice.timed("Next try", next_try, now).run(purpose, commands.line("sync", &[])))
+}
+
+fn on_notes(record: &TargetState) -> impl Iterator<Item = Advice> {
+    let kinds = [
+        (NoteKind::Unread, Tone::Bad, "A part of the server cannot be read"),
+        (NoteKind::Blocked, Tone::Bad, "Only a person can bring this about"),
+        (NoteKind::Unhealthy, Tone::Bad, "Unhealthy"),
+        (NoteKind::Unverified, Tone::Caution, "The token may not compare everything"),
+    ];
+    kinds.into_iter().filter_map(|(kind, tone, title)| {
+        let plan = record.plan.as_ref().filter(|plan| plan.count(kind) > 0)?;
+        Some(Advice::new(tone, title, plan.notes.iter().filter(|note| note.kind == kind).map(ToString::to_string)))
+    })
+}
+
+/// They all have the same reason.
+fn on_holds(holds: &[&Hold], record: &TargetState, commands: &Commands, now: DateTime<Utc>) -> Option<Advice> {
+    let end = holds.iter().filter_map(|hold| hold.until).min();
+    let advice = |tone, title| Advice::new(tone, title, holds.iter().map(|hold| &hold.message)).timed("Ends", end, now);
+    let afresh = |title| advice(Tone::Bad, title).run("To try again now", commands.line("sync", &[]));
+    Some(match holds.first()?.reason {
+        Reason::Rewritten => advice(Tone::Caution, "History was rewritten").run(
+            "To follow the new history",
+            commands.line("sync", &["--accept", &record.fetched.as_ref()?.id.to_string()]),
+        ),
+        Reason::Window => advice(Tone::Busy, "Outside the window for applying"),
+        Reason::Freeze => advice(Tone::Busy, "Frozen on the server"),
+        Reason::After => advice(Tone::Busy, "Waiting for another target to prove the commit"),
+        Reason::Conflict => advice(Tone::Caution, "Two targets describe the same thing"),
+        Reason::AnotherTarget => advice(Tone::Busy, "Waiting for its turn"),
+        Reason::FourEyes => advice(Tone::Busy, "Waiting for a second person in Noust"),
+        Reason::Job => advice(Tone::Busy, "Waiting for a job on the server"),
+        Reason::Contested => afresh("Something keeps undoing a change"),
+        Reason::NotConverging => afresh("A change does not take effect"),
+        // These have advice of their own.
+        Reason::Approval | Reason::Suspended | Reason::Pinned => return None,
+    })
+}
+
+fn on_approval(status: &Status, commands: &Commands) -> Option<Advice> {
+    let awaiting = status.record.awaiting.as_ref()?;
+    // Where every plan waits, its holds say no more than the title. A fence's say what crossed it.
+    let is_fenced = status.identity.apply == ApplyMode::Auto;
+    let breaches = status.record.holds.iter().filter(|hold| is_fenced && hold.reason == Reason::Approval);
+    let title = format!("Waiting for approval of {}", count(awaiting.actions.len(), "change"));
+    let advice = Advice::new(Tone::Busy, title, breaches.map(|hold| &hold.message))
+        .run("To apply the plan below", commands.line("approve", &[&awaiting.digest]));
+    Some(Advice { digest: Some(awaiting.digest.clone()), ..advice })
+}
+
+/// Why a difference stays although nothing holds it.
+fn on_policy(status: &Status) -> Option<Advice> {
+    let (title, line) = match (status.record.state().0, status.identity.apply) {
+        (State::Pending | State::Drifted, ApplyMode::Never) => (
+            "This target only reports",
+            "Nothing is applied until its configuration says `apply: approve` or `apply: auto`.",
+        ),
+        (State::Drifted, _) if !status.identity.heal => (
+            "This target leaves drift alone",
+            "It has `heal: false`. Undo the change on the server, or write it into the manifest.",
+        ),
+        _ => return None,
+    };
+    Some(Advice::new(Tone::Caution, title, [line]))
+}
+
+fn on_controls(controls: &Controls, commands: &Commands, now: DateTime<Utc>) -> Vec<Advice> {
+    let whole = controls.suspension.iter().map(|suspension| ("Suspended".into(), suspension, vec![]));
+    let parts = controls.suspended_applications.iter();
+    let parts = parts.map(|(name, suspension)| (format!("{name} is suspended"), suspension, vec!["--app", name]));
+    let suspensions = whole.chain(parts).map(|(title, suspension, arguments)| {
+        Advice::new(Tone::Busy, title, [suspension.signature.to_string()])
+            .timed("Ends", suspension.until, now)
+            .run("To resume", commands.line("resume", &arguments))
+    });
+    let pin = controls.pin.iter().map(|pin| {
+        Advice::new(Tone::Busy, format!("Pinned to {}", pin.commit.id.short()), [pin.signature.to_string()])
+            .run("To follow the reference again", commands.line("unpin", &[]))
+    });
+    suspensions.chain(pin).collect()
+}

@@ -1,0 +1,183 @@
+//! The small pieces that all pages are made of. Each is a template, so its text is escaped once, where it is written.
+
+use askama::Template;
+use askama::filters::HtmlSafe;
+use chrono::{DateTime, TimeDelta, Utc};
+
+use crate::documents::yaml::keywords;
+use crate::model::names::Commit;
+use crate::policy::target::State;
+
+keywords! {
+    /// How a thing stands, the worst first. Each has a shape as well as a colour.
+    pub enum Tone {
+        Bad = "bad",
+        Caution = "caution",
+        Unknown = "unknown",
+        Busy = "busy",
+        Good = "good",
+    }
+}
+
+impl Tone {
+    /// An SVG path, within a circle of 16 units.
+    pub fn glyph(self) -> &'static str {
+        match self {
+            Self::Bad => "M5.5 5.5l5 5m0-5l-5 5",
+            Self::Caution => "M8 4.4v4.2m0 2.9v.1",
+            Self::Unknown => "M6.1 6.2a1.9 1.9 0 1 1 2.8 1.7q-.9.4-.9 1.1m0 2.7v.1",
+            Self::Busy => "M8 4.4V8l2.4 1.6",
+            Self::Good => "M4.8 8.3l2.2 2.2 4.2-4.7",
+        }
+    }
+
+    pub fn icon(self) -> Icon {
+        Icon { tone: self }
+    }
+
+    pub fn badge(self, label: &'static str) -> Badge {
+        Badge { tone: self, label }
+    }
+}
+
+#[derive(Template)]
+#[template(
+    ext = "html",
+    source = r##"<svg class="icon {{ tone }}" aria-hidden="true"><use href="#icon-{{ tone }}"/></svg>"##
+)]
+pub struct Icon {
+    tone: Tone,
+}
+
+#[derive(Template, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[template(ext = "html", source = r#"<span class="badge {{ tone }}">{{ tone.icon() }}{{ label }}</span>"#)]
+pub struct Badge {
+    pub tone: Tone,
+    pub label: &'static str,
+}
+
+impl From<State> for Badge {
+    fn from(state: State) -> Self {
+        match state {
+            State::Applying => Tone::Busy.badge("Applying"),
+            State::Unknown => Tone::Bad.badge("Unknown"),
+            State::Failed => Tone::Bad.badge("Failed"),
+            State::Waiting => Tone::Busy.badge("Waiting"),
+            State::Pending => Tone::Caution.badge("Pending"),
+            State::Drifted => Tone::Caution.badge("Drifted"),
+            State::Blocked => Tone::Bad.badge("Blocked"),
+            State::Unverified => Tone::Caution.badge("Unverified"),
+            State::InSync => Tone::Good.badge("In sync"),
+        }
+    }
+}
+
+#[derive(Template)]
+#[template(
+    ext = "html",
+    source = r#"<code title="{{ commit.id }}">{{ commit.id.short() }}</code> <bdi>{{ commit.subject }}</bdi>"#
+)]
+pub struct CommitLine<'a> {
+    commit: &'a Commit,
+}
+
+impl<'a> CommitLine<'a> {
+    pub fn of(commit: &'a Commit) -> Self {
+        Self { commit }
+    }
+}
+
+/// A message, with what it puts in backticks as code.
+#[derive(Template)]
+#[template(
+    ext = "html",
+    source = "{% for piece in self.pieces() %}\
+              {% if loop.index0 % 2 == 1 %}<code>{{ piece }}</code>{% else %}{{ piece }}{% endif %}{% endfor %}"
+)]
+pub struct Prose {
+    text: String,
+}
+
+impl Prose {
+    /// Every second one is code.
+    fn pieces(&self) -> Vec<&str> {
+        let is_balanced = self.text.matches('`').count().is_multiple_of(2);
+        if is_balanced { self.text.split('`').collect() } else { vec![&self.text] }
+    }
+}
+
+impl<T: Into<String>> From<T> for Prose {
+    fn from(text: T) -> Self {
+        Self { text: text.into() }
+    }
+}
+
+/// A time as its distance from now, which needs no time zone.
+#[derive(Template)]
+#[template(
+    ext = "html",
+    source = r#"<time datetime="{{ at.format("%FT%TZ") }}" title="{{ at.format("%F %T UTC") }}">{{ words }}</time>"#
+)]
+pub struct Moment {
+    at: DateTime<Utc>,
+    words: String,
+}
+
+impl Moment {
+    /// "3 min ago", or "in 2 h".
+    pub fn relative(at: DateTime<Utc>, now: DateTime<Utc>) -> Self {
+        let words = match now - at {
+            past if past < -TimeDelta::seconds(1) => format!("in {}", span(-past)),
+            past if past < TimeDelta::minutes(1) => "just now".into(),
+            past => format!("{} ago", span(past)),
+        };
+        Self { at, words }
+    }
+
+    /// "3 min".
+    pub fn elapsed(at: DateTime<Utc>, now: DateTime<Utc>) -> Self {
+        Self { at, words: span(now - at) }
+    }
+}
+
+impl HtmlSafe for Icon {}
+impl HtmlSafe for Badge {}
+impl HtmlSafe for CommitLine<'_> {}
+impl HtmlSafe for Prose {}
+impl HtmlSafe for Moment {}
+
+/// Never in seconds, so that a page at rest stays the same for a minute.
+pub fn span(length: TimeDelta) -> String {
+    match (length.num_days(), length.num_hours(), length.num_minutes()) {
+        (days @ 2.., ..) => format!("{days} days"),
+        (_, hours @ 2.., _) => format!("{hours} h"),
+        (.., minutes @ 1..) => format!("{minutes} min"),
+        _ => "under a minute".into(),
+    }
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_are_told_from_now_in_both_directions() {
+        let now = DateTime::UNIX_EPOCH;
+        let words = [0, -59, -60, -7199, -7200, -172_800, 30, 600]
+            .map(|seconds| Moment::relative(now + TimeDelta::seconds(seconds), now).words);
+        assert_eq!(
+            words.join(", "),
+            "just now, just now, 1 min ago, 119 min ago, 2 h ago, 2 days ago, in under a minute, in 10 min"
+        );
+    }
+
+    #[test]
+    fn prose_is_escaped_inside_and_outside_its_code() {
+        assert_eq!(Prose::from("<a> `<b>`").to_string(), "&#60;a&#62; <code>&#60;b&#62;</code>");
+        assert_eq!(Prose::from("one ` alone").to_string(), "one ` alone");
+    }
+}

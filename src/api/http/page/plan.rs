@@ -1,0 +1,138 @@
+//! A plan with its old and new values, and what it found but will not change.
+
+use super::parts::{Badge, CommitLine, Prose, Tone};
+use crate::plan::{ChangeView, Kind, Note, NoteKind};
+use crate::policy::target::{Applying, OutcomeStatus, Status};
+
+/// More changes than this are folded away.
+const UNFOLDED: usize = 8;
+/// More than this are left to the command line, so that a page stays small.
+const SHOWN: usize = 400;
+
+pub struct Plan<'a> {
+    /// Otherwise it is the last that could be made, and says nothing of now.
+    pub is_current: bool,
+    /// Everything was compared, and nothing differs.
+    pub is_in_sync: bool,
+    pub commit: Option<CommitLine<'a>>,
+    pub total: usize,
+    pub unfolded: Vec<Change<'a>>,
+    pub folded: Vec<Change<'a>>,
+    pub left_out: usize,
+    pub due: &'a [String],
+    /// Those that are about no application of the manifest.
+    pub notes: Vec<(Badge, Prose)>,
+    pub unmanaged: &'a [String],
+}
+
+pub struct Change<'a> {
+    pub view: &'a ChangeView,
+    /// Names it from one plan to the next.
+    pub step: String,
+    pub marks: Vec<Badge>,
+}
+
+impl<'a> Plan<'a> {
+    pub fn of(status: &'a Status) -> Option<Self> {
+        let record = &status.record;
+        let (plan, is_current) = (record.plan.as_ref()?, record.current_plan().is_some());
+        let mut changes = plan.actions.iter().take(SHOWN).map(|view| Change::new(view, status));
+        let is_told_elsewhere =
+            |note: &Note| note.message.is_empty() || (is_current && record.applications.contains(&note.target));
+        let notes = plan.notes.iter().filter(|note| !is_told_elsewhere(note));
+        Some(Self {
+            is_current,
+            is_in_sync: is_current && plan.in_sync && record.due.is_empty() && status.applying.is_none(),
+            commit: record.planned.as_ref().filter(|_| is_current).map(CommitLine::of),
+            total: plan.actions.len(),
+            unfolded: changes.by_ref().take(UNFOLDED).collect(),
+            folded: changes.collect(),
+            left_out: plan.actions.len().saturating_sub(SHOWN),
+            due: &record.due,
+            notes: notes.take(SHOWN).map(|note| (note_badge(note.kind), note.to_string().into())).collect(),
+            unmanaged: &plan.unmanaged,
+        })
+    }
+}
+
+impl<'a> Change<'a> {
+    fn new(view: &'a ChangeView, status: &Status) -> Self {
+        let step = format!("{} {}", view.kind, view.qualified_target());
+        // With `heal: false`, an approval leaves out what only undoes drift.
+        let approval_mark = status.record.awaiting.as_ref().and_then(|awaiting| {
+            let is_same_step = |other: &&ChangeView| {
+                (other.kind, &other.server, &other.target) == (view.kind, &view.server, &view.target)
+            };
+            match awaiting.actions.iter().find(is_same_step) {
+                None => Some(Tone::Unknown.badge("Not part of the approval")),
+                Some(approved) if approved.fields != view.fields => {
+                    Some(Tone::Unknown.badge("The approval leaves its drifted fields"))
+                }
+                Some(_) => None,
+            }
+        });
+        let marks = [
+            status.applying.as_ref().and_then(|applying| progress(applying, &step)),
+            status.record.failures.contains_key(&step).then(|| Tone::Bad.badge("Failed")),
+            view.drift.then(|| Tone::Caution.badge("Changed on the server")),
+            view.unverified.then(|| Tone::Caution.badge("Unverified")),
+            view.frozen.as_ref().map(|_| Tone::Busy.badge("Frozen")),
+            approval_mark,
+        ];
+        let mut marks: Vec<_> = marks.into_iter().flatten().collect();
+        marks.dedup();
+        Self { view, step, marks }
+    }
+
+    pub fn action(&self) -> &'static str {
+        match self.view.kind {
+            Kind::ServerTeam => "Server's team",
+            Kind::ServerLabels => "Server's labels",
+            Kind::ProjectCreate => "New project",
+            Kind::EnvironmentCreate => "New environment",
+            Kind::AppCreate => "New application",
+            Kind::AppMove => "Move",
+            Kind::AppBranch => "Branch",
+            Kind::AppLimits | Kind::DeclarationLimits => "Limits",
+            Kind::AppHealth | Kind::DeclarationHealth => "Health check",
+            Kind::AppDomain | Kind::DeclarationDomains => "Domains",
+            Kind::AppDatabase => "Databases",
+            Kind::AppEnv | Kind::DeclarationEnv => "Variables",
+            Kind::AppFile => "Files",
+            Kind::DeclarationKeepReleases => "Kept releases",
+            Kind::DeclarationSource => "Source options",
+            Kind::DeclarationCompose => "Compose settings",
+            Kind::DeclarationBuild => "Build",
+            Kind::DeclarationHooks => "Hooks",
+            Kind::DeclarationPrune => "Removal",
+            Kind::DeclarationTasks => "Tasks",
+            Kind::AppBackups => "Backups",
+            Kind::CronSet | Kind::CronState => "Cron job",
+            Kind::PlacementSet => "Placement",
+        }
+    }
+}
+
+fn progress(applying: &Applying, step: &str) -> Option<Badge> {
+    match applying.finished.get(step) {
+        Some(OutcomeStatus::Applied | OutcomeStatus::Unchanged) => Some(Tone::Good.badge("Done")),
+        Some(OutcomeStatus::Queued | OutcomeStatus::Waiting) => Some(Tone::Busy.badge("Waiting")),
+        Some(OutcomeStatus::Blocked) => Some(Tone::Bad.badge("Rejected")),
+        Some(OutcomeStatus::Failed) => Some(Tone::Bad.badge("Failed")),
+        Some(OutcomeStatus::Skipped) => Some(Tone::Unknown.badge("Skipped")),
+        None => (applying.step == step).then(|| Tone::Busy.badge("Under way")),
+    }
+}
+
+fn note_badge(kind: NoteKind) -> Badge {
+    match kind {
+        NoteKind::Unread => Tone::Bad.badge("Not read"),
+        NoteKind::Blocked => Tone::Bad.badge("Blocked"),
+        NoteKind::Busy => Tone::Busy.badge("Busy"),
+        NoteKind::Unverified => Tone::Caution.badge("Unverified"),
+        NoteKind::Unhealthy => Tone::Bad.badge("Unhealthy"),
+        NoteKind::NotLive => Tone::Caution.badge("Not live"),
+        NoteKind::Warning => Tone::Caution.badge("Warning"),
+        NoteKind::Unmanaged => Tone::Unknown.badge("Not in the manifest"),
+    }
+}

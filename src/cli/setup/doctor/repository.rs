@@ -1,0 +1,77 @@
+//! Whether each repository can be fetched, and has what its targets follow.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::report::{Area, Finding, Report};
+use crate::adapters::git::{GitError, Mirror};
+use crate::daemon::ResolvedConfig;
+use crate::model::names::{CommitId, ConfigName};
+use crate::reconcile::{ManifestSource, ResolvedTarget};
+
+/// What a pass would read now.
+pub enum Revision {
+    Commit(CommitId),
+    Directory,
+}
+
+/// Gives the revision of each target that has one.
+pub async fn examine_all(resolved: &ResolvedConfig, report: &mut Report) -> BTreeMap<ConfigName, Revision> {
+    let mut revisions = BTreeMap::new();
+    for (name, repository) in &resolved.repositories {
+        let targets: Vec<_> = resolved.targets.values().filter(|setup| setup.identity.repository == *name).collect();
+        match &repository.source {
+            _ if targets.is_empty() => report.add(Area::Repository, name, Finding::skipped("no target uses it")),
+            ManifestSource::Git(mirror) => revisions.extend(fetch(name, mirror, &targets, report).await),
+            ManifestSource::Directory(root, _) => match root.read_dir() {
+                Ok(_) => {
+                    report.add(Area::Repository, name, Finding::ok(format!("{} can be read", root.display())));
+                    revisions.extend(targets.iter().map(|setup| (setup.identity.name.clone(), Revision::Directory)));
+                }
+                Err(error) => {
+                    let message = format!("cannot read {}: {error}", root.display());
+                    let remedy =
+                        "correct `directory`, and let the agent's user read it; the service cannot see /home or /root";
+                    report.add(Area::Repository, name, Finding::failed(message, remedy));
+                }
+            },
+        }
+    }
+    revisions
+}
+
+async fn fetch(
+    name: &ConfigName,
+    mirror: &Mirror,
+    targets: &[&Arc<ResolvedTarget>],
+    report: &mut Report,
+) -> Vec<(ConfigName, Revision)> {
+    let references: Vec<_> = targets.iter().map(|setup| setup.target.reference()).collect();
+    let heads = match mirror.fetch(&references).await {
+        Ok(heads) => heads,
+        Err(error) => {
+            report.add(Area::Repository, name, Finding::failed(&error, remedy_for(&error)));
+            return Vec::new();
+        }
+    };
+    report.add(Area::Repository, name, Finding::ok("it can be fetched"));
+    let mut revisions = Vec::new();
+    for (ResolvedTarget { identity, .. }, head) in targets.iter().map(|setup| &***setup).zip(heads) {
+        let finding = match &head {
+            Ok(commit) => Finding::ok(format!("{} is at {} {}", identity.reference, commit.id.short(), commit.subject)),
+            Err(error) => Finding::failed(error, "correct the target's `branch`, `tag`, `semver` or `commit`"),
+        };
+        report.add(Area::Commit, &identity.name, finding);
+        revisions.extend(head.map(|commit| (identity.name.clone(), Revision::Commit(commit.id))));
+    }
+    revisions
+}
+
+fn remedy_for(error: &GitError) -> &'static str {
+    match error {
+        GitError::Denied(_) => "give the repository a `token`, or an `ssh_key`, that may read it",
+        GitError::HostKey(_) => "`ssh-keyscan HOST` prints the keys for `known_hosts`; compare them with the forge's",
+        GitError::Disk(_) => "make room in the temporary folder, or set TMPDIR",
+        _ => "try `git ls-remote` with its `url` on this host, as the agent's user",
+    }
+}

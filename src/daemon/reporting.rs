@@ -1,0 +1,86 @@
+//! The tasks that tell people: statuses and plans for each forge, and a courier for each receiver.
+//!
+//! They read what passes have left, and no pass ever waits for one of them.
+
+mod notification_producer;
+mod notification_sender;
+mod posted;
+mod queue;
+mod review;
+mod reviewer;
+mod statuses;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::{join_all, join3};
+pub use notification_producer::NotificationProducer;
+use notification_sender::NotificationSender;
+pub use notification_sender::Recipient;
+use posted::PostedToForge;
+pub use queue::Queue;
+use reviewer::Reviewer;
+use statuses::Statuses;
+use tokio::task::JoinSet;
+
+use super::Daemon;
+use crate::adapters::git::PullCache;
+use crate::reconcile::{ManifestSource, ResolvedTarget};
+
+/// For all that `run --once` has to tell. The rest is told by the next run.
+const ONCE_WITHIN: Duration = Duration::from_secs(120);
+
+/// For the configuration in force. A reload ends them at any point and makes new ones.
+#[derive(Default)]
+pub struct Reporters {
+    statuses: Vec<Statuses>,
+    reviewers: Vec<Reviewer>,
+    senders: Vec<NotificationSender>,
+}
+
+impl Reporters {
+    pub fn new(daemon: &Daemon) -> Self {
+        let (resolved, services) = (daemon.resolved(), &daemon.services);
+        let mut reporters = Self::default();
+        for (name, forge) in &resolved.reporting.forges {
+            let targets: Vec<_> =
+                resolved.targets.values().filter(|setup| setup.identity.repository == *name).cloned().collect();
+            let Some(ManifestSource::Git(mirror)) = targets.first().map(|setup| &setup.source) else { continue };
+            let posted = PostedToForge { repository: name.clone(), forge: forge.clone(), services: services.clone() };
+            if let Some(poller) = daemon.pollers.lock().get(name).filter(|_| forge.settings.plans()) {
+                let cache = PullCache::beside(mirror, daemon.state_dir.pull_cache(name));
+                reporters.reviewers.extend(Reviewer::new(posted.clone(), cache, &targets, poller.clone()));
+            }
+            if forge.settings.statuses() {
+                reporters.statuses.push(Statuses::new(posted, targets));
+            }
+        }
+        for recipient in resolved.reporting.recipients.values() {
+            reporters.senders.push(NotificationSender { recipient: recipient.clone(), resolved: resolved.clone() });
+        }
+        reporters
+    }
+
+    pub fn spawn(self, tasks: &mut JoinSet<()>) {
+        self.statuses.into_iter().for_each(|statuses| drop(tasks.spawn(statuses.run())));
+        self.reviewers.into_iter().for_each(|reviewer| drop(tasks.spawn(reviewer.run())));
+        self.senders.into_iter().for_each(|notification_sender| drop(tasks.spawn(notification_sender.run())));
+    }
+
+    /// One round of each, with no retry.
+    pub async fn once(mut self) {
+        let rounds = join3(
+            join_all(self.statuses.iter_mut().map(Statuses::round)),
+            join_all(self.reviewers.iter_mut().map(Reviewer::round)),
+            join_all(self.senders.iter().map(NotificationSender::round)),
+        );
+        if tokio::time::timeout(ONCE_WITHIN, rounds).await.is_err() {
+            tracing::warn!("a forge or a receiver is slow; the next run tells the rest");
+        }
+    }
+}
+
+/// The first wait after a failure of the forge.
+fn first_retry(targets: &[Arc<ResolvedTarget>]) -> Duration {
+    targets.iter().map(|setup| setup.target.retry()).min().unwrap_or_default()
+}

@@ -1,0 +1,105 @@
+//! Posts to a forge only what it has not been told, by this process or by an earlier one.
+
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::adapters::forge::{Forge, ForgeError};
+use crate::model::names::{CommitId, ConfigName};
+use crate::policy::messages::{CommitStatus, Phase};
+use crate::reconcile::Services;
+
+/// After this many, new words are no reason for another. Most forges keep every status, and GitHub only 1,000.
+const REWORDINGS: u32 = 20;
+
+#[derive(Clone)]
+pub struct PostedToForge {
+    pub repository: ConfigName,
+    pub forge: Arc<Forge>,
+    pub services: Arc<Services>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct PostedStatus {
+    phase: Phase,
+    fingerprint: String,
+    count: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+struct PostedComment {
+    id: u64,
+    fingerprint: String,
+}
+
+impl PostedToForge {
+    pub async fn status(&self, commit: &CommitId, subject: &str, verdict: &CommitStatus) -> Result<(), ForgeError> {
+        let (series, key) = (self.statuses_of(subject), commit.to_string());
+        let fingerprint = self.fingerprint(&verdict.description);
+        let earlier: Option<PostedStatus> = self.recall(&series, &key);
+        let is_told = |earlier: &PostedStatus| {
+            earlier.phase == verdict.phase && (earlier.fingerprint == fingerprint || earlier.count >= REWORDINGS)
+        };
+        if earlier.as_ref().is_some_and(is_told) {
+            return Ok(());
+        }
+        match self.forge.set_status(commit, subject, verdict).await {
+            // It counts as told, or it would be sent for ever.
+            Err(error @ ForgeError::Rejected(_)) => {
+                tracing::warn!(repository = %self.repository, commit = commit.short(), %error, "status rejected");
+            }
+            result => result?,
+        }
+        let count = earlier.map_or(0, |earlier| earlier.count).saturating_add(1);
+        self.remember(&series, &key, &PostedStatus { phase: verdict.phase, fingerprint, count });
+        tracing::debug!(commit = commit.short(), subject, description = verdict.description, "status set");
+        Ok(())
+    }
+
+    pub fn phase(&self, commit: &CommitId, subject: &str) -> Option<Phase> {
+        self.recall(&self.statuses_of(subject), &commit.to_string()).map(|posted: PostedStatus| posted.phase)
+    }
+
+    /// The commits whose status is neither a success nor a failure.
+    pub fn unfinished(&self, subject: &str) -> Vec<CommitId> {
+        let posted = self.services.store.posts::<PostedStatus>(&self.statuses_of(subject)).unwrap_or_default();
+        let open = posted.into_iter().filter(|(_, posted)| matches!(posted.phase, Phase::Pending | Phase::Waiting));
+        open.filter_map(|(commit, _)| commit.parse().ok()).collect()
+    }
+
+    pub async fn comment(&self, pull: u64, text: &str) -> Result<(), ForgeError> {
+        let (series, key, fingerprint) = (self.series("comments"), pull.to_string(), self.fingerprint(text));
+        let earlier: Option<PostedComment> = self.recall(&series, &key);
+        if earlier.as_ref().is_none_or(|earlier| earlier.fingerprint != fingerprint) {
+            let id = self.forge.put_comment(pull, earlier.map(|earlier| earlier.id), text).await?;
+            self.remember(&series, &key, &PostedComment { id, fingerprint });
+        }
+        Ok(())
+    }
+
+    fn statuses_of(&self, subject: &str) -> String {
+        self.series(&format!("statuses/{subject}"))
+    }
+
+    /// What one forge was told says nothing of another.
+    fn series(&self, what: &str) -> String {
+        format!("{what} of {} at {}", self.forge.settings.name(), self.forge.address())
+    }
+
+    fn fingerprint(&self, text: &str) -> String {
+        self.services.store.key.start().add(text).hex()
+    }
+
+    /// A store that fails costs a repetition, which is better than silence.
+    fn recall<T: DeserializeOwned>(&self, series: &str, key: &str) -> Option<T> {
+        let recalled = self.services.store.post(series, key);
+        recalled.inspect_err(|error| tracing::warn!(%error, "could not read what was posted")).ok()?
+    }
+
+    fn remember(&self, series: &str, key: &str, posted: &impl Serialize) {
+        if let Err(error) = self.services.store.save_post(series, key, posted) {
+            tracing::warn!(%error, "could not store what was posted");
+        }
+    }
+}

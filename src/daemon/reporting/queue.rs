@@ -1,0 +1,83 @@
+//! The notices that one receiver is still to get. The store has a copy, but a full disk stops nothing: it is news.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use crate::adapters::metrics::DeliveryResult;
+use crate::adapters::store::StoreError;
+use crate::model::names::ConfigName;
+use crate::policy::messages::Notice;
+use crate::reconcile::Services;
+
+/// Beyond it the oldest go: after an outage, the newest say how things stand.
+const CAPACITY: usize = 100;
+
+pub struct Queue {
+    pub receiver: ConfigName,
+    services: Arc<Services>,
+    series: String,
+    /// With their ids, oldest first.
+    notices: Mutex<VecDeque<(String, Notice)>>,
+    bell: Notify,
+}
+
+impl Queue {
+    /// With what an earlier process left in it.
+    pub fn open(receiver: ConfigName, services: Arc<Services>) -> Self {
+        let series = format!("queue of {receiver}");
+        let left = services.store.posts(&series).inspect_err(complain).unwrap_or_default();
+        services.metrics.reporting.queued(&receiver, left.len());
+        Self { receiver, services, series, notices: Mutex::new(left.into()), bell: Notify::new() }
+    }
+
+    pub fn push(&self, notice: Notice) {
+        let id = format!("msg_{:032x}", fastrand::u128(..));
+        self.services.store.save_post(&self.series, &id, &notice).unwrap_or_else(|error| complain(&error));
+        let surplus = {
+            let mut notices = self.notices.lock();
+            notices.push_back((id, notice));
+            self.services.metrics.reporting.queued(&self.receiver, notices.len());
+            notices.front().filter(|_| notices.len() > CAPACITY).map(|(oldest, _)| oldest.clone())
+        };
+        if let Some(oldest) = surplus {
+            tracing::warn!(receiver = %self.receiver, "the queue of notifications is full; dropping the oldest");
+            self.settle(&oldest, DeliveryResult::Dropped);
+        }
+        self.bell.notify_one();
+    }
+
+    pub fn oldest(&self) -> Option<(String, Notice)> {
+        self.notices.lock().front().cloned()
+    }
+
+    /// So that the next try sends the same.
+    pub fn revise(&self, id: &str, revised: &Notice) {
+        if let Some((_, notice)) = self.notices.lock().iter_mut().find(|(other, _)| other == id) {
+            notice.clone_from(revised);
+        }
+    }
+
+    /// May end early.
+    pub async fn pushed(&self) {
+        self.bell.notified().await;
+    }
+
+    /// Counts what became of a try, and removes the notice unless it is to be tried again.
+    pub fn settle(&self, id: &str, result: DeliveryResult) {
+        let metrics = &self.services.metrics.reporting;
+        if result != DeliveryResult::Retried {
+            self.services.store.delete_post(&self.series, id).unwrap_or_else(|error| complain(&error));
+            let mut notices = self.notices.lock();
+            notices.retain(|(other, _)| other != id);
+            metrics.queued(&self.receiver, notices.len());
+        }
+        metrics.delivered(&self.receiver, result);
+    }
+}
+
+fn complain(error: &StoreError) {
+    tracing::warn!(%error, "a restart would lose or repeat a notification");
+}

@@ -1,0 +1,146 @@
+//! Several files and an environment to one manifest.
+//!
+//! Each file is parsed on its own, its values are expanded, and the trees are merged. Text is never parsed twice, so no
+//! value can add structure, and every part keeps the file and line that it came from.
+
+mod choices;
+mod declarations;
+mod expressions;
+mod includes;
+mod jinja;
+mod merge;
+mod paths;
+mod placeholders;
+mod render;
+mod schema;
+mod shared;
+mod shield;
+mod values;
+mod variables;
+mod walk;
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+pub use choices::{Choices, Given};
+use expressions::Meter;
+pub use expressions::{Answer, Evaluator, Failure, InProcess, Question};
+use includes::Layer;
+pub use schema::schema;
+use variables::Variables;
+use walk::Allowance;
+
+use crate::documents::declaration::Declaration;
+use crate::documents::manifest::Manifest;
+use crate::documents::yaml::{Node, Reader};
+use crate::model::diagnostic::{Diagnostic, Faults};
+
+/// The files of a repository. It is all that composing can reach.
+pub trait Files {
+    /// A file that is too large may come back with one byte more than `limit`.
+    fn read(&self, path: &str, limit: u64) -> Result<Vec<u8>, String>;
+
+    /// What a folder holds, in any order: nothing if it does not exist. The root is the empty path.
+    fn list(&self, folder: &str) -> Result<Vec<Listed>, String>;
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Listed {
+    pub name: String,
+    /// False for a link to one, so that no walk goes in a circle.
+    pub is_folder: bool,
+}
+
+/// A manifest, or a file that is laid over one.
+pub struct Root {
+    pub path: String,
+    pub bytes: Vec<u8>,
+    /// Its folder, as seen from that of the first root.
+    pub folder: String,
+}
+
+/// Its relative paths start at the folder of the first root.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Composed {
+    pub manifest: Manifest,
+    /// By their paths as the manifest has them.
+    pub declarations: BTreeMap<String, Declaration>,
+    pub warnings: Vec<Diagnostic>,
+    /// It has `environments` to choose from.
+    pub has_environments: bool,
+}
+
+pub struct Composer<'a> {
+    pub files: &'a dyn Files,
+    /// A later one wins.
+    pub roots: &'a [Root],
+    pub choices: &'a Choices,
+    pub evaluator: &'a dyn Evaluator,
+}
+
+/// The manifest of a repository, which is the file at `path` with all that it includes.
+pub fn from_repository(
+    files: &dyn Files,
+    path: &str,
+    choices: &Choices,
+    evaluator: &dyn Evaluator,
+) -> Result<Composed, Faults> {
+    let unreadable = |reason| crate::model::diagnostic::Origin::start_of(path).says(reason);
+    let bytes = files.read(path, crate::documents::yaml::MAX_BYTES).map_err(unreadable)?;
+    Composer { files, roots: &[Root { path: path.into(), bytes, folder: String::new() }], choices, evaluator }.compose()
+}
+
+impl Composer<'_> {
+    pub fn compose(&self) -> Result<Composed, Faults> {
+        let mut reader = Reader::new();
+        let (tree, has_environments) = self.tree(&mut reader).unzip();
+        let manifest = tree.and_then(|tree| manifest_of(&tree, &mut reader));
+        let folder = self.roots.first().map_or("", |root| paths::folder_of(&root.path));
+        let declarations =
+            manifest.as_ref().map(|manifest| declarations::read(self.files, folder, manifest, &mut reader));
+        let ((manifest, declarations), warnings) = reader.finish(manifest.zip(declarations))?;
+        Ok(Composed { manifest, declarations, warnings, has_environments: has_environments == Some(true) })
+    }
+
+    /// One document that means the same as all of the files, with the warnings.
+    pub fn render(&self) -> Result<(serde_json::Value, Vec<Diagnostic>), Faults> {
+        let mut reader = Reader::new();
+        let tree = self.tree(&mut reader).map(|(tree, _)| tree).filter(|tree| manifest_of(tree, &mut reader).is_some());
+        reader.finish(tree.as_ref().map(render::document))
+    }
+
+    /// The environments that there are to choose from. Any fault is left for composing to report.
+    pub fn environments(&self) -> Vec<String> {
+        let layers = includes::layers(self.files, self.roots, &mut Allowance::default(), &mut Reader::new());
+        let names = variables::environments(&layers.unwrap_or_default());
+        if names.len() > variables::MAX_ENVIRONMENTS { Vec::new() } else { names }
+    }
+
+    /// And whether it has environments.
+    fn tree(&self, reader: &mut Reader) -> Option<(Node, bool)> {
+        let mut allowance = Allowance::default();
+        let layers = includes::layers(self.files, self.roots, &mut allowance, reader)?;
+        let mut variables = Variables::gather(&layers, self.choices, allowance, Meter::new(self.evaluator), reader)?;
+        let trees: Vec<_> = layers.iter().map(|layer| self.expand(layer, &mut variables, reader)).collect();
+        let trees: Vec<_> = trees.into_iter().collect::<Option<_>>()?;
+        variables.warn_of_unused(reader);
+        let tree = merge::merge(&trees, reader)?;
+        let tree = if layers.len() > 1 { paths::from_first_root(&tree, &layers) } else { tree };
+        Some((tree, !variables::environments(&layers).is_empty()))
+    }
+
+    fn expand(&self, layer: &Layer, variables: &mut Variables, reader: &mut Reader) -> Option<Node> {
+        if !layer.is_composed {
+            placeholders::warn_of_lookalikes(&layer.tree, reader);
+            return Some(layer.tree.clone());
+        }
+        let expanded = variables.expand(&walk::without(&layer.tree, &["includes", "vars", "environments"]), reader)?;
+        placeholders::fill_context(&expanded, self.choices, reader)
+    }
+}
+
+fn manifest_of(tree: &Node, reader: &mut Reader) -> Option<Manifest> {
+    Manifest::from_tree(&shared::spell_out(tree, reader)?, reader)
+}

@@ -1,0 +1,176 @@
+//! Walks the tree, knowing where it is, and gathers faults instead of stopping at the first.
+
+use std::fmt::Write;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::node::{Content, Entry, Node, Position};
+use super::{MAX_BYTES, encoding, tree};
+use crate::model::diagnostic::{Diagnostic, Faults, Origin};
+
+/// More than anyone reads; it keeps a hostile file from costing more than its size.
+pub const MAX_FAULTS: usize = 500;
+
+/// A type that a document can hold. One declaration gives both the reader and the schema, so they cannot disagree.
+pub trait FromYaml: Sized {
+    /// Whether `{}`, `[]` and `""` mean the same as leaving the key out.
+    const IS_SECTION: bool = false;
+    /// Whether a key left blank may stand for an omitted one.
+    const MAY_BE_BLANK: bool = true;
+
+    /// `None` only after telling the reader of a fault.
+    fn read(node: &Node, reader: &mut Reader) -> Option<Self>;
+
+    fn schema() -> Value;
+
+    /// What leaving the key out means; `None` makes it required.
+    fn omitted() -> Option<Self> {
+        None
+    }
+
+    /// What `null` means.
+    fn null() -> Option<Self> {
+        Self::omitted().filter(|_| Self::MAY_BE_BLANK)
+    }
+}
+
+pub struct Reader {
+    files: Vec<Arc<str>>,
+    path: String,
+    faults: Vec<Diagnostic>,
+    warnings: Vec<Diagnostic>,
+}
+
+impl Reader {
+    pub fn new() -> Self {
+        Self { files: Vec::new(), path: String::new(), faults: Vec::new(), warnings: Vec::new() }
+    }
+
+    /// The tree of one more file. `file` is only for messages.
+    pub fn open(&mut self, file: &str, bytes: &[u8]) -> Option<Node> {
+        self.files.push(file.into());
+        if bytes.len() as u64 > MAX_BYTES {
+            self.fault_at(self.position(1), "is larger than the limit of 1 MiB");
+            return None;
+        }
+        let text = encoding::decode(bytes, self)?;
+        tree::parse(&text, self)
+    }
+
+    /// Gives what was read with its warnings, unless there was a fault.
+    pub fn finish<T>(mut self, value: Option<T>) -> Result<(T, Vec<Diagnostic>), Faults> {
+        let unreadable = self.start().says("cannot be read");
+        self.warnings.sort();
+        self.warnings.dedup();
+        Faults::check(self.faults)?;
+        value.map(|value| (value, self.warnings)).ok_or_else(|| unreadable.into())
+    }
+
+    pub fn has_faults(&self) -> bool {
+        !self.faults.is_empty()
+    }
+
+    pub(super) fn newest_file(&self) -> usize {
+        self.files.len().saturating_sub(1)
+    }
+
+    /// The start of a line of the newest file.
+    pub(super) fn position(&self, line: usize) -> Position {
+        Position { file: self.newest_file(), ..Position::new(line, 1) }
+    }
+
+    pub fn origin(&self, Position { file, line, column }: Position) -> Origin {
+        Origin { file: self.files.get(file).cloned().unwrap_or_default(), line, column, path: self.path.clone() }
+    }
+
+    /// The first file as a whole.
+    pub fn start(&self) -> Origin {
+        Origin { path: String::new(), ..self.origin(Position::START) }
+    }
+
+    pub fn fault(&mut self, origin: &Origin, message: impl Into<String>) {
+        match self.faults.len() {
+            ..MAX_FAULTS => self.faults.push(origin.says(message)),
+            MAX_FAULTS => {
+                self.faults.push(origin.says(format!("has more faults than the {MAX_FAULTS} that are listed")))
+            }
+            _ => {}
+        }
+    }
+
+    pub fn warn(&mut self, origin: &Origin, message: impl Into<String>) {
+        if self.warnings.len() < MAX_FAULTS {
+            self.warnings.push(origin.says(message));
+        }
+    }
+
+    /// Lets a check tell a key that was left out from one that could not be read.
+    pub fn has_faults_in(&self, origin: &Origin) -> bool {
+        let inside = |path: &str| {
+            path.strip_prefix(&origin.path)
+                .is_some_and(|rest| origin.path.is_empty() || rest.is_empty() || rest.starts_with(['.', '[']))
+        };
+        self.faults.iter().any(|fault| inside(&fault.origin.path))
+    }
+
+    pub fn fault_at(&mut self, position: Position, message: impl Into<String>) {
+        self.fault(&self.origin(position), message);
+    }
+
+    pub fn refuse<T>(&mut self, node: &Node, message: impl Into<String>) -> Option<T> {
+        self.fault_at(node.position, message);
+        None
+    }
+
+    /// The scalar's text, as `parse` reads it.
+    pub fn parse<T>(&mut self, node: &Node, parse: impl FnOnce(&str) -> Result<T, String>) -> Option<T> {
+        match &node.content {
+            Content::Scalar(text) => parse(text).map_err(|message| self.fault_at(node.position, message)).ok(),
+            Content::Null => self
+                .refuse(node, "has no value: write one, or remove the key (quote \"\" or \"null\" to mean that text)"),
+            Content::Unfilled(_) => {
+                self.refuse(node, "cannot hold a resource's output: only `env`, `files` and `outputs` can")
+            }
+            Content::List(_) => self.refuse(node, "must be a single value, not a list"),
+            Content::Map(_) => self
+                .refuse(node, "must be a single value, not a mapping: quote text that holds `: ` or starts with `{`"),
+        }
+    }
+
+    pub fn entries<'n>(&mut self, node: &'n Node) -> Option<&'n [Entry]> {
+        match &node.content {
+            Content::Map(entries) => Some(entries),
+            Content::List(_) => self.refuse(node, "must be a mapping of `key: value` lines, not a list"),
+            _ => self.refuse(node, "must be a mapping of `key: value` lines, each with a plain space after its colon"),
+        }
+    }
+
+    pub fn in_key<T>(&mut self, key: &str, read: impl FnOnce(&mut Self) -> T) -> T {
+        // A slip such as `PASSWORD=hunter2` makes a key of a value, and that must not be shown.
+        let is_a_word = key.len() <= 64 && key.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
+        let dot = if self.path.is_empty() { "" } else { "." };
+        self.within(format_args!("{dot}{}", if is_a_word { key } else { "<key>" }), read)
+    }
+
+    pub fn in_item<T>(&mut self, index: usize, read: impl FnOnce(&mut Self) -> T) -> T {
+        self.within(format_args!("[{index}]"), read)
+    }
+
+    /// Reads a part that is under another key at the top of the document.
+    pub fn elsewhere<T>(&mut self, key: &str, read: impl FnOnce(&mut Self) -> T) -> T {
+        let here = std::mem::replace(&mut self.path, key.into());
+        let value = read(self);
+        self.path = here;
+        value
+    }
+
+    fn within<T>(&mut self, step: std::fmt::Arguments, read: impl FnOnce(&mut Self) -> T) -> T {
+        let length = self.path.len();
+        // Writing to a String cannot fail.
+        let _ = self.path.write_fmt(step);
+        let value = read(self);
+        self.path.truncate(length);
+        value
+    }
+}

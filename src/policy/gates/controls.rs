@@ -1,0 +1,91 @@
+//! What people have told a target.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use super::{Hold, Reason};
+use crate::model::names::{Commit, CommitId, ResourceId};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Controls {
+    pub suspension: Option<Suspension>,
+    /// By domain, or `node:domain`.
+    pub suspended_applications: BTreeMap<String, Suspension>,
+    pub pin: Option<Pin>,
+    pub approval: Option<Approval>,
+    /// A head that rewrote history, and was accepted.
+    pub accepted: Option<CommitId>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Attribution {
+    pub by: String,
+    pub at: DateTime<Utc>,
+    pub reason: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Suspension {
+    #[serde(flatten)]
+    pub signature: Attribution,
+    pub until: Option<DateTime<Utc>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Pin {
+    #[serde(flatten)]
+    pub signature: Attribution,
+    pub commit: Commit,
+    /// The target had already been let past this commit.
+    pub goes_back: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Approval {
+    #[serde(flatten)]
+    pub signature: Attribution,
+    pub digest: String,
+}
+
+impl fmt::Display for Attribution {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "by {}", self.by)?;
+        self.reason.as_ref().map_or(Ok(()), |reason| write!(f, ": {reason}"))
+    }
+}
+
+impl Suspension {
+    fn is_in_force(&self, now: DateTime<Utc>) -> bool {
+        self.until.is_none_or(|until| now < until)
+    }
+}
+
+impl Controls {
+    /// Suspending an application also suspends the cron jobs that belong to it.
+    pub fn suspension_of(
+        &self,
+        resource: &ResourceId,
+        applications: &[Option<String>],
+        now: DateTime<Utc>,
+    ) -> Option<Hold> {
+        let names =
+            applications.iter().flatten().map(|domain| resource.site().qualify(domain)).chain([resource.to_string()]);
+        let own =
+            names.filter_map(|name| Some((format!("{name} is suspended"), self.suspended_applications.get(&name)?)));
+        let mut candidates = self.suspension.iter().map(|suspension| ("suspended".to_owned(), suspension)).chain(own);
+        let (what, suspension) = candidates.find(|(_, suspension)| suspension.is_in_force(now))?;
+        Some(Hold::new(Reason::Suspended, format!("{what} {}", suspension.signature)).until(suspension.until))
+    }
+
+    pub fn drop_expired(&mut self, now: DateTime<Utc>) {
+        self.suspension.take_if(|suspension| !suspension.is_in_force(now));
+        self.suspended_applications.retain(|_, suspension| suspension.is_in_force(now));
+    }
+
+    pub fn suspensions(&self) -> impl Iterator<Item = &Suspension> {
+        self.suspension.iter().chain(self.suspended_applications.values())
+    }
+}

@@ -1,0 +1,80 @@
+//! For how long a target has been in sync and healthy on each recent commit.
+
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use super::{Hold, Reason};
+use crate::model::names::{CommitId, ConfigName};
+
+/// A target that follows tags may ask about a commit from a while ago.
+const COMMITS_KEPT: usize = 100;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Soaks(Vec<Soak>);
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Soak {
+    commit: CommitId,
+    since: DateTime<Utc>,
+    /// The last time that the server was read and found well.
+    confirmed: DateTime<Utc>,
+    /// Nobody has been able to look since then.
+    unwatched: bool,
+}
+
+impl Soaks {
+    /// Trouble on a commit starts its time again.
+    pub fn observe(&mut self, commit: &CommitId, is_well: bool, read_at: DateTime<Utc>) {
+        match self.0.last_mut() {
+            Some(soak) if soak.commit == *commit && is_well => {
+                if std::mem::take(&mut soak.unwatched) {
+                    soak.since += read_at - soak.confirmed;
+                }
+                soak.confirmed = read_at;
+            }
+            _ => {
+                self.0.retain(|soak| soak.commit != *commit);
+                self.0.extend(is_well.then(|| Soak {
+                    commit: commit.clone(),
+                    since: read_at,
+                    confirmed: read_at,
+                    unwatched: false,
+                }));
+                self.0.drain(..self.0.len().saturating_sub(COMMITS_KEPT));
+            }
+        }
+    }
+
+    /// Time in which the server cannot be seen neither counts nor starts the time again.
+    pub fn lose_sight(&mut self) {
+        self.0.iter_mut().last().into_iter().for_each(|soak| soak.unwatched = true);
+    }
+
+    /// When the current commit will have been well for `span`, unless that is confirmed already.
+    pub fn completes_at(&self, span: Duration) -> Option<DateTime<Utc>> {
+        self.0
+            .last()
+            .map(|soak| (soak.since + span, soak.confirmed))
+            .filter(|(end, confirmed)| confirmed < end)
+            .map(|(end, _)| end)
+    }
+
+    /// What holds a target that comes after `name`, whose soaks these are.
+    pub fn hold(&self, name: &ConfigName, commit: &CommitId, span: Duration) -> Option<Hold> {
+        let soak = self.0.iter().find(|soak| soak.commit == *commit);
+        if soak.is_some_and(|soak| soak.confirmed >= soak.since + span) {
+            return None;
+        }
+        let message = format!(
+            "{name} has not yet been in sync and healthy on {} for {}",
+            commit.short(),
+            humantime::format_duration(span)
+        );
+        Some(
+            Hold::new(Reason::After, message)
+                .until(soak.filter(|soak| Some(*soak) == self.0.last()).map(|soak| soak.since + span)),
+        )
+    }
+}

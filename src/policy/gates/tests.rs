@@ -1,0 +1,63 @@
+use chrono::TimeDelta;
+
+use super::*;
+use crate::model::names::{CommitId, Site};
+use crate::plan::{Difference, Value, Write};
+
+const RETRY: Duration = Duration::from_secs(5);
+
+fn minute(minutes: i64) -> DateTime<Utc> {
+    DateTime::UNIX_EPOCH + TimeDelta::minutes(minutes)
+}
+
+fn heal() -> Change {
+    Change {
+        resource: ResourceId::Application(Site::HERE, "a.test".parse().unwrap()),
+        applications: Vec::new(),
+        write: Write::Branch("main".into()),
+        differences: vec![Difference { field: "branch".into(), old: Value::Unset, new: Value::Unset, drifted: true }],
+        after: Vec::new(),
+        unverified: false,
+        lacks: Vec::new(),
+        freeze: None,
+    }
+}
+
+#[test]
+fn heals_slow_down_then_stop_and_only_a_quiet_period_resets_them() {
+    let (mut repeats, clean) = (FlapTracker::default(), Plan::default());
+    let mut waits = Vec::new();
+    for _ in 0..6 {
+        repeats.record(&heal(), &clean, minute(0));
+        repeats.forget_stable(&clean, minute(1));
+        waits.push(repeats.hold(&heal(), minute(0), RETRY).map(|hold| hold.until));
+    }
+    assert_eq!(waits, [None, None, Some(Some(minute(1))), Some(Some(minute(4))), Some(Some(minute(16))), Some(None)]);
+
+    let next_day = minute(24 * 60);
+    repeats.forget_stable(&Plan { changes: vec![heal()], ..Plan::default() }, next_day);
+    assert!(repeats.hold(&heal(), next_day, RETRY).is_some());
+    repeats.forget_stable(&clean, next_day);
+    assert!(repeats.hold(&heal(), next_day, RETRY).is_none());
+}
+
+#[test]
+fn a_soak_counts_only_time_that_was_watched_and_well() {
+    let (name, span) = ("staging".parse().unwrap(), Duration::from_secs(600));
+    let [first, second]: [CommitId; 2] = ["a", "b"].map(|digit| digit.repeat(40).parse().unwrap());
+    let mut soaks = Soaks::default();
+    let mut see = |commit, is_well, at, is_blind_before| {
+        if is_blind_before {
+            soaks.lose_sight();
+        }
+        soaks.observe(commit, is_well, minute(at));
+        soaks.hold(&name, &first, span).map(|hold| hold.until)
+    };
+    assert_eq!(see(&first, true, 0, false), Some(Some(minute(10))));
+    assert_eq!(see(&first, false, 5, false), Some(None));
+    assert_eq!(see(&first, true, 6, false), Some(Some(minute(16))));
+    assert_eq!(see(&first, true, 9, false), Some(Some(minute(16))));
+    assert_eq!(see(&first, true, 39, true), Some(Some(minute(46))));
+    assert_eq!(see(&first, true, 46, false), None);
+    assert_eq!(see(&second, false, 47, true), None);
+}

@@ -1,0 +1,147 @@
+//! The comment on a pull request, in the Markdown that all forges share. All foreign text is in code spans.
+
+use super::text::{counted, fitting, inert};
+use super::{CommitStatus, Phase};
+use crate::model::diagnostic::Faults;
+use crate::model::names::{CommitId, ConfigName};
+use crate::plan::{ChangeView, Note, NoteKind, PlanView};
+
+/// GitHub takes the least: 65,536 characters.
+const MAX_BYTES: usize = 60_000;
+/// Of a section, for all but its lists.
+const FRAME_BYTES: usize = 500;
+const MAX_SPAN_CHARS: usize = 300;
+const LINES_IN_A_CELL: usize = 12;
+
+/// What a pull request would do to one target.
+#[derive(Debug, Clone)]
+pub enum Finding {
+    Plan(PlanView),
+    Invalid(Faults),
+    /// The paths that it and the branch both changed.
+    Conflict(Vec<String>),
+    /// For a reason that lies in the pull request.
+    Unplannable(String),
+    /// For a reason that may pass. The error is for the log alone: it names hosts.
+    ServerUnread,
+}
+
+/// The same findings give the same text, so that the comment is edited only when there is news.
+pub fn comment(head: &CommitId, findings: &[(ConfigName, Finding)]) -> String {
+    let share = (MAX_BYTES / findings.len().max(1)).saturating_sub(FRAME_BYTES);
+    let sections = findings.iter().map(|(target, finding)| {
+        format!("### `{target}`: {}\n\n{}", finding.verdict().description, finding.details(share))
+    });
+    let (sections, left_out) = fitting(sections, MAX_BYTES);
+    let caveat =
+        "Nothing was applied. Variables, files and commands are compared with the branch, not with the server.";
+    format!("{sections}{}<sub>The plan of merging {}. {caveat}</sub>\n", more(left_out), head.short())
+}
+
+impl Finding {
+    /// It holds no foreign text.
+    pub fn verdict(&self) -> CommitStatus {
+        match self {
+            Self::Plan(plan) => {
+                let changes = match plan.actions.len() {
+                    0 => "No changes".to_owned(),
+                    count => format!("{} to make", counted(count, "change")),
+                };
+                match plan.count(NoteKind::Blocked) {
+                    _ if !self.is_whole() => Phase::Waiting.because(format!("{changes}, as far as could be read")),
+                    0 => Phase::Success.because(changes),
+                    blocked => Phase::Success.because(format!("{changes}; {blocked} blocked")),
+                }
+            }
+            Self::Invalid(_) => Phase::Failure.because("The merged manifest is invalid"),
+            Self::Conflict(_) => Phase::Failure.because("Not planned, because it conflicts with the branch"),
+            Self::Unplannable(_) => Phase::Failure.because("Could not be planned"),
+            Self::ServerUnread => Phase::Waiting.because("Not planned yet, because the server cannot be read"),
+        }
+    }
+
+    /// Whether planning again could not tell more.
+    pub fn is_whole(&self) -> bool {
+        match self {
+            Self::Plan(plan) => plan.count(NoteKind::Unread) + plan.count(NoteKind::Busy) == 0,
+            Self::ServerUnread => false,
+            Self::Invalid(_) | Self::Conflict(_) | Self::Unplannable(_) => true,
+        }
+    }
+
+    fn details(&self, max_bytes: usize) -> String {
+        match self {
+            Self::Plan(plan) => table(&plan.actions, max_bytes * 3 / 4) + &list(notes(plan), max_bytes / 4),
+            Self::Invalid(faults) => list(faults.to_string().lines().map(code), max_bytes),
+            Self::Conflict(paths) => {
+                let paths = list(paths.iter().map(|path| code(path)), max_bytes);
+                format!("Both changed these paths. Merge the branch into the pull request, or rebase it.\n\n{paths}")
+            }
+            Self::Unplannable(reason) => list([code(reason)], max_bytes),
+            Self::ServerUnread => "The agent will try again. Its log has the reason.\n".into(),
+        }
+    }
+}
+
+fn table(changes: &[ChangeView], max_bytes: usize) -> String {
+    if changes.is_empty() {
+        return String::new();
+    }
+    let (rows, left_out) = fitting(changes.iter().map(row), max_bytes);
+    format!("| Change | Resource | Details |\n|---|---|---|\n{rows}\n{}", more(left_out))
+}
+
+fn row(change: &ChangeView) -> String {
+    let lines = change.lines();
+    let mut details: Vec<_> = lines.iter().take(LINES_IN_A_CELL).map(|line| code(line)).collect();
+    if lines.len() > LINES_IN_A_CELL {
+        details.push(format!("and {} more", lines.len() - LINES_IN_A_CELL));
+    }
+    if !change.token_lacks.is_empty() {
+        details.push(format!("**The agent's token lacks** {}", code(&change.token_lacks.join(", "))));
+    }
+    details.extend(change.frozen.iter().map(|reason| format!("**Held by a freeze:** {}", code(reason))));
+    format!("| `{}` | {} | {} |", change.kind, code(&change.qualified_target()), details.join("<br>"))
+}
+
+fn notes(plan: &PlanView) -> impl Iterator<Item = String> {
+    let line = |note: &Note| match note.kind {
+        // What else runs on the server is no business of the pull request's.
+        NoteKind::Unmanaged => None,
+        NoteKind::Unread => Some(format!("unread: {}", code(&note.target))),
+        kind => Some(format!("{}: {}", kind.as_str().replace('_', " "), code(&note.to_string()))),
+    };
+    plan.notes.iter().filter_map(line)
+}
+
+fn list(items: impl IntoIterator<Item = String>, max_bytes: usize) -> String {
+    let (items, left_out) = fitting(items.into_iter().map(|item| format!("- {item}")), max_bytes);
+    if left_out == 0 { items } else { format!("{items}\n{}", more(left_out)) }
+}
+
+fn more(left_out: usize) -> String {
+    if left_out == 0 { String::new() } else { format!("And {left_out} more, which do not fit here.\n\n") }
+}
+
+fn code(text: &str) -> String {
+    match inert(text, MAX_SPAN_CHARS) {
+        // Two backticks together would open a span that the next text could close.
+        empty if empty.is_empty() => empty,
+        line => format!("`{line}`"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_comment_fits_however_much_was_found() {
+        let head = "a".repeat(40).parse().unwrap();
+        for targets in [1, 7, 1000] {
+            let finding = Finding::Conflict(vec!["😀".repeat(400); 100]);
+            let text = comment(&head, &vec![("t".parse().unwrap(), finding); targets]);
+            assert!(text.len() < 61_000 && text.contains("more, which do not fit"), "{}", text.len());
+        }
+    }
+}
