@@ -75,7 +75,7 @@ impl Daemon {
     }
 
     async fn fetch(&self, worker: &Worker) {
-        let poller = self.pollers.lock().get(&worker.setup().identity.repository).cloned();
+        let poller = self.pollers.lock().get(&worker.target().identity.repository).cloned();
         if let Some(poller) = poller {
             worker.stop.run_until_cancelled(poller.fetch_now(Trigger::Command)).await;
         }

@@ -62,7 +62,7 @@ impl Poller {
                 () = ticker.tick(), if retry_at.is_none() => { self.ask(Trigger::Poll); continue }
             };
             let workers: Vec<_> =
-                daemon.workers().into_iter().filter(|worker| worker.setup().identity.repository == name).collect();
+                daemon.workers().into_iter().filter(|worker| worker.target().identity.repository == name).collect();
             let succeeded = match &repository.source {
                 ManifestSource::Git(mirror) if !workers.is_empty() => {
                     fetch(&name, mirror, &workers, &round.request, &daemon).await
@@ -73,7 +73,7 @@ impl Poller {
                 }
             };
             failures = if succeeded { 0 } else { failures + 1 };
-            let first_wait = workers.iter().map(|worker| worker.setup().target.retry()).min();
+            let first_wait = workers.iter().map(|worker| worker.target().config.retry()).min();
             retry_at = first_wait
                 .filter(|_| !succeeded)
                 .map(|first| Instant::now() + backoff(first, failures).mul_f64(1.0 + fastrand::f64() / 4.0));
@@ -96,12 +96,12 @@ async fn fetch(
     triggers: &BTreeSet<Trigger>,
     daemon: &Daemon,
 ) -> bool {
-    let setups: Vec<_> = workers.iter().map(|worker| worker.setup()).collect();
+    let targets: Vec<_> = workers.iter().map(|worker| worker.target()).collect();
     // The cache keeps only the history of what is wanted, and a pinned commit may have left its branch.
-    let pins = setups.iter().filter_map(|setup| daemon.services.registry.get(&setup.identity.name)?.controls.pin);
+    let pins = targets.iter().filter_map(|target| daemon.services.registry.get(&target.identity.name)?.controls.pin);
     let mut wanted = Vec::new();
     for reference in
-        setups.iter().map(|setup| setup.target.reference()).chain(pins.map(|pin| Reference::Commit(pin.commit.id)))
+        targets.iter().map(|target| target.config.reference()).chain(pins.map(|pin| Reference::Commit(pin.commit.id)))
     {
         if !wanted.contains(&reference) {
             wanted.push(reference);
@@ -113,16 +113,16 @@ async fn fetch(
     if let Err(error) = &fetched {
         tracing::warn!(repository = %name, %error, "fetch failed");
     }
-    for (worker, setup) in workers.iter().zip(&setups) {
+    for (worker, target) in workers.iter().zip(&targets) {
         let found = fetched
             .as_ref()
-            .map(|commits| wanted.iter().zip(commits).find(|(reference, _)| **reference == setup.target.reference()));
+            .map(|commits| wanted.iter().zip(commits).find(|(reference, _)| **reference == target.config.reference()));
         let commit = match found {
             Ok(Some((_, commit))) => commit.clone().map_err(|error| error.to_string()),
             Ok(None) => Err("the fetch did not name the reference".into()),
             Err(error) => Err(error.to_string()),
         };
-        worker.tell(Some(Head { origin: setup.origin.clone(), commit }), triggers);
+        worker.tell(Some(Head { origin: target.origin.clone(), commit }), triggers);
     }
     fetched.is_ok()
 }

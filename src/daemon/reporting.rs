@@ -44,8 +44,8 @@ impl Reporters {
         let mut reporters = Self::default();
         for (name, forge) in &resolved.reporting.forges {
             let targets: Vec<_> =
-                resolved.targets.values().filter(|setup| setup.identity.repository == *name).cloned().collect();
-            let Some(ManifestSource::Git(mirror)) = targets.first().map(|setup| &setup.source) else { continue };
+                resolved.targets.values().filter(|target| target.identity.repository == *name).cloned().collect();
+            let Some(ManifestSource::Git(mirror)) = targets.first().map(|target| &target.source) else { continue };
             let posted = PostedToForge { repository: name.clone(), forge: forge.clone(), services: services.clone() };
             if let Some(poller) = daemon.pollers.lock().get(name).filter(|_| forge.settings.plans()) {
                 let cache = PullCache::beside(mirror, daemon.state_dir.pull_cache(name));
@@ -82,5 +82,5 @@ impl Reporters {
 
 /// The first wait after a failure of the forge.
 fn first_retry(targets: &[Arc<ResolvedTarget>]) -> Duration {
-    targets.iter().map(|setup| setup.target.retry()).min().unwrap_or_default()
+    targets.iter().map(|target| target.config.retry()).min().unwrap_or_default()
 }

@@ -133,10 +133,10 @@ impl ResolvedConfig {
             clients.extend(preparer.client(name, server, &clients)?.map(|client| (name.clone(), client)));
         }
         for (name, target) in config.targets.iter() {
-            let setup = clients
+            let target = clients
                 .get(&target.server.value)
                 .and_then(|client| preparer.target(name, target, &resolved, client, &own));
-            resolved.targets.extend(setup.map(|setup| (name.clone(), Arc::new(setup))));
+            resolved.targets.extend(target.map(|target| (name.clone(), Arc::new(target))));
         }
         Faults::check(preparer.faults)?;
         Ok(Self { files: preparer.files, ..resolved })
@@ -209,9 +209,9 @@ impl Preparer<'_> {
             .earlier
             .iter()
             .flat_map(|earlier| earlier.targets.values())
-            .filter(|setup| setup.identity.server == *name);
+            .filter(|target| target.identity.server == *name);
         if let Some(same) =
-            made.values().chain(earlier.map(|setup| &setup.client)).find(|client| client.endpoint == endpoint)
+            made.values().chain(earlier.map(|target| &target.client)).find(|client| client.endpoint == endpoint)
         {
             return Ok(Some(same.clone()));
         }
@@ -260,7 +260,7 @@ impl Preparer<'_> {
                 apply: target.apply(),
                 heal: target.heal(),
             },
-            target: target.clone(),
+            config: target.clone(),
             source: repository.source.clone(),
             origin,
             trusted_keys: target.signed_by.as_ref().map(|files| self.trusted_keys(files)),

@@ -82,7 +82,7 @@ impl Supervisor {
         let pollers: Vec<_> = self.daemon.pollers.lock().values().cloned().collect();
         let workers = self.daemon.workers();
         let is_behind = |worker: &&Arc<Worker>| {
-            let status = self.daemon.services.registry.get(&worker.setup().identity.name);
+            let status = self.daemon.services.registry.get(&worker.target().identity.name);
             status.is_some_and(|status| status.record.holds.iter().any(|hold| hold.reason == Reason::After))
         };
         let rounds = async {
@@ -140,8 +140,8 @@ impl Supervisor {
     async fn install(&mut self, resolved: Arc<ResolvedConfig>, trigger: Trigger) -> Result<(), SetupError> {
         let (daemon, services) = (&self.daemon, &self.daemon.services);
         let mut memories = Vec::new();
-        for (name, setup) in resolved.targets.iter().filter(|(name, _)| !daemon.workers.lock().contains_key(*name)) {
-            memories.push((name, setup, services.store.load(name)?));
+        for (name, target) in resolved.targets.iter().filter(|(name, _)| !daemon.workers.lock().contains_key(*name)) {
+            memories.push((name, target, services.store.load(name)?));
         }
         // A fetch that is cut short is made again below, by the new settings.
         self.pollers.shutdown().await;
@@ -150,22 +150,22 @@ impl Supervisor {
         services.metrics.configure(&resolved.config);
 
         daemon.workers.lock().retain(|name, worker| {
-            let setup = resolved.targets.get(name);
-            match setup {
-                Some(setup) => {
-                    worker.reconfigure(setup.clone());
-                    services.registry.edit(name, |status| status.identity = setup.identity.clone());
+            let target = resolved.targets.get(name);
+            match target {
+                Some(target) => {
+                    worker.reconfigure(target.clone());
+                    services.registry.edit(name, |status| status.identity = target.identity.clone());
                 }
                 None => {
                     worker.stop.cancel();
                     services.registry.remove(name);
                 }
             }
-            setup.is_some()
+            target.is_some()
         });
-        for (name, setup, memory) in memories {
-            let worker = Arc::new(Worker::new(setup.clone(), daemon.stop.child_token()));
-            let reconciler = Reconciler::new(setup, memory, services.clone(), worker.stop.clone());
+        for (name, target, memory) in memories {
+            let worker = Arc::new(Worker::new(target.clone(), daemon.stop.child_token()));
+            let reconciler = Reconciler::new(target, memory, services.clone(), worker.stop.clone());
             daemon.workers.lock().insert(name.clone(), worker.clone());
             self.workers.spawn(worker.run(reconciler, daemon.clone(), self.scheduler.clone()));
         }

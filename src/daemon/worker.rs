@@ -25,30 +25,30 @@ pub struct Worker {
     pub stop: CancellationToken,
     /// An approval is on its way to a pass.
     pub approving: AtomicBool,
-    setup: Mutex<Arc<ResolvedTarget>>,
+    target: Mutex<Arc<ResolvedTarget>>,
     head: Mutex<Option<Head>>,
     files: Mutex<Vec<PathBuf>>,
 }
 
 impl Worker {
-    pub fn new(setup: Arc<ResolvedTarget>, stop: CancellationToken) -> Self {
+    pub fn new(target: Arc<ResolvedTarget>, stop: CancellationToken) -> Self {
         Self {
             inbox: Inbox::default(),
             stop,
             approving: AtomicBool::new(false),
-            setup: Mutex::new(setup),
+            target: Mutex::new(target),
             head: Mutex::default(),
             files: Mutex::default(),
         }
     }
 
-    pub fn setup(&self) -> Arc<ResolvedTarget> {
-        self.setup.lock().clone()
+    pub fn target(&self) -> Arc<ResolvedTarget> {
+        self.target.lock().clone()
     }
 
     /// A pass that is under way ends as it began.
-    pub fn reconfigure(&self, setup: Arc<ResolvedTarget>) {
-        *self.setup.lock() = setup;
+    pub fn reconfigure(&self, target: Arc<ResolvedTarget>) {
+        *self.target.lock() = target;
     }
 
     /// The files of this host that its manifest reads.
@@ -81,7 +81,7 @@ impl Worker {
     }
 
     pub async fn run(self: Arc<Self>, mut reconciler: Reconciler, daemon: Arc<Daemon>, scheduler: JobScheduler) {
-        let mut check = Ticker::new(self.setup().target.check(), &scheduler).await;
+        let mut check = Ticker::new(self.target().config.check(), &scheduler).await;
         let (mut timer, mut notification_producer) = (None, NotificationProducer::default());
         loop {
             let mut round = tokio::select! {
@@ -89,44 +89,44 @@ impl Worker {
                 () = self.stop.cancelled() => return,
                 round = self.inbox.next() => round,
                 () = sleep_until(timer) => { self.wake(Trigger::Timer, [Invalidation::Activity]); continue }
-                () = check.tick() => { reconciler.begin_sweep(&self.setup()); continue }
+                () = check.tick() => { reconciler.begin_sweep(&self.target()); continue }
                 (trigger, stale) = reconciler.idle() => { self.wake(trigger, stale); continue }
             };
             if round.request.triggers.is_empty() {
                 round.answer(&PassReport::default());
                 continue;
             }
-            let setup = self.setup();
-            if check.schedule != setup.target.check() {
-                check = Ticker::new(setup.target.check(), &scheduler).await;
+            let target = self.target();
+            if check.schedule != target.config.check() {
+                check = Ticker::new(target.config.check(), &scheduler).await;
             }
             let before =
-                daemon.services.registry.get(&setup.identity.name).map(|status| status.record).unwrap_or_default();
-            let span = tracing::info_span!("pass", target = %setup.identity.name);
-            let report = reconciler.pass(&setup, std::mem::take(&mut round.request)).instrument(span).await;
-            timer = reconciler.next_wake(&setup).map(|wait| Instant::now() + wait);
+                daemon.services.registry.get(&target.identity.name).map(|status| status.record).unwrap_or_default();
+            let span = tracing::info_span!("pass", target = %target.identity.name);
+            let report = reconciler.pass(&target, std::mem::take(&mut round.request)).instrument(span).await;
+            timer = reconciler.next_wake(&target).map(|wait| Instant::now() + wait);
             if std::mem::replace(&mut *self.files.lock(), reconciler.files.clone()) != reconciler.files {
                 daemon.files_may_have_changed.notify_one();
             }
-            self.wake_peers(&setup, &before, &daemon);
-            notification_producer.after_pass(&setup, &before, &report, &daemon);
+            self.wake_peers(&target, &before, &daemon);
+            notification_producer.after_pass(&target, &before, &report, &daemon);
             round.answer(&report);
         }
     }
 
     /// Those that share a resource with this target, or wait for it to prove a commit.
-    fn wake_peers(&self, setup: &ResolvedTarget, before: &TargetState, daemon: &Daemon) {
+    fn wake_peers(&self, target: &ResolvedTarget, before: &TargetState, daemon: &Daemon) {
         let registry = &daemon.services.registry;
-        let Some(now) = registry.get(&setup.identity.name).map(|status| status.record) else { return };
+        let Some(now) = registry.get(&target.identity.name).map(|status| status.record) else { return };
         if now.claims == before.claims && now.soaks == before.soaks {
             return;
         }
         for peer in daemon.workers().iter().filter(|peer| !std::ptr::eq(&***peer, self)) {
-            let theirs = peer.setup();
+            let theirs = peer.target();
             let Some(record) = registry.get(&theirs.identity.name).map(|status| status.record) else { continue };
             let shares = record.server == now.server
                 && now.claims.symmetric_difference(&before.claims).any(|resource| record.claims.contains(resource));
-            let follows = theirs.target.after.as_ref().is_some_and(|after| after.target == setup.identity.name);
+            let follows = theirs.config.after.as_ref().is_some_and(|after| after.target == target.identity.name);
             if shares || (follows && record.holds.iter().any(|hold| hold.reason == Reason::After)) {
                 peer.wake(Trigger::Peer, []);
             }

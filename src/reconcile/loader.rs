@@ -17,21 +17,21 @@ use crate::plan::Desired;
 use crate::policy::target::{Problem, ProblemKind};
 
 pub struct Loader<'a> {
-    setup: &'a ResolvedTarget,
+    target: &'a ResolvedTarget,
     tree: Tree<'a>,
     granted_files: Mutex<Vec<PathBuf>>,
 }
 
 impl<'a> Loader<'a> {
     /// A directory needs no commit.
-    pub fn new(setup: &'a ResolvedTarget, commit: Option<&'a CommitId>) -> Self {
-        Self { setup, tree: setup.source.tree(commit), granted_files: Mutex::default() }
+    pub fn new(target: &'a ResolvedTarget, commit: Option<&'a CommitId>) -> Self {
+        Self { target, tree: target.source.tree(commit), granted_files: Mutex::default() }
     }
 
     /// `composed` is the manifest, where it has been read already.
     pub fn desired(&self, composed: Option<Composed>) -> Result<Arc<Desired>, Problem> {
         let composed =
-            composed.map_or_else(|| self.tree.compose(self.setup.target.path(), &self.setup.choices()), Ok)?;
+            composed.map_or_else(|| self.tree.compose(self.target.config.path(), &self.target.choices()), Ok)?;
         Ok(Arc::new(Desired::new(self.resolve(&composed.manifest)?, composed)))
     }
 
@@ -56,32 +56,32 @@ impl<'a> Loader<'a> {
 /// The grant, and the files beside the manifest.
 impl SecretAccess for Loader<'_> {
     fn variable(&self, name: &str) -> Result<Secret, String> {
-        self.setup.grant.variable(name)
+        self.target.grant.variable(name)
     }
 
     fn file(&self, path: &str) -> Result<Vec<u8>, String> {
         let on_host = secret_stores::with_home(path);
         if on_host.is_absolute() {
-            self.granted_files.lock().extend(self.setup.grant.names(&on_host).then_some(on_host));
-            return self.setup.grant.file(path);
+            self.granted_files.lock().extend(self.target.grant.names(&on_host).then_some(on_host));
+            return self.target.grant.file(path);
         }
-        let beside = Path::new(self.setup.target.path()).with_file_name(path);
+        let beside = Path::new(self.target.config.path()).with_file_name(path);
         self.tree.read(&beside.to_string_lossy(), yaml::MAX_BYTES).map_err(|reason| format!("cannot be read: {reason}"))
     }
 
     fn credential(&self, name: &FileName) -> Result<Vec<u8>, String> {
-        self.setup.grant.credential(name)
+        self.target.grant.credential(name)
     }
 
     fn vault(&self, mount: &VaultPath, path: &VaultPath) -> Result<&Vault, String> {
-        self.setup.grant.vault(mount, path)
+        self.target.grant.vault(mount, path)
     }
 
     fn age_identities(&self) -> Result<&[Secret], String> {
-        self.setup.grant.age_identities()
+        self.target.grant.age_identities()
     }
 
     fn screen(&self, value: Secret) -> Result<Secret, String> {
-        self.setup.grant.screen(value)
+        self.target.grant.screen(value)
     }
 }

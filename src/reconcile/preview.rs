@@ -25,11 +25,11 @@ pub enum PreviewError {
 
 /// `base` is the target's branch as it is, and `merged` as the pull request would leave it. The view has no digest.
 pub async fn preview(
-    setup: &Arc<ResolvedTarget>,
+    target: &Arc<ResolvedTarget>,
     base: impl Files + Send + 'static,
     merged: impl Files + Send + 'static,
 ) -> Result<PlanView, PreviewError> {
-    let (path, choices) = (setup.target.path().to_owned(), setup.choices());
+    let (path, choices) = (target.config.path().to_owned(), target.choices());
     let compose = move |files: &dyn Files| version(files, &path, &choices);
     // A pull request may be what mends its base.
     let (base, merged) = blocking(move || (compose(&base).ok(), compose(&merged))).await;
@@ -37,7 +37,7 @@ pub async fn preview(
     let inputs = merged.composed.manifest.applications.iter().flat_map(|application| application.inputs());
     for input in inputs {
         if let Input::Reference(source) = &input.value
-            && let Err(reason) = setup.grant.allows(source)
+            && let Err(reason) = target.grant.allows(source)
         {
             merged
                 .composed
@@ -48,11 +48,11 @@ pub async fn preview(
     let desired = Arc::new(Desired::new(Values::default(), preview::without_hidden(merged.composed.clone())));
     let wants = PlanOptions {
         untrusted: true,
-        prune: setup.target.prunes(),
-        ignore: setup.target.ignore.clone(),
+        prune: target.config.prunes(),
+        ignore: target.config.ignore.clone(),
         ..PlanOptions::default()
     };
-    let mut session = Session::new(Api::reading(setup.client.clone()).in_background(true), desired, wants);
+    let mut session = Session::new(Api::reading(target.client.clone()).in_background(true), desired, wants);
     Ok(preview::view(session.plan().await.map_err(PreviewError::Server)?, base.as_ref(), &merged))
 }
 

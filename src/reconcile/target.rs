@@ -34,7 +34,7 @@ use crate::policy::target::{Applying, Identity, Outcome, Problem, ProblemKind, S
 /// A target's configuration with all that it names, ready for use.
 pub struct ResolvedTarget {
     pub identity: Identity,
-    pub target: config::Target,
+    pub config: config::Target,
     pub source: ManifestSource,
     /// The repository and the reference, as one text.
     pub origin: String,
@@ -51,7 +51,7 @@ pub struct ResolvedTarget {
 
 impl ResolvedTarget {
     pub fn choices(&self) -> Choices {
-        self.target.choices(&self.identity.name)
+        self.config.choices(&self.identity.name)
     }
 }
 
@@ -117,20 +117,25 @@ pub struct Reconciler {
 }
 
 impl Reconciler {
-    pub fn new(setup: &ResolvedTarget, memory: StoredTarget, services: Arc<Services>, stop: CancellationToken) -> Self {
+    pub fn new(
+        target: &ResolvedTarget,
+        memory: StoredTarget,
+        services: Arc<Services>,
+        stop: CancellationToken,
+    ) -> Self {
         let StoredTarget { mut record, controls, settled } = memory;
         let (saved, last_finding) = (Arc::new(record.clone()), conclude::finding(&record));
         record.soaks.lose_sight();
         record.problem = Some(ProblemKind::Starting.because("the agent has just started"));
         services.registry.post(Status {
-            identity: setup.identity.clone(),
+            identity: target.identity.clone(),
             record: Arc::new(record.clone()),
             controls,
             controls_are_saved: true,
             applying: None,
         });
         Self {
-            name: setup.identity.name.clone(),
+            name: target.identity.name.clone(),
             services,
             stop,
             record,
@@ -153,11 +158,11 @@ impl Reconciler {
         }
     }
 
-    pub async fn pass(&mut self, setup: &Arc<ResolvedTarget>, mut wake: Wake) -> PassReport {
+    pub async fn pass(&mut self, target: &Arc<ResolvedTarget>, mut wake: Wake) -> PassReport {
         let started = Instant::now();
         let mut report = PassReport::default();
-        self.head = wake.head.take().or(self.head.take()).filter(|head| head.origin == setup.origin);
-        self.follow_server(setup);
+        self.head = wake.head.take().or(self.head.take()).filter(|head| head.origin == target.origin);
+        self.follow_server(target);
         wake.stale.extend(self.heard());
         if let Some(session) = &mut self.session {
             self.read_whole |= wake.stale.contains(&Invalidation::Configuration);
@@ -168,14 +173,14 @@ impl Reconciler {
         if let Some(asked_at) = wake.afresh {
             self.record.start_afresh(asked_at);
         }
-        self.record.problem = self.attempt(setup, &mut wake, &mut report).await.err();
-        self.conclude(setup, &wake.triggers, &report, started.elapsed());
+        self.record.problem = self.attempt(target, &mut wake, &mut report).await.err();
+        self.conclude(target, &wake.triggers, &report, started.elapsed());
         report
     }
 
     /// What is remembered of one server says nothing of another.
-    fn follow_server(&mut self, setup: &ResolvedTarget) {
-        let server = setup.client.endpoint.url.to_string();
+    fn follow_server(&mut self, target: &ResolvedTarget) {
+        let server = target.client.endpoint.url.to_string();
         if self.record.server != server {
             if !self.record.server.is_empty() {
                 self.record = TargetState { anchor: self.record.anchor.take(), ..TargetState::default() };
@@ -187,16 +192,16 @@ impl Reconciler {
 
     async fn attempt(
         &mut self,
-        setup: &Arc<ResolvedTarget>,
+        target: &Arc<ResolvedTarget>,
         wake: &mut Wake,
         report: &mut PassReport,
     ) -> Result<(), Problem> {
         self.has_more = false;
-        let admission = self.admit(setup).await?;
-        let mut session = self.load(setup, &admission).await?;
-        self.subscribe(setup, &session).await;
+        let admission = self.admit(target).await?;
+        let mut session = self.load(target, &admission).await?;
+        self.subscribe(target, &session).await;
         session.api = session.api.in_background(wake.triggers.iter().all(|trigger| trigger.is_routine()));
-        let result = self.converge(setup, &mut session, admission.unreachable, wake.approval.take(), report).await;
+        let result = self.converge(target, &mut session, admission.unreachable, wake.approval.take(), report).await;
         if result.as_ref().is_err_and(|problem| matches!(problem.kind, ProblemKind::Server | ProblemKind::TokenRefused))
         {
             // Anything may have happened while we could not see.
@@ -210,7 +215,7 @@ impl Reconciler {
 
     async fn converge(
         &mut self,
-        setup: &ResolvedTarget,
+        target: &ResolvedTarget,
         session: &mut Session,
         unreachable: Option<Problem>,
         approval: Option<Approval>,
@@ -225,33 +230,33 @@ impl Reconciler {
         }
         self.record.problem = None;
         report.approval_matched = approval.is_some_and(|approval| self.take_approval(approval, session, &plan));
-        let mut admitted = self.judge(setup, session, &plan)?;
+        let mut admitted = self.judge(target, session, &plan)?;
         if admitted.is_empty() {
             return Ok(());
         }
 
         session.api = session.api.clone().in_background(false);
-        let Some(_writing) = self.become_writer(setup, session).await else { return Ok(()) };
+        let Some(_writing) = self.become_writer(target, session).await else { return Ok(()) };
         while session.observation.forget_aged(&around(&admitted)) {
             plan = self.survey(session, &report.outcomes).await?;
-            admitted = self.judge(setup, session, &plan)?;
+            admitted = self.judge(target, session, &plan)?;
         }
         let options = ApplyOptions {
-            wait: Some(setup.target.timeout()),
-            keep_going: setup.target.keep_going(),
+            wait: Some(target.config.timeout()),
+            keep_going: target.config.keep_going(),
             stop: self.stop.clone(),
         };
-        let mut journal = ApplyRecorder::new(self, setup, &admitted);
+        let mut journal = ApplyRecorder::new(self, target, &admitted);
         let mut run = session.carry_out(&admitted, options, &mut journal).await;
         let store_problem = journal.finish(&admitted, &mut run, &session.debts);
         if run.outcomes.iter().any(|outcome| !outcome.status.left_untouched()) {
-            self.tell_other_targets(setup, session, &around(&admitted));
+            self.tell_other_targets(target, session, &around(&admitted));
         }
         report.outcomes.extend(run.outcomes);
         run.after.map_err(server_problem)?;
 
         plan = self.survey(session, &report.outcomes).await?;
-        let left = self.judge(setup, session, &plan)?;
+        let left = self.judge(target, session, &plan)?;
         self.has_more = !left.is_empty();
         self.note_second_person(&report.outcomes);
         store_problem.map_or(Ok(()), Err)
@@ -260,16 +265,16 @@ impl Reconciler {
     /// `None` if the agent is stopping.
     async fn become_writer<'s>(
         &mut self,
-        setup: &'s ResolvedTarget,
+        target: &'s ResolvedTarget,
         session: &mut Session,
     ) -> Option<tokio::sync::MutexGuard<'s, ()>> {
-        if let Ok(guard) = setup.writer.try_lock() {
+        if let Ok(guard) = target.writer.try_lock() {
             return Some(guard);
         }
         self.record.holds.insert(Hold::new(Reason::AnotherTarget, "another target is writing to the same server"));
         self.publish(None);
         session.observation.age();
-        self.stop.run_until_cancelled(setup.writer.lock()).await
+        self.stop.run_until_cancelled(target.writer.lock()).await
     }
 
     fn publish(&self, applying: Option<Applying>) {
@@ -278,15 +283,15 @@ impl Reconciler {
     }
 
     /// How long until the next pass, apart from schedules and wakes.
-    pub fn next_wake(&self, setup: &ResolvedTarget) -> Option<Duration> {
+    pub fn next_wake(&self, target: &ResolvedTarget) -> Option<Duration> {
         let controls = self.services.registry.get(&self.name)?.controls;
-        let retry = setup.target.retry();
+        let retry = target.config.retry();
         let wake = crate::policy::target::next_wake(
             &self.record,
             &controls,
             retry,
             self.troubled,
-            &setup.soak_spans,
+            &target.soak_spans,
             Utc::now(),
         );
         wake.into_iter().chain((self.has_more && self.record.failures.is_empty()).then_some(retry)).min()

@@ -62,8 +62,8 @@ async fn examine(args: &Args, scratch: &Path, report: &mut Report) -> Result<(),
     let revisions = repository::examine_all(&resolved, report).await;
     forge::examine_all(&resolved, report).await;
     let readable = server::examine_all(&resolved, args.retry_token, report).await;
-    for (name, setup) in &resolved.targets {
-        target::examine(setup, revisions.get(name), readable.contains(&setup.identity.server), report).await;
+    for (name, target) in &resolved.targets {
+        target::examine(target, revisions.get(name), readable.contains(&target.identity.server), report).await;
     }
     Ok(())
 }

@@ -61,8 +61,8 @@ impl Daemon {
     /// Only a commit that the target's reference has been through: any other never passed its review.
     pub async fn pin(&self, name: &ConfigName, prefix: &str, signature: Attribution) -> Result<(), Refusal> {
         let refuse = |reason: String| Refusal::new("unknown_commit", reason);
-        let (setup, record) = (self.worker(name)?.setup(), self.status(name)?.record.clone());
-        let ManifestSource::Git(mirror) = setup.source.clone() else {
+        let (target, record) = (self.worker(name)?.target(), self.status(name)?.record.clone());
+        let ManifestSource::Git(mirror) = target.source.clone() else {
             return Err(refuse("a directory has no commits to pin".into()));
         };
         let prefix = prefix.to_owned();
@@ -81,7 +81,7 @@ impl Daemon {
             return Err(refuse(format!(
                 "{} is not in the accepted history of {}",
                 commit.id.short(),
-                setup.identity.reference
+                target.identity.reference
             )));
         }
         self.control(name, action("pin", Some(commit.id.to_string()), &signature), |controls| {

@@ -80,12 +80,12 @@ impl Daemon {
     }
 
     fn retry_token(&self, worker: &Worker) -> Result<(), StoreError> {
-        let client = &worker.setup().client;
+        let client = &worker.target().client;
         self.services.store.set_refused(&client.endpoint, false)?;
         client.set_token_refused(false);
         self.workers()
             .iter()
-            .filter(|other| Arc::ptr_eq(&other.setup().client, client))
+            .filter(|other| Arc::ptr_eq(&other.target().client, client))
             .for_each(|other| other.wake(Trigger::Command, []));
         Ok(())
     }
@@ -118,7 +118,7 @@ impl Daemon {
                 State::Blocked => true,
                 State::Unverified => is_unwritten,
                 State::Pending | State::Drifted => status.identity.apply == ApplyMode::Never,
-                State::Unknown => worker.setup().client.is_token_refused(),
+                State::Unknown => worker.target().client.is_token_refused(),
                 State::Waiting => {
                     status.controls.pin.as_ref().is_some_and(|pin| Some(&pin.commit) == record.applied.as_ref())
                 }
@@ -140,7 +140,7 @@ impl Daemon {
 /// Whether `commit` is the one that `prefix` names, or comes after it.
 async fn includes(worker: &Worker, commit: Option<&Commit>, prefix: &str) -> bool {
     let Some(id) = commit.map(|commit| commit.id.clone()) else { return false };
-    let (source, prefix) = (worker.setup().source.clone(), prefix.to_lowercase());
+    let (source, prefix) = (worker.target().source.clone(), prefix.to_lowercase());
     let descends = |mirror: &Mirror, id: &CommitId, prefix: &str| {
         mirror.find(prefix).and_then(|wanted| mirror.descends_from(id, &wanted.id))
     };

@@ -14,8 +14,8 @@ pub struct NotificationProducer {
 
 impl NotificationProducer {
     /// It calls nobody, and writes to the store only when something changed.
-    pub fn after_pass(&mut self, setup: &ResolvedTarget, before: &TargetState, report: &PassReport, daemon: &Daemon) {
-        let (resolved, store, identity) = (daemon.resolved(), &daemon.services.store, &setup.identity);
+    pub fn after_pass(&mut self, target: &ResolvedTarget, before: &TargetState, report: &PassReport, daemon: &Daemon) {
+        let (resolved, store, identity) = (daemon.resolved(), &daemon.services.store, &target.identity);
         let recipients = &resolved.reporting.recipients;
         let Some(status) = daemon.services.registry.get(&identity.name).filter(|_| !recipients.is_empty()) else {
             return;

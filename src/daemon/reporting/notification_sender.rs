@@ -93,12 +93,12 @@ impl NotificationSender {
 
     /// Here and not in the pass, which must not wait for it. It is done once, and what fails stays unnamed.
     async fn name_actors(&self, notice: &mut Notice) {
-        let (Some(since), Some(setup)) = (notice.since.take(), self.resolved.targets.get(&notice.target)) else {
+        let (Some(since), Some(target)) = (notice.since.take(), self.resolved.targets.get(&notice.target)) else {
             return;
         };
         let until = notice.at + AUDITED_WITHIN;
         sleep((until - Utc::now()).to_std().unwrap_or_default().min(AUDITED_WITHIN)).await;
-        let api = Api::reading(setup.client.clone()).in_background(true);
+        let api = Api::reading(target.client.clone()).in_background(true);
         // What is done to a node through the central is in the central's log.
         let sites: BTreeSet<_> =
             notice.changes.iter().map(|change| Site(change.node.clone())).chain([Site::HERE]).collect();

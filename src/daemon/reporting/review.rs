@@ -51,25 +51,25 @@ impl Review<'_> {
             merge => merge,
         };
         let mut findings = Vec::new();
-        for setup in self.targets {
+        for target in self.targets {
             let finding = match &merge {
-                Ok(merge) => self.plan(setup, merge).await,
+                Ok(merge) => self.plan(target, merge).await,
                 Err(error) => Finding::Unplannable(error.to_string()),
             };
-            findings.push((setup.identity.name.clone(), finding));
+            findings.push((target.identity.name.clone(), finding));
         }
         self.post(&findings).await?;
         tracing::debug!(repository = %self.posted.repository, pull_request = self.pull.number, "pull request planned");
         if findings.iter().all(|(_, finding)| finding.is_whole()) { Ok(()) } else { Err(ReviewError::Partial) }
     }
 
-    async fn plan(&self, setup: &Arc<ResolvedTarget>, merge: &Merge) -> Finding {
+    async fn plan(&self, target: &Arc<ResolvedTarget>, merge: &Merge) -> Finding {
         let merged = match &merge.merged {
             Ok(commit) => self.cache.files(commit),
             Err(paths) => return Finding::Conflict(paths.clone()),
         };
         // A panic ends the daemon, and that must not be within a stranger's reach.
-        let planning = AssertUnwindSafe(preview(setup, self.cache.files(&merge.base), merged)).catch_unwind();
+        let planning = AssertUnwindSafe(preview(target, self.cache.files(&merge.base), merged)).catch_unwind();
         let reason = match timeout(PLAN_WITHIN, planning).await {
             Ok(Ok(Ok(plan))) => return Finding::Plan(plan),
             Ok(Ok(Err(PreviewError::Invalid(faults)))) => return Finding::Invalid(faults),
@@ -77,7 +77,7 @@ impl Review<'_> {
             Ok(Ok(Err(PreviewError::Server(error)))) => error.to_string(),
             Err(_) => format!("it took more than {}", humantime::format_duration(PLAN_WITHIN)),
         };
-        tracing::warn!(target = %setup.identity.name, reason, "could not read the server for a pull request");
+        tracing::warn!(target = %target.identity.name, reason, "could not read the server for a pull request");
         Finding::ServerUnread
     }
 

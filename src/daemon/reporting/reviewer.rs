@@ -56,8 +56,8 @@ impl Reviewer {
         targets: &[Arc<ResolvedTarget>],
         poller: Arc<Poller>,
     ) -> Option<Self> {
-        let follows_branch = |setup: &&Arc<ResolvedTarget>| {
-            matches!(setup.target.reference(), Reference::Branch(_) | Reference::DefaultBranch)
+        let follows_branch = |target: &&Arc<ResolvedTarget>| {
+            matches!(target.config.reference(), Reference::Branch(_) | Reference::DefaultBranch)
         };
         let targets: Vec<_> = targets.iter().filter(follows_branch).cloned().collect();
         (!targets.is_empty()).then(|| Self { posted, cache, targets, poller, attempts: BTreeMap::new() })
@@ -95,7 +95,7 @@ impl Reviewer {
         })?;
         let (mut earlier, mut put_off) = (std::mem::take(&mut self.attempts), false);
         for (pull, targets) in open {
-            let Some(standings) = targets.iter().map(|setup| self.standing(setup)).collect::<Option<Vec<_>>>() else {
+            let Some(standings) = targets.iter().map(|target| self.standing(target)).collect::<Option<Vec<_>>>() else {
                 put_off = true;
                 self.attempts.extend(earlier.remove_entry(&pull.number));
                 continue;
@@ -117,10 +117,10 @@ impl Reviewer {
     /// Each with the targets that it would change.
     async fn open_pull_requests(&self) -> Result<Vec<(PullRequest, Vec<Arc<ResolvedTarget>>)>, ForgeError> {
         let forge = &self.posted.forge;
-        let needs_default = self.targets.iter().any(|setup| setup.target.reference() == Reference::DefaultBranch);
+        let needs_default = self.targets.iter().any(|target| target.config.reference() == Reference::DefaultBranch);
         let default_branch = if needs_default { forge.default_branch().await? } else { None };
         let targets_of = |pull: &PullRequest| -> Vec<_> {
-            let follows = |setup: &&Arc<ResolvedTarget>| match setup.target.reference() {
+            let follows = |target: &&Arc<ResolvedTarget>| match target.config.reference() {
                 Reference::Branch(branch) => branch == pull.branch,
                 _ => default_branch.as_ref() == Some(&pull.branch),
             };
@@ -144,12 +144,12 @@ impl Reviewer {
     }
 
     fn standings(&self) -> Vec<Option<Standing>> {
-        self.targets.iter().map(|setup| self.standing(setup)).collect()
+        self.targets.iter().map(|target| self.standing(target)).collect()
     }
 
     /// `None` during the first pass or an apply, when a plan would compete with it and be out of date at once.
-    fn standing(&self, setup: &ResolvedTarget) -> Option<Standing> {
-        let status = self.posted.services.registry.get(&setup.identity.name)?;
+    fn standing(&self, target: &ResolvedTarget) -> Option<Standing> {
+        let status = self.posted.services.registry.get(&target.identity.name)?;
         let record = &status.record;
         let is_starting = record.problem.as_ref().is_some_and(|problem| problem.kind == ProblemKind::Starting);
         (status.applying.is_none() && !is_starting).then(|| Standing {

@@ -42,7 +42,7 @@ impl Statuses {
     /// One target's trouble does not keep the others from their turn.
     pub async fn round(&mut self) -> Result<(), ForgeError> {
         let mut result = Ok(());
-        for name in self.targets.iter().map(|setup| &setup.identity.name) {
+        for name in self.targets.iter().map(|target| &target.identity.name) {
             let Some(status) = self.posted.services.registry.get(name) else { continue };
             let Some(news) = CommitStatus::of_target(&status).filter(|now| self.said.get(name) != Some(now)) else {
                 continue;

@@ -21,16 +21,16 @@ pub struct Admission {
 }
 
 impl Reconciler {
-    pub(super) async fn admit(&mut self, setup: &Arc<ResolvedTarget>) -> Result<Admission, Problem> {
+    pub(super) async fn admit(&mut self, target: &Arc<ResolvedTarget>) -> Result<Admission, Problem> {
         self.commit_holds.clear();
-        let admission = match &setup.source {
-            ManifestSource::Git(mirror) => self.admit_from_git(setup, mirror).await?,
+        let admission = match &target.source {
+            ManifestSource::Git(mirror) => self.admit_from_git(target, mirror).await?,
             ManifestSource::Directory(..) => {
                 self.pin = self.edit_controls(|controls| controls.pin = None).pin;
-                let setup = setup.clone();
+                let target = target.clone();
                 let (commit, composed, files) = blocking(move || {
-                    let tree = setup.source.tree(None);
-                    let composed = tree.compose(setup.target.path(), &setup.choices());
+                    let tree = target.source.tree(None);
+                    let composed = tree.compose(target.config.path(), &target.choices());
                     (tree.as_commit(), composed, tree.host_paths())
                 })
                 .await;
@@ -44,7 +44,7 @@ impl Reconciler {
 
     async fn admit_from_git(
         &mut self,
-        setup: &Arc<ResolvedTarget>,
+        target: &Arc<ResolvedTarget>,
         mirror: &Arc<Mirror>,
     ) -> Result<Admission, Problem> {
         let head = self
@@ -59,7 +59,7 @@ impl Reconciler {
                 Err(problem) => {
                     let known =
                         self.record.fetched.clone().filter(|_| {
-                            self.record.anchor.as_ref().is_some_and(|anchor| anchor.source == setup.origin)
+                            self.record.anchor.as_ref().is_some_and(|anchor| anchor.source == target.origin)
                         });
                     (known.ok_or_else(|| problem.clone())?, Some(problem))
                 }
@@ -68,16 +68,16 @@ impl Reconciler {
         let commit = pin.as_ref().map_or(&fetched, |pin| &pin.commit).clone();
         // When the cache cannot answer, it is the failed fetch that explains why.
         let explain = |problem| unreachable.clone().unwrap_or(problem);
-        if setup.trusted_keys.is_some() {
-            let (setup, mirror, id) = (setup.clone(), mirror.clone(), commit.id.clone());
+        if target.trusted_keys.is_some() {
+            let (target, mirror, id) = (target.clone(), mirror.clone(), commit.id.clone());
             let signed = blocking(move || {
-                setup.trusted_keys.iter().try_for_each(|keys| mirror.verify(&id, keys, Utc::now()).map(drop))
+                target.trusted_keys.iter().try_for_each(|keys| mirror.verify(&id, keys, Utc::now()).map(drop))
             })
             .await;
             signed.map_err(|error| explain(git_problem(ProblemKind::Signature, &commit, &error)))?;
         }
         if pin.is_none() {
-            self.check_history(setup, mirror, &commit).await.map_err(explain)?;
+            self.check_history(target, mirror, &commit).await.map_err(explain)?;
         }
         self.files.clear();
         Ok(Admission { commit, composed: None, unreachable })
@@ -86,14 +86,14 @@ impl Reconciler {
     /// Moves the anchor to the commit, unless that would drop history which nobody has agreed to drop.
     async fn check_history(
         &mut self,
-        setup: &ResolvedTarget,
+        target: &ResolvedTarget,
         mirror: &Arc<Mirror>,
         commit: &Commit,
     ) -> Result<(), Problem> {
         let accepted = self.services.registry.get(&self.name).and_then(|status| status.controls.accepted);
         if let Some(anchor) =
-            self.record.anchor.as_ref().filter(|anchor| anchor.source == setup.origin && anchor.commit != commit.id)
-            && setup.target.holds_rewrites()
+            self.record.anchor.as_ref().filter(|anchor| anchor.source == target.origin && anchor.commit != commit.id)
+            && target.config.holds_rewrites()
             && accepted.as_ref() != Some(&commit.id)
         {
             let (mirror, id, ancestor) = (mirror.clone(), commit.id.clone(), anchor.commit.clone());
@@ -108,7 +108,7 @@ impl Reconciler {
                 return Ok(());
             }
         }
-        self.record.anchor = Some(Anchor { source: setup.origin.clone(), commit: commit.id.clone() });
+        self.record.anchor = Some(Anchor { source: target.origin.clone(), commit: commit.id.clone() });
         if accepted.is_some() {
             self.edit_controls(|controls| controls.accepted = None);
         }

@@ -20,12 +20,12 @@ const LISTED_IN_HISTORY: usize = 200;
 impl Reconciler {
     pub(super) fn conclude(
         &mut self,
-        setup: &ResolvedTarget,
+        target: &ResolvedTarget,
         triggers: &BTreeSet<Trigger>,
         report: &PassReport,
         took: Duration,
     ) {
-        self.update_record(setup);
+        self.update_record(target);
         let did = |status: &[OutcomeStatus]| report.outcomes.iter().any(|outcome| status.contains(&outcome.status));
         let (failed, wrote) = (
             did(&[OutcomeStatus::Failed]),
@@ -40,7 +40,7 @@ impl Reconciler {
         let finding = finding(&self.record);
         let is_starting = self.record.problem.as_ref().is_some_and(|problem| problem.kind == ProblemKind::Starting);
         let is_news = !is_starting && (failed || wrote || finding != self.last_finding);
-        match self.store_all(setup, is_news.then(|| self.summary(triggers, report, took))) {
+        match self.store_all(target, is_news.then(|| self.summary(triggers, report, took))) {
             Ok(()) if is_news => self.last_finding = finding,
             Ok(()) => {}
             Err(error) => self.record.problem = Some(ProblemKind::Store.because(error)),
@@ -63,7 +63,7 @@ impl Reconciler {
         }
     }
 
-    fn update_record(&mut self, setup: &ResolvedTarget) {
+    fn update_record(&mut self, target: &ResolvedTarget) {
         let (now, record) = (Utc::now(), &mut self.record);
         let state = record.state().0;
         let has_compared = record.problem.as_ref().is_none_or(|problem| problem.kind == ProblemKind::TokenLacks)
@@ -76,7 +76,7 @@ impl Reconciler {
             Some(false) => record.out_of_sync_since = None,
             None => {}
         }
-        if let (Some(commit), Some(plan), false) = (&record.planned, &record.plan, setup.soak_spans.is_empty()) {
+        if let (Some(commit), Some(plan), false) = (&record.planned, &record.plan, target.soak_spans.is_empty()) {
             let is_unseen =
                 record.problem.is_some() || state == State::Unknown || (plan.empty && plan.count(NoteKind::Busy) > 0);
             let is_well = plan.in_sync
@@ -107,10 +107,10 @@ impl Reconciler {
         }
     }
 
-    fn store_all(&mut self, setup: &ResolvedTarget, summary: Option<PassSummary>) -> Result<(), StoreError> {
+    fn store_all(&mut self, target: &ResolvedTarget, summary: Option<PassSummary>) -> Result<(), StoreError> {
         let store = &self.services.store;
-        if setup.client.is_token_refused() {
-            store.set_refused(&setup.client.endpoint, true)?;
+        if target.client.is_token_refused() {
+            store.set_refused(&target.client.endpoint, true)?;
         }
         if let Some(session) = self.session.as_ref().filter(|session| session.settled != self.saved_settled) {
             store.save_settled(&self.name, &session.settled)?;

@@ -80,7 +80,7 @@ impl Reconciler {
     /// Records what is held, and gives what is not.
     pub(super) fn judge(
         &mut self,
-        setup: &ResolvedTarget,
+        target: &ResolvedTarget,
         session: &Session,
         plan: &Plan,
     ) -> Result<Admitted, Problem> {
@@ -91,7 +91,7 @@ impl Reconciler {
         });
         (self.record.holds, self.record.awaiting) = Default::default();
         let verdict = self
-            .verdict(setup, plan, &controls, now)
+            .verdict(target, plan, &controls, now)
             .map_err(|insufficient| ProblemKind::TokenLacks.because(insufficient))?;
         self.record.awaiting = verdict
             .wants_approval
@@ -117,7 +117,7 @@ impl Reconciler {
 
     pub(super) fn verdict(
         &mut self,
-        setup: &ResolvedTarget,
+        target: &ResolvedTarget,
         plan: &Plan,
         controls: &Controls,
         now: DateTime<Utc>,
@@ -125,16 +125,16 @@ impl Reconciler {
         if plan.changes.is_empty() && plan.activations.is_empty() {
             return Ok(GateDecision::default());
         }
-        let target = &setup.target;
+        let config = &target.config;
         let mut general = self.commit_holds.clone();
-        general.extend(target.windows.as_ref().and_then(|windows| windows.hold(now)));
+        general.extend(config.windows.as_ref().and_then(|windows| windows.hold(now)));
         if controls.pin != self.pin {
             general.push(Hold::new(Reason::Pinned, "the pin has just changed, so this is the plan of another commit"));
         }
         // Going back must not wait for staging to go back too.
-        general.extend(if self.pin.as_ref().is_some_and(|pin| pin.goes_back) { None } else { self.hold_after(setup) });
+        general.extend(if self.pin.as_ref().is_some_and(|pin| pin.goes_back) { None } else { self.hold_after(target) });
         let mut parked = self.record.parked(now);
-        if !parked.is_empty() && !target.keep_going() {
+        if !parked.is_empty() && !config.keep_going() {
             parked.extend(
                 plan.changes
                     .iter()
@@ -144,13 +144,13 @@ impl Reconciler {
         }
         let situation = Situation {
             now,
-            mode: target.apply(),
+            mode: config.apply(),
             approved: controls.approval.is_some(),
-            fence: target.fence.as_deref(),
-            consents_to_commands: target.consents_to_commands(),
+            fence: config.fence.as_deref(),
+            consents_to_commands: config.consents_to_commands(),
             controls,
             repeats: &self.record.repeats,
-            retry: target.retry(),
+            retry: config.retry(),
             general: &general,
             claimed_by_others: &self.claimed_by_others(plan),
             parked: &parked,
@@ -159,8 +159,8 @@ impl Reconciler {
     }
 
     /// A commit that was let through once stays so: trouble on staging must not stop production from healing.
-    fn hold_after(&mut self, setup: &ResolvedTarget) -> Option<Hold> {
-        let after = setup.target.after.as_ref()?;
+    fn hold_after(&mut self, target: &ResolvedTarget) -> Option<Hold> {
+        let after = target.config.after.as_ref()?;
         let planned = self.record.planned.as_ref().filter(|planned| Some(*planned) != self.record.applied.as_ref())?;
         if self.record.promoted.as_ref() == Some(&planned.id) {
             return None;

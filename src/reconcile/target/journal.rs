@@ -51,7 +51,7 @@ impl ApplyObserver for ApplyRecorder<'_> {
         if self.target.edit_controls(|_| ()) != self.controls {
             return Err("the target was suspended, resumed or pinned meanwhile".into());
         }
-        if let Some(hold) = self.setup.target.windows.as_ref().and_then(|windows| windows.hold(Utc::now())) {
+        if let Some(hold) = self.setup.config.windows.as_ref().and_then(|windows| windows.hold(Utc::now())) {
             return Err(hold.message);
         }
         self.target.record.debts.clone_from(debts);
@@ -94,7 +94,7 @@ impl ApplyObserver for ApplyRecorder<'_> {
             OutcomeStatus::Failed => {
                 tracing::error!(step, reason = message, "failed");
                 // Spread, so that targets which failed together do not come back together.
-                let retry = self.setup.target.retry().mul_f64(1.0 + fastrand::f64() / 4.0);
+                let retry = self.setup.config.retry().mul_f64(1.0 + fastrand::f64() / 4.0);
                 record.fail(&step, &message, outcome.transient.then_some(retry), Utc::now());
             }
             OutcomeStatus::Blocked => {

@@ -12,20 +12,20 @@ use crate::reconcile::{Loader, PlanOptions, Session};
 impl Reconciler {
     pub(super) async fn load(
         &mut self,
-        setup: &Arc<ResolvedTarget>,
+        target: &Arc<ResolvedTarget>,
         admission: &Admission,
     ) -> Result<Session, Problem> {
         let commit = &admission.commit;
-        let version = (commit.id.clone(), setup.target.path().to_owned(), setup.choices());
+        let version = (commit.id.clone(), target.config.path().to_owned(), target.choices());
         let known = self
             .session
             .as_ref()
             .filter(|_| self.loaded.as_ref() == Some(&version))
             .map(|session| session.desired.clone());
         let (desired, files) = blocking({
-            let (setup, id, composed) = (setup.clone(), commit.id.clone(), admission.composed.clone());
+            let (target, id, composed) = (target.clone(), commit.id.clone(), admission.composed.clone());
             move || {
-                let loader = Loader::new(&setup, Some(&id));
+                let loader = Loader::new(&target, Some(&id));
                 (known.map_or_else(|| loader.desired(composed), |known| loader.refreshed(known)), loader.host_paths())
             }
         })
@@ -35,7 +35,7 @@ impl Reconciler {
         let mut inputs = self.services.store.key.start();
         inputs
             .add(&commit.id.to_string())
-            .add(setup.target.path())
+            .add(target.config.path())
             .add(version.2.environment.as_deref().unwrap_or_default());
         for value in desired.values.0.values().chain(version.2.variables.values().map(|given| &given.text)) {
             inputs.add(value.expose());
@@ -50,27 +50,27 @@ impl Reconciler {
         }
         self.record.planned = Some(commit.clone());
         self.record.claims =
-            desired.claims().filter(|_| setup.target.applies()).map(|resource| resource.to_string()).collect();
+            desired.claims().filter(|_| target.config.applies()).map(|resource| resource.to_string()).collect();
         self.record.applications =
             desired.manifest.applications.iter().map(|application| application.resource().to_string()).collect();
-        Ok(self.session_for(setup, desired, format!("git-{}", commit.id)))
+        Ok(self.session_for(target, desired, format!("git-{}", commit.id)))
     }
 
-    fn session_for(&mut self, setup: &ResolvedTarget, desired: Arc<Desired>, mark: String) -> Session {
-        let target = &setup.target;
-        let (restart, deploy) = (target.applies() && target.restart(), target.applies() && target.deploy());
+    fn session_for(&mut self, target: &ResolvedTarget, desired: Arc<Desired>, mark: String) -> Session {
+        let config = &target.config;
+        let (restart, deploy) = (config.applies() && config.restart(), config.applies() && config.deploy());
         let wants = PlanOptions {
             live: true,
             plan_unverified: false,
             untrusted: false,
             restart,
             deploy,
-            prune: target.prunes(),
-            heal: target.heal(),
-            ignore: target.ignore.clone(),
+            prune: config.prunes(),
+            heal: config.heal(),
+            ignore: config.ignore.clone(),
         };
         let (observation, settled) = match self.session.take() {
-            Some(earlier) if Arc::ptr_eq(&earlier.api.client, &setup.client) => (earlier.observation, earlier.settled),
+            Some(earlier) if Arc::ptr_eq(&earlier.api.client, &target.client) => (earlier.observation, earlier.settled),
             // Another token sees other things.
             earlier => {
                 self.read_whole = true;
@@ -78,7 +78,7 @@ impl Reconciler {
                 (Observation::default(), earlier.map_or_else(|| self.saved_settled.clone(), |earlier| earlier.settled))
             }
         };
-        let api = Api::new(setup.client.clone(), desired.clone(), mark);
+        let api = Api::new(target.client.clone(), desired.clone(), mark);
         Session {
             api,
             desired,

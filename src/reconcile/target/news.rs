@@ -36,13 +36,13 @@ impl Reconciler {
     }
 
     /// Follows the sites that the manifest names, and no others.
-    pub(super) async fn subscribe(&mut self, setup: &ResolvedTarget, session: &Session) {
+    pub(super) async fn subscribe(&mut self, target: &ResolvedTarget, session: &Session) {
         let named = session.desired.manifest.claims().map(|resource| resource.site().clone());
-        let sites: BTreeSet<_> = named.chain([Site::HERE]).filter(|_| setup.follows).collect();
-        self.subscriptions.retain(|known| sites.iter().any(|site| known.is_to(&setup.client, site)));
+        let sites: BTreeSet<_> = named.chain([Site::HERE]).filter(|_| target.follows).collect();
+        self.subscriptions.retain(|known| sites.iter().any(|site| known.is_to(&target.client, site)));
         for site in &sites {
-            if !self.subscriptions.iter().any(|known| known.is_to(&setup.client, site)) {
-                self.subscriptions.push(self.services.feeds.subscribe(&setup.client, site).await);
+            if !self.subscriptions.iter().any(|known| known.is_to(&target.client, site)) {
+                self.subscriptions.push(self.services.feeds.subscribe(&target.client, site).await);
             }
         }
     }
@@ -52,8 +52,8 @@ impl Reconciler {
         self.subscriptions.iter_mut().flat_map(Subscription::drain).chain(self.unheard.drain(..)).collect()
     }
 
-    pub(super) fn tell_other_targets(&mut self, setup: &ResolvedTarget, session: &Session, written: &[Invalidation]) {
-        let earlier = self.services.feeds.relay(&setup.client, written, &mut self.subscriptions);
+    pub(super) fn tell_other_targets(&mut self, target: &ResolvedTarget, session: &Session, written: &[Invalidation]) {
+        let earlier = self.services.feeds.relay(&target.client, written, &mut self.subscriptions);
         self.unheard.extend(of_concern(earlier, session));
     }
 }

@@ -18,7 +18,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
 impl Reconciler {
     /// Does nothing while a sweep is under way.
-    pub fn begin_sweep(&mut self, setup: &ResolvedTarget) {
+    pub fn begin_sweep(&mut self, target: &ResolvedTarget) {
         let Some(session) = self.session.as_ref().filter(|_| self.sweep.is_none()) else { return };
         self.sweeps += 1;
         let with_costly = self.sweeps.is_multiple_of(COSTLY_EVERY);
@@ -26,7 +26,7 @@ impl Reconciler {
             Invalidation::Configuration.covers(query) || (with_costly && Invalidation::Costly.covers(query))
         });
         let left: Vec<_> = queries.rev().cloned().collect();
-        let pause = match setup.target.check() {
+        let pause = match target.config.check() {
             Schedule::Every(period) => LONGEST_PAUSE.min(period / 4 / (left.len() as u32).max(1)),
             Schedule::Cron(_) => LONGEST_PAUSE / 10,
         };

@@ -19,14 +19,14 @@ pub enum Revision {
 pub async fn examine_all(resolved: &ResolvedConfig, report: &mut Report) -> BTreeMap<ConfigName, Revision> {
     let mut revisions = BTreeMap::new();
     for (name, repository) in &resolved.repositories {
-        let targets: Vec<_> = resolved.targets.values().filter(|setup| setup.identity.repository == *name).collect();
+        let targets: Vec<_> = resolved.targets.values().filter(|target| target.identity.repository == *name).collect();
         match &repository.source {
             _ if targets.is_empty() => report.add(Area::Repository, name, Finding::skipped("no target uses it")),
             ManifestSource::Git(mirror) => revisions.extend(fetch(name, mirror, &targets, report).await),
             ManifestSource::Directory(root, _) => match root.read_dir() {
                 Ok(_) => {
                     report.add(Area::Repository, name, Finding::ok(format!("{} can be read", root.display())));
-                    revisions.extend(targets.iter().map(|setup| (setup.identity.name.clone(), Revision::Directory)));
+                    revisions.extend(targets.iter().map(|target| (target.identity.name.clone(), Revision::Directory)));
                 }
                 Err(error) => {
                     let message = format!("cannot read {}: {error}", root.display());
@@ -46,7 +46,7 @@ async fn fetch(
     targets: &[&Arc<ResolvedTarget>],
     report: &mut Report,
 ) -> Vec<(ConfigName, Revision)> {
-    let references: Vec<_> = targets.iter().map(|setup| setup.target.reference()).collect();
+    let references: Vec<_> = targets.iter().map(|target| target.config.reference()).collect();
     let heads = match mirror.fetch(&references).await {
         Ok(heads) => heads,
         Err(error) => {
@@ -56,7 +56,7 @@ async fn fetch(
     };
     report.add(Area::Repository, name, Finding::ok("it can be fetched"));
     let mut revisions = Vec::new();
-    for (ResolvedTarget { identity, .. }, head) in targets.iter().map(|setup| &***setup).zip(heads) {
+    for (ResolvedTarget { identity, .. }, head) in targets.iter().map(|target| &***target).zip(heads) {
         let finding = match &head {
             Ok(commit) => Finding::ok(format!("{} is at {} {}", identity.reference, commit.id.short(), commit.subject)),
             Err(error) => Finding::failed(error, "correct the target's `branch`, `tag`, `semver` or `commit`"),

@@ -69,7 +69,7 @@ pub async fn examine_all(resolved: &ResolvedConfig, retry_token: bool, report: &
             Err(error) => report.add(Area::Server, subject, Finding::failed(&error, remedy_for(&error))),
         }
     }
-    let is_used = |name: &&ConfigName| resolved.targets.values().any(|setup| setup.identity.server == **name);
+    let is_used = |name: &&ConfigName| resolved.targets.values().any(|target| target.identity.server == **name);
     for name in resolved.config.servers.keys().filter(|name| !is_used(name)) {
         report.add(Area::Server, name, Finding::skipped("no target uses it"));
     }
@@ -78,14 +78,14 @@ pub async fn examine_all(resolved: &ResolvedConfig, retry_token: bool, report: &
 
 fn accesses(resolved: &ResolvedConfig) -> Vec<Access<'_>> {
     let mut accesses: Vec<Access> = Vec::new();
-    for setup in resolved.targets.values() {
-        let (name, applies) = (setup.identity.server.clone(), setup.target.applies());
-        match accesses.iter_mut().find(|access| Arc::ptr_eq(access.client, &setup.client)) {
+    for target in resolved.targets.values() {
+        let (name, applies) = (target.identity.server.clone(), target.config.applies());
+        match accesses.iter_mut().find(|access| Arc::ptr_eq(access.client, &target.client)) {
             Some(access) => {
                 access.names.insert(name);
                 access.applies |= applies;
             }
-            None => accesses.push(Access { client: &setup.client, names: [name].into(), applies }),
+            None => accesses.push(Access { client: &target.client, names: [name].into(), applies }),
         }
     }
     accesses

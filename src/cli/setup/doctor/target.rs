@@ -16,30 +16,30 @@ use crate::policy::target::ProblemKind;
 use crate::reconcile::{Loader, ManifestSource, PlanOptions, ResolvedTarget, Session, blocking};
 
 pub async fn examine(
-    setup: &Arc<ResolvedTarget>,
+    target: &Arc<ResolvedTarget>,
     revision: Option<&Revision>,
     server_is_readable: bool,
     report: &mut Report,
 ) {
     let desired = match revision {
-        Some(Revision::Commit(id)) if is_trusted(setup, id, report) => load(setup, Some(id.clone()), report).await,
-        Some(Revision::Directory) => load(setup, None, report).await,
+        Some(Revision::Commit(id)) if is_trusted(target, id, report) => load(target, Some(id.clone()), report).await,
+        Some(Revision::Directory) => load(target, None, report).await,
         _ => None,
     };
     let finding = match desired {
         None => Finding::skipped("it needs a trusted commit with a valid manifest and all of its secrets"),
         Some(_) if !server_is_readable => Finding::skipped("it needs a server that can be read"),
-        Some(desired) => match session(setup, desired).plan().await {
-            Ok(plan) => judge(&plan.view(String::new()), setup.target.applies()),
+        Some(desired) => match session(target, desired).plan().await {
+            Ok(plan) => judge(&plan.view(String::new()), target.config.applies()),
             Err(error) => Finding::failed(&error, remedy_for(&error)),
         },
     };
-    report.add(Area::Plan, &setup.identity.name, finding);
+    report.add(Area::Plan, &target.identity.name, finding);
 }
 
 /// As in the daemon, a commit that is not trusted gets to read no secret.
-fn is_trusted(setup: &ResolvedTarget, commit: &CommitId, report: &mut Report) -> bool {
-    let (ManifestSource::Git(mirror), Some(keys)) = (&setup.source, &setup.trusted_keys) else { return true };
+fn is_trusted(target: &ResolvedTarget, commit: &CommitId, report: &mut Report) -> bool {
+    let (ManifestSource::Git(mirror), Some(keys)) = (&target.source, &target.trusted_keys) else { return true };
     let signer = mirror.verify(commit, keys, Utc::now());
     let finding = match &signer {
         Ok(signer) => Finding::ok(format!("signed by {signer}")),
@@ -47,15 +47,15 @@ fn is_trusted(setup: &ResolvedTarget, commit: &CommitId, report: &mut Report) ->
             Finding::failed(error, "push a signed commit; if the forge signs merges, add its key to `signed_by`")
         }
     };
-    report.add(Area::Signature, &setup.identity.name, finding);
+    report.add(Area::Signature, &target.identity.name, finding);
     signer.is_ok()
 }
 
-async fn load(setup: &Arc<ResolvedTarget>, commit: Option<CommitId>, report: &mut Report) -> Option<Arc<Desired>> {
-    let name = &setup.identity.name;
+async fn load(target: &Arc<ResolvedTarget>, commit: Option<CommitId>, report: &mut Report) -> Option<Arc<Desired>> {
+    let name = &target.identity.name;
     let loaded = blocking({
-        let setup = setup.clone();
-        move || Loader::new(&setup, commit.as_ref()).desired(None)
+        let target = target.clone();
+        move || Loader::new(&target, commit.as_ref()).desired(None)
     });
     let secrets = match loaded.await {
         Err(problem) if problem.kind != ProblemKind::Secret => {
@@ -65,7 +65,7 @@ async fn load(setup: &Arc<ResolvedTarget>, commit: Option<CommitId>, report: &mu
         }
         secrets => secrets,
     };
-    report.add(Area::Manifest, name, Finding::ok(format!("{} is valid", setup.target.path())));
+    report.add(Area::Manifest, name, Finding::ok(format!("{} is valid", target.config.path())));
     let finding = match &secrets {
         Ok(desired) => Finding::ok(format!("{} resolved", counted(desired.values.0.len(), "secret"))),
         Err(problem) => Finding::failed(&problem.message, "provide each, and grant it in the target's `secrets`"),
@@ -74,14 +74,14 @@ async fn load(setup: &Arc<ResolvedTarget>, commit: Option<CommitId>, report: &mu
     secrets.ok()
 }
 
-fn session(setup: &ResolvedTarget, desired: Arc<Desired>) -> Session {
-    let target = &setup.target;
-    let api = Api::new(setup.client.clone(), desired.clone(), "noust-agent-doctor".into()).in_background(true);
-    let (restart, deploy, prune) = (target.restart(), target.deploy(), target.prunes());
+fn session(target: &ResolvedTarget, desired: Arc<Desired>) -> Session {
+    let config = &target.config;
+    let api = Api::new(target.client.clone(), desired.clone(), "noust-agent-doctor".into()).in_background(true);
+    let (restart, deploy, prune) = (config.restart(), config.deploy(), config.prunes());
     Session::new(
         api,
         desired,
-        PlanOptions { restart, deploy, prune, ignore: target.ignore.clone(), ..PlanOptions::default() },
+        PlanOptions { restart, deploy, prune, ignore: config.ignore.clone(), ..PlanOptions::default() },
     )
 }
 
