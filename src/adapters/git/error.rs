@@ -102,6 +102,19 @@ impl GitError {
         }
     }
 
+    /// Whether waiting cannot cure it: someone has to change a credential, a setting or the repository.
+    pub fn needs_a_person(&self) -> bool {
+        match self {
+            Self::Denied(_)
+            | Self::Certificate(_)
+            | Self::HostKey(_)
+            | Self::Unusable(_)
+            | Self::RepositoryTooLarge(_)
+            | Self::Disk(_) => true,
+            _ => !self.is_transient(),
+        }
+    }
+
     /// Cleans each text that may quote a server or another program.
     pub(super) fn scrubbed(mut self, scrubber: &Scrubber) -> Self {
         if let Self::Unreachable(detail)
