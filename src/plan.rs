@@ -6,16 +6,20 @@ mod activation;
 mod change;
 pub mod export;
 pub mod facts;
+mod health;
 mod ignore;
 mod invalidation;
+mod kind;
 mod liveness;
 mod note;
 mod observation;
 mod outputs;
+mod packing;
 mod planner;
 pub mod preview;
 mod resources;
 mod rights;
+mod step;
 mod view;
 mod wish;
 mod write;
@@ -23,14 +27,17 @@ mod write;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use activation::{Activation, PendingActivation, PendingActivations, Way};
-pub use change::{Change, Difference, Kind, StepId, Value};
+pub use change::{Change, Difference, Value};
+pub use health::{Condition, Health, RunState, Symptom};
 pub use ignore::IgnoreRule;
 pub use invalidation::Invalidation;
-pub use note::{Note, NoteKind};
+pub use kind::{Kind, Trace};
+pub use note::{About, Note, NoteKind};
 pub use observation::{Fact, Lookup, Observation, Query, Reading, Topic, Unread};
 pub use outputs::Outputs;
 use planner::Planner;
 pub use resources::backups::Schedules;
+pub use step::{ActivationKind, Operation, StepId};
 pub use view::{ChangeView, PlanView};
 pub use wish::ManagedFields;
 pub use write::{Files, NewApplication, NewDatabase, Write};
@@ -107,6 +114,8 @@ pub struct Plan {
     /// In the order in which they run.
     pub changes: Vec<Change>,
     pub notes: Vec<Note>,
+    /// Of the applications that exist and could be looked at.
+    pub conditions: BTreeMap<ResourceId, Condition>,
     /// Restarts and deployments that are due for earlier writes.
     pub activations: Vec<Activation>,
     /// Resources whose debts need nothing more.
@@ -174,7 +183,7 @@ impl Plan {
             if let Some(reason) = steps.get(&change.step().to_string()) {
                 self.notes.push(Note {
                     kind: NoteKind::Blocked,
-                    target: change.resource.to_string(),
+                    about: change.resource.clone().into(),
                     message: reason.clone(),
                 });
             } else if !change.after.iter().any(|step| steps.contains_key(&step.to_string())) {

@@ -54,7 +54,7 @@ fn changes(changes: &[ChangeView]) -> String {
 fn notes(plan: &PlanView) -> String {
     let whole = (!plan.unmanaged.is_empty()).then(|| Note {
         kind: NoteKind::Unmanaged,
-        target: plan.unmanaged.join(", "),
+        about: plan.unmanaged.join(", ").into(),
         message: String::new(),
     });
     plan.notes.iter().filter(|note| !note.message.is_empty()).chain(&whole).map(note).collect::<Vec<_>>().join("\n")

@@ -1,11 +1,13 @@
 //! Names that are valid once built, so that no later step checks or escapes them again.
 
 mod engine;
+mod field;
 mod git;
 mod resource;
 mod server_url;
 
 pub use engine::Engine;
+pub use field::FieldPath;
 pub use git::*;
 pub use resource::{Place, ResourceId, Site};
 pub use server_url::ServerUrl;
@@ -22,6 +24,7 @@ macro_rules! name {
     ($(#[$doc:meta])* $type:ident: $expected:literal, $pattern:literal, $case:path, $valid:expr $(, $blank:literal)?) => {
         $(#[$doc])*
         #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+        #[derive(borsh::BorshSerialize, borsh::BorshDeserialize)]
         #[serde(try_from = "String")]
         pub struct $type(std::sync::Arc<str>);
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::facts::{Application, AttemptOutcome, Freeze};
 use super::planner::Planner;
 use super::resources::application::Subject;
-use super::{Change, NoteKind, Write};
+use super::{ActivationKind, Change, NoteKind, Operation, StepId, Write};
 use crate::model::names::ResourceId;
 
 /// The second allows for someone's edit just after the first.
@@ -37,7 +37,7 @@ impl PendingActivation {
         match &change.write {
             Write::Branch(_) => Some(Self { branch: true, ..owed.unasked() }),
             Write::Cron(job) if !job.enabled => Some(Self { switch_off: true, ..owed }),
-            write if write.kind().needs_restart() => Some(Self { settings: true, ..owed.unasked() }),
+            write if write.kind().spec().needs_restart => Some(Self { settings: true, ..owed.unasked() }),
             _ => None,
         }
     }
@@ -74,19 +74,20 @@ pub enum Way {
     Deploy,
 }
 
-impl fmt::Display for Activation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.way.kind(), self.resource)
+impl Activation {
+    pub fn step(&self) -> StepId {
+        let kind = match self.way {
+            Way::Restart => ActivationKind::Restart,
+            Way::Rebuild(_) => ActivationKind::Rebuild,
+            Way::Deploy => ActivationKind::Deploy,
+        };
+        StepId { operation: Operation::Activate(kind), resource: self.resource.clone(), entry: None }
     }
 }
 
-impl Way {
-    pub fn kind(&self) -> &'static str {
-        match self {
-            Self::Restart => "app.restart",
-            Self::Rebuild(_) => "app.rebuild",
-            Self::Deploy => "app.deploy",
-        }
+impl fmt::Display for Activation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.step().fmt(f)
     }
 }
 

@@ -1,97 +1,7 @@
-use std::fmt;
-
-use super::Write;
 use super::facts::Freeze;
-use crate::documents::yaml::keywords;
-use crate::model::names::ResourceId;
+use super::{Kind, StepId, Write};
+use crate::model::names::{FieldPath, ResourceId};
 use crate::model::secret::{KeyedHash, Secret};
-
-keywords! {
-    /// In the order in which they run.
-    pub enum Kind {
-        ServerTeam = "server.team",
-        ServerLabels = "server.labels",
-        ProjectCreate = "project.create",
-        EnvironmentCreate = "environment.create",
-        AppCreate = "app.create",
-        AppMove = "app.move",
-        AppBranch = "app.branch",
-        AppLimits = "app.limits",
-        AppHealth = "app.health",
-        AppDomain = "app.domain",
-        AppDatabase = "app.database",
-        AppEnv = "app.env",
-        AppFile = "app.file",
-        AppBackups = "app.backups",
-        DeclarationHealth = "declaration.health",
-        DeclarationLimits = "declaration.limits",
-        DeclarationKeepReleases = "declaration.keep_releases",
-        DeclarationSource = "declaration.source",
-        DeclarationCompose = "declaration.compose",
-        DeclarationBuild = "declaration.build",
-        DeclarationHooks = "declaration.hooks",
-        DeclarationEnv = "declaration.env",
-        /// Before the names are added, so that an alias can become a redirect.
-        DeclarationPrune = "declaration.prune",
-        DeclarationDomains = "declaration.domains",
-        DeclarationTasks = "declaration.tasks",
-        CronSet = "cron.set",
-        CronState = "cron.state",
-        PlacementSet = "placement.set",
-    }
-}
-
-impl Kind {
-    /// Whether it is a section of a declaration, which goes through the server's route for those.
-    pub fn is_declared(self) -> bool {
-        (Self::DeclarationHealth..=Self::DeclarationTasks).contains(&self) && self != Self::DeclarationPrune
-    }
-
-    /// Whether it is a section whose commands the server wants confirmed.
-    pub fn needs_consent(self) -> bool {
-        use Kind::*;
-        matches!(self, DeclarationCompose | DeclarationBuild | DeclarationHooks | DeclarationTasks)
-    }
-
-    pub fn needs_sudo(self) -> bool {
-        use Kind::*;
-        matches!(self, ServerTeam | AppMove | AppBranch | AppLimits | AppHealth | AppEnv | AppBackups | CronSet)
-            || matches!(self, AppFile | DeclarationPrune)
-            || self.is_declared()
-    }
-
-    /// Whether its write holds fields as they were read, which would undo a later change to them.
-    pub fn sends_back(self) -> bool {
-        use Kind::*;
-        matches!(self, ServerLabels | AppMove | AppLimits | AppHealth | AppBackups | CronSet | PlacementSet)
-            || matches!(
-                self,
-                DeclarationHealth | DeclarationLimits | DeclarationBuild | DeclarationHooks | DeclarationTasks
-            )
-    }
-
-    /// Whether the running application only gets it by a restart or a rebuild.
-    pub fn needs_restart(self) -> bool {
-        use Kind::*;
-        matches!(
-            self,
-            AppLimits | AppDatabase | AppEnv | AppFile | DeclarationLimits | DeclarationBuild | DeclarationEnv
-        )
-    }
-}
-
-/// Names a change from one plan to the next.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct StepId {
-    pub kind: Kind,
-    pub resource: ResourceId,
-}
-
-impl fmt::Display for StepId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.kind, self.resource.site().qualify(self.resource.name()))
-    }
-}
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Change {
@@ -111,7 +21,7 @@ pub struct Change {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Difference {
-    pub field: String,
+    pub field: FieldPath,
     pub old: Value,
     pub new: Value,
     /// The server once had the new value, so it is the server that moved.
@@ -163,7 +73,16 @@ impl Change {
     }
 
     pub fn step(&self) -> StepId {
-        StepId { kind: self.kind(), resource: self.resource.clone() }
+        let entry = self.differences.first().filter(|_| self.kind().spec().is_per_entry);
+        StepId {
+            entry: entry.map(|difference| difference.field.clone()),
+            ..StepId::of(self.kind(), self.resource.clone())
+        }
+    }
+
+    /// Whether it cannot do without the step.
+    pub fn comes_after(&self, step: &StepId) -> bool {
+        self.after.iter().any(|needed| needed.covers(step))
     }
 
     /// Whether both are about some same field.
@@ -194,7 +113,7 @@ impl Change {
     /// Whether it has the server run code or a command of the manifest's choosing.
     pub fn runs_commands(&self) -> bool {
         matches!(self.write, Write::Create(_) | Write::Branch(_) | Write::Cron(_) | Write::CronEnabled(true))
-            || self.kind().needs_consent()
+            || self.kind().spec().needs_consent
     }
 
     pub(super) fn add_to(&self, hash: &mut KeyedHash) {

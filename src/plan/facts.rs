@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::{RunState, packing};
 use crate::documents::manifest::Serial;
 use crate::model::names::{Calendar, Place};
 use crate::model::secret::Secret;
@@ -14,14 +16,15 @@ use crate::model::secret::Secret;
 pub type ByName<T> = BTreeMap<String, T>;
 pub type Names = BTreeSet<String>;
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, BorshSerialize, BorshDeserialize)]
 pub struct Token {
     /// `None` where the server does not tell this token about itself.
     pub sudo: Option<bool>,
+    #[borsh(serialize_with = "packing::pack_time", deserialize_with = "packing::unpack_time")]
     pub expires_at: Option<DateTime<Utc>>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, BorshSerialize, BorshDeserialize)]
 pub struct Application {
     pub r#type: String,
     pub source: Option<Secret>,
@@ -30,8 +33,7 @@ pub struct Application {
     pub place: Place,
     pub limits: Limits,
     pub gate: HealthGate,
-    /// In the server's words: running, stopped, static, failed and others.
-    pub status: String,
+    pub status: RunState,
     pub last_deployment: Option<Attempt>,
     pub is_preview: bool,
 }
@@ -43,28 +45,28 @@ impl Application {
 
     /// Meant to run, and not serving.
     pub fn is_down(&self) -> bool {
-        matches!(self.status.as_str(), "failed" | "restarting" | "no_answer")
+        matches!(self.status, RunState::Failed | RunState::Restarting | RunState::NoAnswer)
     }
 
     pub fn is_stopped(&self) -> bool {
-        self.status == "stopped"
+        self.status == RunState::Stopped
     }
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, BorshSerialize, BorshDeserialize)]
 pub struct Attempt {
     pub id: u64,
     pub outcome: AttemptOutcome,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, BorshSerialize, BorshDeserialize)]
 pub enum AttemptOutcome {
     Unfinished,
     Succeeded,
     Failed,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, BorshSerialize, BorshDeserialize)]
 pub struct Limits {
     pub memory_max_mb: Option<u32>,
     pub cpu_quota_percent: Option<u32>,
@@ -72,7 +74,7 @@ pub struct Limits {
 }
 
 /// The part of a health check that a manifest can express.
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, BorshSerialize, BorshDeserialize)]
 pub struct HealthGate {
     pub path: Option<String>,
     pub expect: Option<String>,
@@ -96,7 +98,7 @@ impl fmt::Debug for Kept {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, BorshSerialize, BorshDeserialize)]
 pub struct BackupSchedule {
     pub calendar: String,
     pub timezone: Option<String>,
@@ -106,7 +108,7 @@ pub struct BackupSchedule {
     pub kept: Kept,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, BorshSerialize, BorshDeserialize)]
 pub struct Variable {
     /// `None` for a secret.
     pub value: Option<Secret>,
@@ -114,7 +116,7 @@ pub struct Variable {
     pub expression: Option<Secret>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, BorshSerialize, BorshDeserialize)]
 pub enum DomainRole {
     Primary,
     Alias,
@@ -133,13 +135,13 @@ impl fmt::Display for DomainRole {
     }
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, BorshSerialize, BorshDeserialize)]
 pub struct Mounts {
     pub in_container: bool,
     pub files: ByName<Mount>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, BorshSerialize, BorshDeserialize)]
 pub struct Mount {
     /// Else it is a path of the server, bound into a container.
     pub is_file: bool,
@@ -151,7 +153,7 @@ pub struct Mount {
 }
 
 /// Changes whenever a file is written, through the server or behind its back.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, BorshSerialize, BorshDeserialize)]
 pub struct Stamp {
     pub size: u64,
     pub modified: Option<String>,
@@ -164,7 +166,7 @@ impl fmt::Display for Stamp {
     }
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, BorshSerialize, BorshDeserialize)]
 pub struct DatabaseLink {
     pub engine: String,
     pub name: String,
@@ -176,7 +178,7 @@ pub struct DatabaseLink {
     pub address: Option<DatabaseAddress>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, BorshSerialize, BorshDeserialize)]
 pub struct DatabaseAddress {
     pub url: Secret,
     pub host: String,
@@ -185,7 +187,7 @@ pub struct DatabaseAddress {
     pub password: Secret,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, BorshSerialize, BorshDeserialize)]
 pub struct Engine {
     pub is_installed: bool,
     pub version: Option<String>,
@@ -199,7 +201,7 @@ impl DatabaseLink {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, BorshSerialize, BorshDeserialize)]
 pub struct CronJob {
     #[serde(skip)]
     pub command: Secret,
@@ -228,7 +230,7 @@ impl CronJob {
     }
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, BorshSerialize, BorshDeserialize)]
 pub struct ActiveJob {
     pub id: String,
     pub domain: Option<String>,
@@ -236,16 +238,17 @@ pub struct ActiveJob {
     pub creates: bool,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, BorshSerialize, BorshDeserialize)]
 pub struct Freeze {
     /// `None` for the whole server.
     pub domain: Option<String>,
     pub reason: String,
+    #[borsh(serialize_with = "packing::pack_time", deserialize_with = "packing::unpack_time")]
     pub ends_at: Option<DateTime<Utc>>,
 }
 
 /// An application as its web server has it.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, BorshSerialize, BorshDeserialize)]
 pub struct WebSite {
     pub enabled: bool,
     pub tls: bool,
@@ -254,15 +257,17 @@ pub struct WebSite {
 }
 
 /// What is saved and not yet live.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, BorshSerialize, BorshDeserialize)]
 pub struct Pending {
     pub restart: Names,
     pub rebuild: Names,
     pub next_deploy: Names,
+    /// Which of all these are variables.
+    pub variables: Names,
 }
 
 /// The code that is being served.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, BorshSerialize, BorshDeserialize)]
 pub struct Release {
     /// Whether any deployment ever succeeded.
     pub exists: bool,
@@ -270,13 +275,13 @@ pub struct Release {
     pub branch: Option<String>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, BorshSerialize, BorshDeserialize)]
 pub struct Node {
     pub team: Option<String>,
     pub labels: ByName<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, BorshSerialize, BorshDeserialize)]
 pub struct Placement {
     pub nodes: Vec<String>,
     pub labels: ByName<String>,
@@ -286,7 +291,7 @@ pub struct Placement {
     pub rollback_on_failure: bool,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, BorshSerialize, BorshDeserialize)]
 pub struct Project {
     pub name: String,
     pub environments: Names,

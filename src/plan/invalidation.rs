@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Kind, Query, StepId, Topic};
+use super::{Query, StepId, Topic};
 use crate::model::names::{Domain, ResourceId, Site};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,24 +32,7 @@ impl Invalidation {
 
     fn around(step: &StepId) -> Vec<Self> {
         let site = step.resource.site();
-        let topics: &[Topic] = match step.kind {
-            Kind::ServerTeam | Kind::ServerLabels => &[Topic::Nodes, Topic::Teams],
-            Kind::ProjectCreate | Kind::EnvironmentCreate | Kind::AppMove => &[Topic::Projects, Topic::Teams],
-            Kind::AppCreate | Kind::AppDatabase => &[Topic::AllDatabases],
-            Kind::AppBackups => &[Topic::Backups],
-            Kind::CronSet | Kind::CronState | Kind::DeclarationTasks | Kind::DeclarationPrune => &[Topic::CronJobs],
-            Kind::PlacementSet => &[Topic::Placements],
-            Kind::AppBranch | Kind::AppLimits | Kind::AppHealth | Kind::AppDomain | Kind::AppEnv | Kind::AppFile => &[],
-            Kind::DeclarationHealth
-            | Kind::DeclarationLimits
-            | Kind::DeclarationKeepReleases
-            | Kind::DeclarationSource
-            | Kind::DeclarationCompose
-            | Kind::DeclarationBuild
-            | Kind::DeclarationHooks
-            | Kind::DeclarationEnv
-            | Kind::DeclarationDomains => &[],
-        };
+        let topics = step.kind().map_or(&[][..], |kind| kind.spec().lists);
         let lists = topics.iter().chain([&Topic::Freezes]).map(|topic| Self::One(site.clone(), topic.clone()));
         lists.chain(Self::application(&step.resource)).collect()
     }

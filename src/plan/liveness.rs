@@ -1,42 +1,28 @@
-//! Whether what is configured is also live and healthy. These are notes: none of them makes a change.
+//! Whether what is configured also runs, and is healthy. None of this makes a change.
 
-use super::NoteKind;
 use super::facts::{Application, AttemptOutcome};
 use super::planner::Planner;
 use super::resources::application::Subject;
+use super::{Condition, Health, NoteKind, RunState, Symptom};
 
 impl Planner<'_> {
     pub fn liveness(&mut self, subject: &Subject, found: &Application) {
-        self.health_notes(subject, found);
-        if self.options.live || self.options.debts.contains_key(&subject.resource.to_string()) {
-            self.not_live_notes(subject, found);
-        }
+        let health = self.health(subject, found);
+        let is_asked = self.options.live || self.options.debts.contains_key(&subject.resource.to_string());
+        let is_behind = is_asked && (self.settings_are_behind(subject) | self.branch_is_behind(subject, found));
+        self.plan.conditions.insert(subject.resource.clone(), Condition { health, is_behind });
     }
 
-    fn health_notes(&mut self, subject: &Subject, found: &Application) {
+    fn health(&mut self, subject: &Subject, found: &Application) -> Health {
         let Subject { wanted, site, resource, .. } = subject;
-        let mut unhealthy = Vec::new();
-        match found.status.as_str() {
-            "running" | "static" | "running_unmanaged" => {}
-            "no_answer" => unhealthy.push("runs, but does not answer".into()),
-            "failed" => unhealthy.push("has failed".into()),
-            "unknown" => unhealthy.push("is in a state that the server cannot tell".into()),
-            other => unhealthy.push(format!("is {other}")),
-        }
-        if let Some(attempt) = found.last_deployment.filter(|attempt| attempt.outcome != AttemptOutcome::Succeeded) {
-            unhealthy.push(format!("its last deployment ({}) did not succeed: deploy it again in Noust", attempt.id));
-        }
+        let mut symptoms =
+            Vec::from_iter((found.status != RunState::Running).then(|| Symptom::Process(found.status.clone())));
         // Workers and other applications without a web site have no entry.
         if let Some(web) =
             self.consult(site, |facts| facts.web_sites(site)).and_then(|sites| sites.get(&*wanted.domain))
         {
-            if !web.enabled {
-                unhealthy.push("its site is not enabled in the web server".into());
-            }
-            if !web.tls && wanted.ssl != Some(false) {
-                unhealthy
-                    .push("has no certificate and serves plain HTTP: issue one in Noust, or write `ssl: false`".into());
-            }
+            symptoms.extend((!web.enabled).then_some(Symptom::SiteDisabled));
+            symptoms.extend((!web.tls && wanted.ssl != Some(false)).then_some(Symptom::NoCertificate));
             if web.edited_outside {
                 self.note(
                     NoteKind::Warning,
@@ -45,41 +31,44 @@ impl Planner<'_> {
                 );
             }
         }
-        unhealthy.into_iter().for_each(|message: String| self.note(NoteKind::Unhealthy, resource, message));
+        // Health is of what runs now, and after a failed deployment that is the release before it.
+        if let Some(attempt) = found.last_deployment.filter(|attempt| attempt.outcome != AttemptOutcome::Succeeded) {
+            let message = format_args!("its last deployment ({}) did not succeed: see it in Noust", attempt.id);
+            self.note(NoteKind::Warning, resource, message);
+        }
+        symptoms.iter().for_each(|symptom| self.note(NoteKind::Unhealthy, resource, symptom));
+        symptoms.into_iter().next().map_or(Health::Healthy, Health::Unhealthy)
     }
 
-    fn not_live_notes(&mut self, subject: &Subject, found: &Application) {
+    /// Notes all that is saved and not live. A variable that git does not name is not held against it.
+    fn settings_are_behind(&mut self, subject: &Subject) -> bool {
         let Subject { wanted, site, resource, .. } = subject;
-        if let Some(pending) = self.need(resource, |facts| facts.pending(site, &wanted.domain)) {
-            for (keys, until) in [
-                (&pending.restart, "a restart"),
-                (&pending.rebuild, "a rebuild"),
-                (&pending.next_deploy, "the next deployment"),
-            ] {
-                if !keys.is_empty() {
-                    let keys: Vec<_> = keys.iter().map(String::as_str).collect();
-                    self.note(
-                        NoteKind::NotLive,
-                        resource,
-                        format_args!("saved, and not live until {until}: {}", keys.join(", ")),
-                    );
-                }
-            }
+        let Some(pending) = self.need(resource, |facts| facts.pending(site, &wanted.domain)) else { return false };
+        let lists = [
+            (&pending.restart, "a restart"),
+            (&pending.rebuild, "a rebuild"),
+            (&pending.next_deploy, "the next deployment"),
+        ];
+        for (keys, until) in lists.iter().filter(|(keys, _)| !keys.is_empty()) {
+            let keys = Vec::from_iter(keys.iter().map(String::as_str)).join(", ");
+            self.note(NoteKind::NotLive, resource, format_args!("saved, and not live until {until}: {keys}"));
         }
-        if let Some(branch) = &found.branch
-            && let Some(live) = self.release(subject).and_then(|release| release.branch.as_ref())
-            && live != branch
-        {
-            let remedy = if wanted.branch.is_none() {
-                format!(": to stay on it, write `branch: {live}`")
-            } else {
-                String::new()
-            };
-            self.note(
-                NoteKind::NotLive,
-                resource,
-                format_args!("follows {branch}, and serves {live} until the next deployment{remedy}"),
-            );
-        }
+        let is_named = |name: &str| {
+            let is_linked = wanted.databases.iter().any(|database| *database.variable() == *name);
+            wanted.env.contains_key(name) || is_linked || self.sets_elsewhere(subject, name)
+        };
+        lists.iter().flat_map(|(keys, _)| *keys).any(|key| !pending.variables.contains(key) || is_named(key))
+    }
+
+    /// Notes a branch that is followed and not served. That counts only where git names the branch.
+    fn branch_is_behind(&mut self, subject: &Subject, found: &Application) -> bool {
+        let Some(branch) = &found.branch else { return false };
+        let served = self.release(subject).and_then(|release| release.branch.as_ref());
+        let Some(served) = served.filter(|served| *served != branch) else { return false };
+        let is_named = subject.wanted.branch.is_some();
+        let remedy = if is_named { String::new() } else { format!(": to stay on it, write `branch: {served}`") };
+        let message = format_args!("follows {branch}, and serves {served} until the next deployment{remedy}");
+        self.note(NoteKind::NotLive, &subject.resource, message);
+        is_named
     }
 }

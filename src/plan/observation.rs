@@ -1,9 +1,11 @@
 //! What is known of a server, as facts that are learnt and forgotten one at a time.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::OnceLock;
 
 use super::Invalidation;
 use super::facts::*;
+use super::packing::PackedFact;
 use crate::documents::declaration::Exported;
 use crate::model::names::{Calendar, Domain, Site, Slug, VariableName};
 use crate::model::secret::Secret;
@@ -17,7 +19,7 @@ macro_rules! topics {
             $($(#[$doc])* $topic $(($($input),+))?,)+
         }
 
-        #[derive(Debug, Clone)]
+        #[derive(Debug, Clone, borsh::BorshSerialize, borsh::BorshDeserialize)]
         pub enum Fact {
             $($topic($answer),)+
         }
@@ -143,14 +145,30 @@ pub struct Observation {
 
 #[derive(Debug, Clone)]
 struct Learnt {
-    /// Boxed, because the map has room for twice as many as it holds.
-    answer: Box<Result<Fact, Unread>>,
+    answer: Result<PackedFact, Box<Unread>>,
+    /// From its first use until the observation is put to rest.
+    unpacked: OnceLock<Box<Fact>>,
     generation: u64,
+}
+
+impl Learnt {
+    fn answer(&self) -> Result<&Fact, &Unread> {
+        let packed = self.answer.as_ref().map_err(|unread| &**unread)?;
+        Ok(self.unpacked.get_or_init(|| packed.unpack().into()))
+    }
 }
 
 impl Observation {
     pub fn learn(&mut self, query: Query, answer: Result<Fact, Unread>) {
-        self.facts.insert(query, Learnt { answer: Box::new(answer), generation: self.generation });
+        let answer = answer.map(|fact| PackedFact::of(&fact)).map_err(Box::new);
+        self.facts.insert(query, Learnt { answer, unpacked: OnceLock::new(), generation: self.generation });
+    }
+
+    /// Gives back all the memory that it can until the next plan.
+    pub fn rest(&mut self) {
+        self.facts.values_mut().for_each(|learnt| drop(learnt.unpacked.take()));
+        // A map that is built in one go has full nodes.
+        self.facts = std::mem::take(&mut self.facts).into_iter().collect();
     }
 
     pub fn forget(&mut self, stale: impl Fn(&Query) -> bool) {
@@ -159,7 +177,7 @@ impl Observation {
 
     /// Forgets the failures that may have passed.
     pub fn forget_failures(&mut self) {
-        self.facts.retain(|_, learnt| (*learnt.answer).as_ref().err().is_none_or(|unread| unread.forbidden));
+        self.facts.retain(|_, learnt| learnt.answer.as_ref().err().is_none_or(|unread| unread.forbidden));
     }
 
     /// From now on, all that is known so far is too old to write from.
@@ -198,8 +216,8 @@ pub struct Lookup<'a> {
 }
 
 impl<'a> Lookup<'a> {
-    fn find(&mut self, query: Query) -> Option<&'a Result<Fact, Unread>> {
-        let answer = self.observation.facts.get(&query).map(|learnt| &*learnt.answer);
+    fn find(&mut self, query: Query) -> Option<Result<&'a Fact, &'a Unread>> {
+        let answer = self.observation.facts.get(&query).map(Learnt::answer);
         if answer.is_none() {
             self.missing.insert(query.clone());
         }

@@ -132,7 +132,7 @@ impl<'a> Planner<'a> {
         output: &Output,
     ) -> Option<Part> {
         let (site, resource) = (&linker.site(), linker.resource());
-        let linking = StepId { kind: Kind::AppDatabase, resource: resource.clone() };
+        let linking = StepId::of(Kind::AppDatabase, resource.clone());
         match self.awaited_creation(user, linker, output)? {
             _ if self.is_being_linked(&resource, database) => return Some(Part::After(linking)),
             Some(creation) => return Some(Part::After(creation)),
@@ -181,15 +181,14 @@ impl<'a> Planner<'a> {
         } else if exists {
             Some(None)
         } else if std::ptr::eq(user, provider) || self.is_planned(Kind::AppCreate, &resource) {
-            Some(Some(StepId { kind: Kind::AppCreate, resource }))
+            Some(Some(StepId::of(Kind::AppCreate, resource)))
         } else {
             self.lacks(user, output, &resource, "does not exist")
         }
     }
 
     fn lacks<T>(&mut self, user: &Application, output: &Output, provider: &ResourceId, why: &str) -> Option<T> {
-        let target = provider.to_string();
-        let waits = self.plan.notes.iter().any(|note| note.kind == NoteKind::Busy && note.target == target);
+        let waits = self.plan.notes.iter().any(|note| note.kind == NoteKind::Busy && note.about.is(provider));
         let kind = if waits { NoteKind::Busy } else { NoteKind::Blocked };
         self.note(kind, user.resource(), format_args!("{output} is not known, because {provider} {why}"));
         None

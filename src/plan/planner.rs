@@ -5,7 +5,7 @@ use std::fmt::Display;
 use super::change::{Difference, Value};
 use super::observation::{Lookup, Reading};
 use super::wish::FieldFingerprint;
-use super::{Change, Desired, Draft, Kind, Note, NoteKind, Observation, Options, Plan, StepId, Write};
+use super::{About, Change, Desired, Draft, Kind, Note, NoteKind, Observation, Options, Plan, StepId, Write};
 use crate::model::names::{ResourceId, Site};
 use crate::model::secret::Scrubber;
 
@@ -60,7 +60,7 @@ impl<'a> Planner<'a> {
         changes.iter_mut().for_each(|change| self.assess(change));
         let Self { mut plan, facts, options, skipped_fields, .. } = self;
         plan.changes = changes;
-        plan.notes.sort();
+        plan.notes.sort_by_cached_key(|note| (note.kind, note.about.to_string(), note.message.clone()));
         plan.notes.dedup();
         if skipped_fields
             || [NoteKind::Unread, NoteKind::Busy, NoteKind::Blocked, NoteKind::Unverified]
@@ -75,8 +75,8 @@ impl<'a> Planner<'a> {
         }
     }
 
-    pub fn note(&mut self, kind: NoteKind, target: impl Display, message: impl Display) {
-        self.plan.notes.push(Note { kind, target: plain(target), message: plain(message) });
+    pub fn note(&mut self, kind: NoteKind, about: impl Into<About>, message: impl Display) {
+        self.plan.notes.push(Note { kind, about: about.into(), message: plain(message) });
     }
 
     pub fn block(&mut self, resource: &ResourceId, message: impl Display) {
@@ -86,7 +86,7 @@ impl<'a> Planner<'a> {
     /// A fact without which `about` cannot be planned.
     pub fn need<T>(
         &mut self,
-        about: impl Display,
+        about: impl Into<About>,
         look: impl FnOnce(&mut Lookup<'a>) -> Reading<'a, T>,
     ) -> Option<&'a T> {
         let reading = look(&mut self.facts);
@@ -99,7 +99,7 @@ impl<'a> Planner<'a> {
     /// A fact that only foresees a refusal. Without the right to read it, the plan is still true.
     pub fn consult<T>(
         &mut self,
-        about: impl Display,
+        about: impl Into<About>,
         look: impl FnOnce(&mut Lookup<'a>) -> Reading<'a, T>,
     ) -> Option<&'a T> {
         match look(&mut self.facts) {
@@ -115,7 +115,7 @@ impl<'a> Planner<'a> {
     }
 
     /// Whether what a list lacks is known not to exist. A token that is bound to a team sees only a part.
-    pub fn absence_is_certain(&mut self, site: &Site, about: impl Display, otherwise: impl Display) -> bool {
+    pub fn absence_is_certain(&mut self, site: &Site, about: impl Into<About>, otherwise: impl Display) -> bool {
         let sees_all = self.need(site, |facts| facts.sees_all(site));
         if sees_all == Some(&false) {
             self.note(NoteKind::Unread, about, otherwise);

@@ -100,7 +100,7 @@ fn left_behind(base: &Version, merged: &Version) -> Vec<Note> {
     }
     let note = |(resource, what): (ResourceId, String)| Note {
         kind: NoteKind::Warning,
-        target: resource.to_string(),
+        about: resource.into(),
         message: format!("{what} no longer in the manifest, and that deletes nothing: remove it in Noust"),
     };
     left.into_iter().map(note).collect()
@@ -176,7 +176,7 @@ impl Hidden {
             return;
         }
         let old = old.map_or(Value::Unset, |_| Value::Hidden(None));
-        let difference = Difference { field, old, new: Value::Hidden(None), drifted: false };
+        let difference = Difference { field: field.into(), old, new: Value::Hidden(None), drifted: false };
         match self.0.last_mut().filter(|(last, of, _)| (*last, of) == (kind, resource)) {
             Some((.., differences)) => differences.push(difference),
             None => self.0.push((kind, resource.clone(), vec![difference])),

@@ -13,17 +13,17 @@ impl Planner<'_> {
         let reveals =
             change.differences.iter().any(|difference| matches!(difference.new, Value::Later { reveals: true, .. }));
         let needed =
-            [Some(permission_for(kind)), self.permission_to_activate(change), reveals.then_some("secrets.reveal")];
+            [Some(kind.spec().permission), self.permission_to_activate(change), reveals.then_some("secrets.reveal")];
         let mut lacks: Vec<_> = needed
             .into_iter()
             .flatten()
             .filter(|name| !self.permits(site, name))
             .map(|name| format!("the permission {name}"))
             .collect();
-        if kind.needs_sudo() && lacks.is_empty() && self.has_sudo() == Some(false) {
+        if kind.spec().needs_sudo && lacks.is_empty() && self.has_sudo() == Some(false) {
             lacks.push("sudo mode".into());
         }
-        if permission_for(kind) == "root_equivalent"
+        if kind.spec().permission == "root_equivalent"
             && site.node().is_some()
             && self.consult(site, |facts| facts.host_access(site)) == Some(&false)
         {
@@ -76,7 +76,7 @@ impl Planner<'_> {
         if change.kind() == Kind::DeclarationBuild {
             return self.may_rebuild().then_some("apps.deploy");
         }
-        if !change.kind().needs_restart() {
+        if !change.kind().spec().needs_restart {
             return None;
         }
         let found = self.facts.applications(site).known()?.get(&change.resource.name());
@@ -88,28 +88,5 @@ impl Planner<'_> {
             true => self.may_rebuild().then_some("apps.deploy"),
             false => self.options.restart.then_some("apps.operate"),
         }
-    }
-}
-
-fn permission_for(kind: Kind) -> &'static str {
-    use Kind::*;
-    match kind {
-        ServerTeam | ServerLabels | PlacementSet => "fleet.manage",
-        ProjectCreate | EnvironmentCreate => "teams.manage",
-        AppCreate | AppMove | AppBranch | AppLimits | AppHealth | AppDomain | AppEnv => "apps.manage",
-        AppFile | DeclarationPrune => "apps.manage",
-        DeclarationHealth
-        | DeclarationLimits
-        | DeclarationKeepReleases
-        | DeclarationSource
-        | DeclarationCompose
-        | DeclarationBuild
-        | DeclarationHooks
-        | DeclarationEnv
-        | DeclarationDomains
-        | DeclarationTasks => "root_equivalent",
-        AppDatabase => "databases.write",
-        AppBackups | CronSet => "root_equivalent",
-        CronState => "apps.operate",
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::change::{Difference, Value};
 use super::planner::plain;
 use super::{Change, Kind, Note, NoteKind, Plan};
-use crate::model::names::{NodeName, ResourceId};
+use crate::model::names::{FieldPath, NodeName, ResourceId};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct PlanView {
@@ -47,7 +47,7 @@ pub struct ChangeView {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct FieldView {
-    pub field: String,
+    pub field: FieldPath,
     pub old: Option<String>,
     pub new: Option<String>,
     /// The values exist and are not shown.
@@ -79,7 +79,7 @@ impl Plan {
             unmanaged: self
                 .notes_of(NoteKind::Unmanaged)
                 .filter(|note| note.message.is_empty())
-                .map(|note| note.target.clone())
+                .map(|note| note.about.to_string())
                 .collect(),
             counts,
             notes: self.notes.clone(),
@@ -114,8 +114,8 @@ impl ChangeView {
             target: resource.name(),
             server: resource.site().node().cloned(),
             summary: lines(kind, &fields).join("; "),
-            elevated: kind.needs_sudo(),
-            runs_commands: kind.needs_consent(),
+            elevated: kind.spec().needs_sudo,
+            runs_commands: kind.spec().needs_consent,
             unverified: false,
             drift: false,
             fields,
@@ -168,7 +168,7 @@ impl FieldView {
 
 /// Variables share a line, since only their names are shown.
 fn lines(kind: Kind, fields: &[FieldView]) -> Vec<String> {
-    let (variables, others): (Vec<_>, Vec<_>) = fields.iter().partition(|field| field.field.starts_with("env."));
+    let (variables, others): (Vec<_>, Vec<_>) = fields.iter().partition(|field| field.field.key_in("env").is_some());
     let is_removal = kind == Kind::DeclarationPrune;
     let mut lines: Vec<_> = others
         .into_iter()
@@ -184,7 +184,7 @@ fn lines(kind: Kind, fields: &[FieldView]) -> Vec<String> {
         let names: Vec<_> = variables
             .iter()
             .filter(|field| field.old.is_some() == existed)
-            .map(|field| field.field["env.".len()..].to_owned() + field.remark())
+            .filter_map(|field| Some(field.field.key_in("env")?.to_owned() + field.remark()))
             .collect();
         if !names.is_empty() {
             lines.push(format!("{verb} {}", names.join(", ")));

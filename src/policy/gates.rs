@@ -166,7 +166,7 @@ pub fn conflict(resource: &str, other: &ConfigName) -> Hold {
 fn approval_needed(change: &Change, plan: &Plan, situation: &Situation) -> Option<Hold> {
     let why = match situation.mode {
         _ if situation.approved => return None,
-        ApplyMode::Auto if change.kind().needs_consent() && !situation.consents_to_commands => {
+        ApplyMode::Auto if change.kind().spec().needs_consent && !situation.consents_to_commands => {
             format!(
                 "{} runs commands: approve it, or give the target `declarations: {{commands: true}}`",
                 change.step()
@@ -190,11 +190,10 @@ fn sort(
         let mut holds = on_change(change);
         holds.extend(change.freeze.as_ref().map(Hold::of_freeze));
         let inherited =
-            verdict.held.iter().find(|(earlier, _)| change.after.contains(&earlier.step())).map(|(_, hold)| hold);
+            verdict.held.iter().find(|(earlier, _)| change.comes_after(&earlier.step())).map(|(_, hold)| hold);
         if let Some(hold) = holds.first().or(inherited).cloned() {
             verdict.held.push((change.clone(), hold));
-        } else if !parked.contains(&change.step().to_string())
-            && !change.after.iter().any(|step| left_out.contains(step))
+        } else if !parked.contains(&change.step().to_string()) && !left_out.iter().any(|step| change.comes_after(step))
         {
             verdict.admitted.changes.push(change.clone());
             continue;

@@ -73,7 +73,7 @@ impl Applier {
                 session.observation.age();
                 read_at = Instant::now();
             }
-            outcome.restart_required = outcome.status == Applied && change.kind().needs_restart();
+            outcome.restart_required = outcome.status == Applied && change.kind().spec().needs_restart;
             if !outcome.status.is_done() {
                 // A job that outlasted our patience may still be running.
                 unfinished.insert(
@@ -134,7 +134,7 @@ impl Applier {
             Ok(()) => {
                 let sent = self.api.write(change, approval).await;
                 // These take several calls, and the refusal may be of a later one.
-                was_refused = !matches!(change.kind(), Kind::CronSet | Kind::AppFile)
+                was_refused = !change.kind().spec().takes_several_calls
                     && sent.as_ref().is_err_and(|error| !error.may_have_happened());
                 self.see_through(work, site, sent, observer).await
             }
@@ -256,12 +256,12 @@ impl Applier {
 fn obstacle(change: &Change, unfinished: &BTreeMap<StepId, (OutcomeStatus, bool)>) -> Option<(OutcomeStatus, String)> {
     unfinished.iter().find_map(|(step, (status, is_running))| {
         // Two creations at a time are given the same port.
-        let both_create = step.kind == Kind::AppCreate
+        let both_create = step.kind() == Some(Kind::AppCreate)
             && change.kind() == Kind::AppCreate
             && step.resource.site() == change.resource.site();
         let must_wait = *is_running && (both_create || step.resource == change.resource);
         match status {
-            _ if !must_wait && !change.after.contains(step) => None,
+            _ if !must_wait && !change.comes_after(step) => None,
             Queued | Waiting => Some((Waiting, format!("comes after {step}"))),
             _ => Some((Skipped, format!("needs {step}"))),
         }

@@ -144,7 +144,7 @@ impl Session {
         let plan = self.plan().await?;
         let is_hindered = |note: &&Note| {
             matches!(note.kind, NoteKind::Unread | NoteKind::Blocked | NoteKind::Busy)
-                && note.target == change.resource.to_string()
+                && note.about.is(&change.resource)
         };
         Ok(match (plan.changes.iter().find(|now| now.step() == change.step()), plan.notes.iter().find(is_hindered)) {
             (Some(Change { freeze: Some(freeze), .. }), _) => Err(frozen_meanwhile(freeze)),
@@ -163,7 +163,7 @@ impl Session {
     ) -> Result<Option<(OutcomeStatus, String)>, ApiError> {
         let is_new =
             admitted.changes().iter().any(|other| other.kind() == Kind::AppCreate && other.resource == change.resource);
-        let sends_back = change.kind().sends_back() && !is_new;
+        let sends_back = change.kind().spec().sends_back && !is_new;
         let stale = match sends_back {
             true => Invalidation::around_all([change.step()].into_iter()),
             false => vec![Invalidation::One(change.resource.site().clone(), Topic::Freezes)],

@@ -5,15 +5,14 @@ use serde_json::Value;
 use super::write::call_for;
 use super::{Api, ApiError, Cause, Sent, wire};
 use crate::model::names::Site;
-use crate::plan::{Change, Kind};
+use crate::plan::Change;
 
 impl Api {
     /// `Ok` if the change is to be sent, with its approval if it has one; else what stands in its way.
     ///
     /// Sending a rejected call again would open a new request, so the earlier ones are read first.
     pub async fn clearance(&self, change: &Change) -> Result<Result<Option<u64>, Sent>, ApiError> {
-        if !change.kind().is_declared() && !matches!(change.kind(), Kind::CronSet | Kind::AppBackups | Kind::AppCreate)
-        {
+        if !change.kind().spec().may_need_second_person {
             return Ok(Ok(None));
         }
         let call = call_for(change);

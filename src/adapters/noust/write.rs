@@ -175,7 +175,7 @@ pub(super) fn call_for(change: &Change) -> Call {
         }
         Write::Files(_) => unreachable!("files take several calls, and none of them an approval"),
         Write::Declare(kind, document) => {
-            let body = json!({ "declaration": document.expose(), "confirm": kind.needs_consent() });
+            let body = json!({ "declaration": document.expose(), "confirm": kind.spec().needs_consent });
             (Method::POST, format!("/apps/{name}/apply"), body)
         }
         Write::RemoveDomain(domain) => (Method::DELETE, format!("/apps/{name}/domains/{domain}"), json!({})),

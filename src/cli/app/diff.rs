@@ -32,7 +32,7 @@ pub fn coloured(lines: &[String]) -> String {
 fn side(changes: &[Change], pick: fn(&Difference) -> &Value) -> String {
     let (mut text, mut open) = (String::new(), None);
     for difference in changes.iter().flat_map(|change| &change.differences) {
-        let (section, key) = difference.field.split_once('.').unzip();
+        let (section, key) = difference.field.parts().unzip();
         if std::mem::replace(&mut open, section) != section {
             text.extend(section.map(|section| format!("{section}:\n")));
         }
@@ -42,7 +42,7 @@ fn side(changes: &[Change], pick: fn(&Difference) -> &Value) -> String {
             Value::Hidden(value) => value.as_ref().map_or("***", |value| value.expose()),
             Value::Later { expression, .. } => expression.expose(),
         };
-        let label = key.map_or_else(|| difference.field.clone(), |key| format!("  {key}"));
+        let label = key.map_or_else(|| difference.field.to_string(), |key| format!("  {key}"));
         if value.contains('\n') {
             text += &format!("{label}:\n");
             text.extend(value.lines().map(|line| format!("    {line}\n")));

@@ -27,7 +27,7 @@ impl Subject<'_> {
     }
 
     pub fn step(&self, kind: Kind) -> StepId {
-        StepId { kind, resource: self.resource.clone() }
+        StepId::of(kind, self.resource.clone())
     }
 
     pub fn after_creation(&self) -> Vec<StepId> {

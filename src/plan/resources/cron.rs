@@ -33,11 +33,7 @@ impl Planner<'_> {
             let Some(after) = self.application_of(wanted, resource) else { return };
             self.change(comparison, Write::Cron(job), after);
         }
-        self.change(
-            state,
-            Write::CronEnabled(enabled),
-            vec![StepId { kind: Kind::CronSet, resource: resource.clone() }],
-        );
+        self.change(state, Write::CronEnabled(enabled), vec![StepId::of(Kind::CronSet, resource.clone())]);
         self.plan.changes[planned..].iter_mut().for_each(|change| change.applications.clone_from(&owners));
     }
 
@@ -99,7 +95,7 @@ impl Planner<'_> {
         let jobs = self.need(site, |facts| facts.active_jobs(site))?;
         let exists = self.need(site, |facts| facts.applications(site))?.contains_key(&**domain);
         if self.is_planned(Kind::AppCreate, &resource) {
-            return Some(vec![StepId { kind: Kind::AppCreate, resource }]);
+            return Some(vec![StepId::of(Kind::AppCreate, resource)]);
         }
         if jobs.iter().any(|active| active.creates && (!exists || active.domain.as_deref() == Some(domain))) {
             self.note(NoteKind::Busy, job, format_args!("waits for {domain} to be created"));
@@ -131,7 +127,7 @@ impl Planner<'_> {
                         && change.resource.name() == *name
                 };
                 if !named.contains(&(site.clone(), name)) && !self.plan.changes.iter().any(is_pruned) {
-                    self.note(NoteKind::Unmanaged, format_args!("cron:{}", site.qualify(name)), "");
+                    self.note(NoteKind::Unmanaged, format!("cron:{}", site.qualify(name)), "");
                 }
             }
         }

@@ -61,13 +61,13 @@ impl Planner<'_> {
     }
 
     pub fn is_being_linked(&self, application: &ResourceId, database: &Database) -> bool {
-        self.step_for(application, database).is_some_and(|step| step.kind == Kind::AppDatabase)
+        self.step_for(application, database).is_some_and(|step| step.kind() == Some(Kind::AppDatabase))
     }
 
     /// The planned step that gives the application this database.
     fn step_for(&self, application: &ResourceId, database: &Database) -> Option<StepId> {
         let (field, mut changes) = (field(database), self.plan.changes.iter());
-        let names_it = |change: &Change| change.differences.iter().any(|difference| difference.field == field);
+        let names_it = |change: &Change| change.differences.iter().any(|difference| *difference.field == *field);
         changes.find(|change| change.resource == *application && names_it(change)).map(Change::step)
     }
 

@@ -54,7 +54,7 @@ impl<'a> Planner<'a> {
     fn rival_for(&self, subject: &Subject, kind: Kind, field: &str) -> Option<String> {
         let mut others = self.plan.changes.iter().filter(|change| change.kind() == kind);
         let rival = others.find(|change| {
-            *change.resource.site() == subject.site && change.differences.iter().any(|made| made.field == field)
+            *change.resource.site() == subject.site && change.differences.iter().any(|made| *made.field == *field)
         });
         rival.map(|change| change.resource.name())
     }

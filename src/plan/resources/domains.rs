@@ -1,7 +1,7 @@
 //! The other names that an application answers on.
 
 use super::application::Subject;
-use crate::model::names::Domain;
+use crate::model::names::{Domain, FieldPath};
 use crate::plan::change::Value;
 use crate::plan::facts::{ByName, DomainRole};
 use crate::plan::planner::Planner;
@@ -24,7 +24,8 @@ impl Planner<'_> {
             let old = Value::of(role);
             let fulfilled = matches!(role, Some(DomainRole::Alias | DomainRole::Primary));
             let mut comparison = subject.compare();
-            if !self.manage(&mut comparison, &format!("domains.{alias}"), old, Value::shown("alias"), fulfilled) {
+            if !self.manage(&mut comparison, &FieldPath::entry("domains", alias), old, Value::shown("alias"), fulfilled)
+            {
                 continue;
             }
             match role {

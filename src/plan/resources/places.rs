@@ -30,10 +30,7 @@ impl Planner<'_> {
             self.ensure_environment(site, place, true);
             vec![
                 project_step(site, place),
-                StepId {
-                    kind: Kind::EnvironmentCreate,
-                    resource: ResourceId::Environment(site.clone(), place.clone()),
-                },
+                StepId::of(Kind::EnvironmentCreate, ResourceId::Environment(site.clone(), place.clone())),
             ]
         })
     }
@@ -98,8 +95,5 @@ impl Planner<'_> {
 }
 
 fn project_step(site: &Site, place: &Place) -> StepId {
-    StepId {
-        kind: Kind::ProjectCreate,
-        resource: ResourceId::Project(site.clone(), place.team.clone(), place.project.clone()),
-    }
+    StepId::of(Kind::ProjectCreate, ResourceId::Project(site.clone(), place.team.clone(), place.project.clone()))
 }

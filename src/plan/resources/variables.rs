@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::application::Subject;
 use crate::documents::manifest::{Input, ServerReference, Source, Template, is_reserved, server_references};
 use crate::documents::yaml::Located;
-use crate::model::names::{Place, ResourceId, VariableName};
+use crate::model::names::{FieldPath, Place, ResourceId, VariableName};
 use crate::model::secret::Secret;
 use crate::plan::change::Value;
 use crate::plan::facts::{ByName, Names, Variable};
@@ -178,7 +178,7 @@ impl<'a> Planner<'a> {
             for reference in server_references(value.expose()).filter(|reference| !reference.escaped) {
                 after.push(subject.step(Kind::AppMove));
                 if let Some(resource) = self.peer_to_create(subject, &reference) {
-                    after.push(StepId { kind: Kind::AppCreate, resource });
+                    after.push(StepId::of(Kind::AppCreate, resource));
                 } else if let Some(lacking) = self.unresolved(subject, place, &reference) {
                     self.block(&subject.resource, format_args!("{name} refers to {lacking} that does not exist: create it in Noust, or correct the reference"));
                     resolves = false;
@@ -224,6 +224,6 @@ fn readable(variable: &Variable) -> Option<&Secret> {
     variable.expression.as_ref().or(variable.value.as_ref())
 }
 
-fn field(name: &str) -> String {
-    format!("env.{name}")
+fn field(name: &str) -> FieldPath {
+    FieldPath::entry("env", name)
 }

@@ -47,7 +47,7 @@ impl Fence {
     fn allows_domains(&self, change: &Change) -> bool {
         let Some(patterns) = &self.domains else { return true };
         let inside = |domain: &str| matches(patterns, domain);
-        let declared_names = || change.differences.iter().filter_map(|made| made.field.strip_prefix("domains."));
+        let declared_names = || change.differences.iter().filter_map(|made| made.field.key_in("domains"));
         match (&change.resource, &change.write) {
             // Empty places serve nothing.
             (ResourceId::Project(..) | ResourceId::Environment(..), _) => true,

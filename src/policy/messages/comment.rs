@@ -108,7 +108,7 @@ fn notes(plan: &PlanView) -> impl Iterator<Item = String> {
     let line = |note: &Note| match note.kind {
         // What else runs on the server is no business of the pull request's.
         NoteKind::Unmanaged => None,
-        NoteKind::Unread => Some(format!("unread: {}", code(&note.target))),
+        NoteKind::Unread => Some(format!("unread: {}", code(&note.about.to_string()))),
         kind => Some(format!("{}: {}", kind.as_str().replace('_', " "), code(&note.to_string()))),
     };
     plan.notes.iter().filter_map(line)

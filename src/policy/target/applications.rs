@@ -52,12 +52,13 @@ impl TargetState {
             change.target == domain && change.server.as_deref() == node && is_of_application(change.kind)
         };
         let changes: Vec<_> = plan.actions.iter().filter(is_its_own).collect();
-        let notes: Vec<_> = plan.notes.iter().filter(|note| note.target == name).collect();
+        let notes: Vec<_> = plan.notes.iter().filter(|note| note.about.to_string() == name).collect();
         let has = |kind| notes.iter().any(|note| note.kind == kind);
 
         let here = Site::HERE.to_string();
-        let hides_its_site =
-            |note: &Note| note.kind == NoteKind::Unread && (note.target == here || Some(&*note.target) == node);
+        let hides_its_site = |note: &Note| {
+            note.kind == NoteKind::Unread && (note.about.to_string() == here || Some(&*note.about.to_string()) == node)
+        };
         let is_seen = self.found.contains(name) && !plan.notes.iter().any(hides_its_site);
         let is_examined = is_seen && !has(NoteKind::Busy) && !has(NoteKind::Blocked);
         let is_due = self.due.iter().any(|due| due.split_once(' ').is_some_and(|(_, debtor)| debtor == name));
@@ -95,7 +96,7 @@ mod tests {
     const UNKNOWN: (Configured, Option<bool>, Option<bool>) = (Configured::Unknown, None, None);
 
     fn noting(kind: NoteKind, target: &str) -> TargetState {
-        let notes = vec![Note { kind, target: target.into(), message: String::new() }];
+        let notes = vec![Note { kind, about: target.to_owned().into(), message: String::new() }];
         TargetState {
             plan: Some(PlanView { notes, ..PlanView::default() }),
             applications: [SHOP.into()].into(),

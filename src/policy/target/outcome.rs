@@ -46,8 +46,13 @@ pub enum Work {
 }
 
 impl From<&Activation> for Work {
-    fn from(Activation { resource, way, .. }: &Activation) -> Self {
-        Self::Named { kind: way.kind().into(), target: resource.name(), server: resource.site().node().cloned() }
+    fn from(activation: &Activation) -> Self {
+        let resource = &activation.resource;
+        Self::Named {
+            kind: activation.step().operation.to_string(),
+            target: resource.name(),
+            server: resource.site().node().cloned(),
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use super::audit::{Interpreter, PAGES, Page};
 use crate::adapters::noust::api::segment;
 use crate::adapters::noust::{Api, ApiError};
 use crate::model::names::Site;
-use crate::plan::{Invalidation, Kind, Topic};
+use crate::plan::{Invalidation, Kind, Trace};
 
 const MAX_ACTOR_CHARS: usize = 100;
 
@@ -19,13 +19,10 @@ pub struct AuditChange {
 impl AuditChange {
     /// Whether it could have made the difference that a change of this kind undoes.
     pub fn could_explain(&self, kind: Kind, site: &Site, resource: &str) -> bool {
-        self.reach.iter().any(|reach| match (reach, kind) {
-            (Invalidation::One(at, Topic::Backups), Kind::AppBackups)
-            | (Invalidation::One(at, Topic::CronJobs), Kind::CronSet | Kind::CronState)
-            | (Invalidation::One(at, Topic::Nodes), Kind::ServerTeam | Kind::ServerLabels | Kind::PlacementSet)
-            | (Invalidation::Databases(at), Kind::AppDatabase)
-            | (Invalidation::Places(at), Kind::ProjectCreate | Kind::EnvironmentCreate | Kind::AppMove) => at == site,
-            (_, Kind::AppBackups | Kind::CronSet | Kind::CronState) => false,
+        self.reach.iter().any(|reach| match (reach, kind.spec().trace) {
+            (Invalidation::One(at, list), Trace::List(own)) => at == site && *list == own,
+            (_, Trace::List(_)) => false,
+            (Invalidation::Databases(at), Trace::Databases) | (Invalidation::Places(at), Trace::Places) => at == site,
             (Invalidation::Application(at, domain), _) => at == site && **domain == *resource,
             _ => false,
         })

@@ -83,6 +83,7 @@ impl Api {
     pub(super) async fn pending(&self, site: &Site, domain: &Domain) -> Answer<Pending> {
         let mut pending = Pending::default();
         for item in self.items::<wire::PendingItem>(site, &format!("/apps/{domain}/pending")).await? {
+            pending.variables.extend((item.area == "environment").then(|| item.key.clone()));
             let keys = match item.needs.as_str() {
                 "restart" => &mut pending.restart,
                 "rebuild" => &mut pending.rebuild,
@@ -149,7 +150,7 @@ fn application(found: wire::Application) -> (String, Application) {
             expect: given(found.health_expect),
             timeout: found.health_timeout,
         },
-        status: found.status,
+        status: found.status.into(),
         last_deployment: found.last_deployment.map(attempt),
         is_preview: given(found.preview_parent).is_some(),
     };

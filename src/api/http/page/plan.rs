@@ -1,7 +1,7 @@
 //! A plan with its old and new values, and what it found but will not change.
 
 use super::parts::{Badge, CommitLine, Prose, Tone};
-use crate::plan::{ChangeView, Kind, Note, NoteKind};
+use crate::plan::{ChangeView, Note, NoteKind};
 use crate::policy::target::{Applying, OutcomeStatus, Status};
 
 /// More changes than this are folded away.
@@ -37,8 +37,9 @@ impl<'a> Plan<'a> {
         let record = &status.record;
         let (plan, is_current) = (record.plan.as_ref()?, record.current_plan().is_some());
         let mut changes = plan.actions.iter().take(SHOWN).map(|view| Change::new(view, status));
-        let is_told_elsewhere =
-            |note: &Note| note.message.is_empty() || (is_current && record.applications.contains(&note.target));
+        let is_told_elsewhere = |note: &Note| {
+            note.message.is_empty() || (is_current && record.applications.contains(&note.about.to_string()))
+        };
         let notes = plan.notes.iter().filter(|note| !is_told_elsewhere(note));
         Some(Self {
             is_current,
@@ -85,31 +86,7 @@ impl<'a> Change<'a> {
     }
 
     pub fn action(&self) -> &'static str {
-        match self.view.kind {
-            Kind::ServerTeam => "Server's team",
-            Kind::ServerLabels => "Server's labels",
-            Kind::ProjectCreate => "New project",
-            Kind::EnvironmentCreate => "New environment",
-            Kind::AppCreate => "New application",
-            Kind::AppMove => "Move",
-            Kind::AppBranch => "Branch",
-            Kind::AppLimits | Kind::DeclarationLimits => "Limits",
-            Kind::AppHealth | Kind::DeclarationHealth => "Health check",
-            Kind::AppDomain | Kind::DeclarationDomains => "Domains",
-            Kind::AppDatabase => "Databases",
-            Kind::AppEnv | Kind::DeclarationEnv => "Variables",
-            Kind::AppFile => "Files",
-            Kind::DeclarationKeepReleases => "Kept releases",
-            Kind::DeclarationSource => "Source options",
-            Kind::DeclarationCompose => "Compose settings",
-            Kind::DeclarationBuild => "Build",
-            Kind::DeclarationHooks => "Hooks",
-            Kind::DeclarationPrune => "Removal",
-            Kind::DeclarationTasks => "Tasks",
-            Kind::AppBackups => "Backups",
-            Kind::CronSet | Kind::CronState => "Cron job",
-            Kind::PlacementSet => "Placement",
-        }
+        self.view.kind.spec().title
     }
 }
 

@@ -95,7 +95,7 @@ impl Planner<'_> {
         self.manage(&mut whole, section, Value::Unset, only, found.is_empty());
         let Some(Difference { drifted, .. }) = whole.differences.pop() else { return Vec::new() };
         let removal = |(name, old): (N, Value)| {
-            let difference = Difference { field: field(&name), old, new: Value::Unset, drifted };
+            let difference = Difference { field: field(&name).into(), old, new: Value::Unset, drifted };
             (name, difference)
         };
         found.into_iter().map(removal).collect()
