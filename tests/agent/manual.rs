@@ -17,6 +17,11 @@ fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str>
     page.split("```").skip(1).step_by(2).filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
 }
 
+/// The commands of a terminal session, without their prompts and output.
+fn typed_lines(session: &str) -> String {
+    session.lines().filter_map(|line| line.strip_prefix("$ ")).collect::<Vec<_>>().join("\n")
+}
+
 /// What the program says against a text as a manifest, a configuration or a declaration.
 fn faults_of(kind: &str, text: &str) -> Vec<Value> {
     let folder = tempfile::tempdir().unwrap();
@@ -84,7 +89,7 @@ fn every_sample_is_part_of_a_valid_file() {
 fn every_command_has_flags_that_the_program_takes() {
     let mut count = 0;
     for (page, text) in pages() {
-        for block in blocks(&text, "sh") {
+        for block in blocks(&text, "sh").map(str::to_owned).chain(blocks(&text, "console").map(typed_lines)) {
             let joined = block.replace("\\\n", " ");
             for line in joined.lines().filter_map(|line| line.trim_start_matches("sudo ").strip_prefix("noust-agent "))
             {
@@ -100,9 +105,20 @@ fn every_command_has_flags_that_the_program_takes() {
 }
 
 #[test]
+fn the_readme_lists_every_page() {
+    let readme = fs::read_to_string(root().join("README.md")).unwrap();
+    let pages = files(&root().join("docs"));
+    assert!(!pages.is_empty());
+    for page in pages {
+        let link = format!("]({})", page.strip_prefix(root()).unwrap().display());
+        assert!(readme.contains(&link), "README.md lacks {link}");
+    }
+}
+
+#[test]
 fn every_link_leads_somewhere() {
     let anchor = |heading: &str| {
-        heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-").replace(['`', ',', '\'', ':'], "")
+        heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-").replace(['`', ',', '\'', ':', '.'], "")
     };
     for (page, text) in pages() {
         for link in

@@ -16,7 +16,8 @@ fn each_alert_links_to_its_own_entry_in_the_runbook() {
         let name = rule.lines().next().unwrap();
         let link = format!("runbook_url: file:///usr/share/doc/noust-agent/runbook.md#{}\n", name.to_lowercase());
         assert!(rule.contains(&link), "{name} lacks {link}");
-        assert!(text_of("docs/monitoring.md").contains(&format!("(runbook.md#{})", name.to_lowercase())), "{name}");
+        let entry = format!("(../runbook.md#{})", name.to_lowercase());
+        assert!(text_of("docs/guides/monitoring.md").contains(&entry), "{name}");
         alerts.push(name);
     }
     assert!(!alerts.is_empty());

@@ -1,8 +1,10 @@
 //! The Debian package, on real servers under systemd.
 
+use std::path::Path;
 use std::process::Command;
 
 use super::{in_project, text_of};
+use crate::project;
 use crate::rig::*;
 
 const GIT_IDENTITY: &str = "git config --global user.name Test; git config --global user.email test@example.com";
@@ -84,6 +86,11 @@ fn it_is_installed_applies_a_commit_is_upgraded_with_its_state_and_is_removed() 
         "/usr/share/doc/noust-agent/runbook.md",
     ] {
         assert!(files.lines().any(|file| file.ends_with(name)), "{name} is not in {files}");
+    }
+    let manual = in_project("docs");
+    for page in project::files(&manual) {
+        let installed = Path::new("/usr/share/doc/noust-agent").join(page.strip_prefix(&manual).unwrap());
+        assert!(files.lines().any(|file| Path::new(file) == installed), "{} is not in {files}", installed.display());
     }
 
     configure_from_the_sample(&server);
