@@ -1,62 +1,79 @@
 //! The benchmark. `tests/benchmark` runs it, and docs/performance.md explains it.
 
-#![allow(clippy::unwrap_used)]
-
-mod measure;
+mod api;
+mod daemon;
+mod process;
 mod real;
-#[path = "../agent/rig/mod.rs"]
-#[allow(dead_code, unused_imports, reason = "the scenarios use the rest")]
-mod rig;
 mod simulated;
+mod statistics;
+mod table;
+mod workload;
 
-fn main() {
-    let parts: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let wants = |part: &str| parts.is_empty() || parts.iter().any(|wanted| wanted == part);
-    if wants("real") || wants("quiet") {
-        let bench = real::Bench::start();
-        let peer = bench.commands(wants("real"));
-        if wants("real") {
-            bench.latencies(&peer);
+use std::cell::LazyCell;
+use std::process::ExitCode;
+
+const REAL: [&str; 2] = ["commands", "reactions"];
+const SIMULATED: [&str; 4] = ["targets", "files", "passes", "webhooks"];
+
+/// How much to measure.
+#[derive(Clone, Copy, Default)]
+struct Effort {
+    is_quick: bool,
+    rounds: Option<usize>,
+}
+
+impl Effort {
+    fn rounds(self, full: usize, quick: usize) -> usize {
+        self.rounds.unwrap_or(if self.is_quick { quick } else { full })
+    }
+}
+
+fn main() -> ExitCode {
+    let Some((parts, effort)) = parse(std::env::args().skip(1)) else {
+        let parts = format!("real ({}), quiet, simulated ({})", REAL.join(", "), SIMULATED.join(", "));
+        eprintln!("usage: tests/benchmark [--quick] [--rounds N] [PART]...\nparts: {parts}");
+        return ExitCode::FAILURE;
+    };
+    let wants = |part| parts.contains(&part);
+    {
+        // Ends with this block, so that it takes no CPU from the simulated parts.
+        let server = LazyCell::new(real::Server::boot);
+        if wants("commands") {
+            real::commands(&server, effort);
+        }
+        if wants("reactions") {
+            real::reactions(&server, effort);
         }
         if wants("quiet") {
-            bench.quiet(&peer);
+            real::quiet(&server);
         }
     }
-    if wants("simulated") {
-        simulated::many_files();
-        simulated::many_targets();
-        simulated::many_passes();
-        simulated::many_webhooks();
+    let measures: [fn(Effort); 4] = [simulated::targets, simulated::files, simulated::passes, simulated::webhooks];
+    for (part, measure) in SIMULATED.into_iter().zip(measures) {
+        if wants(part) {
+            measure(effort);
+        }
     }
+    ExitCode::SUCCESS
 }
 
-/// Static applications, each with five variables, an alias and a backup schedule, and 20 cron jobs.
-fn manifest(applications: usize) -> String {
-    let application = |number: usize| {
-        let (domain, variables) = (
-            domain(number),
-            (1..=5).map(|index| format!("      VAR_{index}: value-{number}-{index}\n")).collect::<String>(),
-        );
-        format!(
-            "  - domain: {domain}\n    source: git://127.0.0.1/site.git\n    type: static\n    ssl: false\n    env:\n{variables}    domains: [www.{domain}]\n    \
-             backups: {{ schedule: daily, retention_count: 7, retention_days: 30, include_databases: true }}\n"
-        )
-    };
-    let job = |number: usize| {
-        format!(
-            "  - {{ name: job{number:02}, command: /bin/echo job {number}, schedule: {} }}\n",
-            SCHEDULES[number % 4]
-        )
-    };
-    format!(
-        "applications:\n{}cron:\n{}",
-        (1..=applications).map(application).collect::<String>(),
-        (1..=20).map(job).collect::<String>()
-    )
-}
-
-const SCHEDULES: [&str; 4] = ["hourly", "daily", "weekly", "monthly"];
-
-fn domain(number: usize) -> String {
-    format!("app{number:03}.example.com")
+fn parse(mut arguments: impl Iterator<Item = String>) -> Option<(Vec<&'static str>, Effort)> {
+    let all = || REAL.into_iter().chain(["quiet"]).chain(SIMULATED);
+    let (mut parts, mut effort) = (Vec::new(), Effort::default());
+    while let Some(argument) = arguments.next() {
+        match argument.as_str() {
+            // Cargo adds it.
+            "--bench" => {}
+            "--quick" => effort.is_quick = true,
+            "--rounds" => effort.rounds = Some(arguments.next()?.parse().ok().filter(|rounds| *rounds > 0)?),
+            "real" => parts.extend(REAL),
+            "simulated" => parts.extend(SIMULATED),
+            name => parts.push(all().find(|part| *part == name)?),
+        }
+    }
+    if parts.is_empty() {
+        // A quiet daemon cannot be watched quickly.
+        parts.extend(all().filter(|part| !effort.is_quick || *part != "quiet"));
+    }
+    Some((parts, effort))
 }
