@@ -1,5 +1,7 @@
 //! What is committed beside the code agrees with it.
 
+mod layers;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -26,39 +28,6 @@ fn the_committed_schemas_are_current() {
             fs::read_to_string(root().join(&path)).unwrap() == schema(document).stdout,
             "run: cargo run -- schema {document} > {path}"
         );
-    }
-}
-
-#[test]
-fn a_module_imports_only_from_its_own_layer_and_those_above() {
-    let lib = fs::read_to_string(root().join("src/lib.rs")).unwrap();
-    let layers: Vec<Vec<_>> = lib
-        .split("\n// ")
-        .skip(1)
-        .map(|group| group.lines().filter_map(|line| line.strip_prefix("mod ")?.strip_suffix(';')).collect())
-        .collect();
-    assert_eq!(layers.len(), 6);
-    for file in files(&root().join("src")) {
-        let module = file
-            .strip_prefix(root().join("src"))
-            .unwrap()
-            .iter()
-            .next()
-            .unwrap()
-            .to_str()
-            .unwrap()
-            .trim_end_matches(".rs")
-            .to_owned();
-        let Some(layer) = layers.iter().position(|modules| modules.contains(&module.as_str())) else { continue };
-        let text = String::from_utf8_lossy(&fs::read(&file).unwrap()).into_owned();
-        let is_decision = layer < 2;
-        let impure = ["tokio", "std::fs", "std::net::Tcp", "std::env", "Utc::now", "Instant::now", "async "]
-            .into_iter()
-            .filter(|_| is_decision)
-            .map(String::from);
-        for word in layers[layer + 1..].iter().flatten().map(|lower| format!("crate::{lower}:")).chain(impure) {
-            assert!(!text.contains(&word), "{} uses {word}", file.display());
-        }
     }
 }
 
