@@ -206,7 +206,7 @@ fn the_route_says_applied_whatever_its_steps_did_and_resets_what_is_omitted(back
 tasks: [{name: foreign, schedule: daily, command: /bin/true}, {name: own, schedule: '03:30', command: /bin/true}]";
     let steps = json!([{ "applied": true }, { "part": "task foreign", "applied": false }, { "applied": true }]);
     assert_has(&apply_in_noust(&server, declaration), json!({ "applied": true, "steps": steps }));
-    assert_eq!(server.get("/apps/hello.test")["tasks_max"], Value::Null);
+    assert_has(&server.get("/apps/hello.test"), json!({ "tasks_max": null }));
     assert_eq!(each(&apply_in_noust(&server, declaration)["steps"], "part"), ["task foreign", "task own"]);
     let pruned =
         server.post("/apps/hello.test/apply", json!({ "declaration": "tasks: []", "prune": true, "confirm": true }));

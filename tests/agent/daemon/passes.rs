@@ -177,6 +177,7 @@ fn a_blind_agent_keeps_its_last_count_and_finds_its_way_back() {
 
     server.simulator().inject(Fault::new(Effect::DropBefore).always());
     let checked = agent.await_status(json!({ "state": "unknown" }))["checked_at"].take();
+    assert!(checked.is_string());
     agent.await_more_passes(2);
     assert_eq!(
         (agent.status_of("main")["checked_at"].take(), agent.metric("plan_changes{kind='app.env',target='main'}")),

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
+use std::sync::LazyLock;
 
 use hmac::{Hmac, KeyInit, Mac};
 use rustix::process::{Pid, Signal, kill_process};
@@ -10,8 +11,12 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{Output, Repository, Server, assert_no_leak, has, http, program, until};
+use crate::project::{files, root};
 
 const HOOK_SECRET: &str = "the-secret-of-the-webhook";
+
+static SOURCES: LazyLock<String> =
+    LazyLock::new(|| files(&root().join("src")).iter().filter_map(|file| fs::read_to_string(file).ok()).collect());
 
 /// A folder with a repository, a token and a configuration. Its target is `main`.
 pub struct Site<'a> {
@@ -132,7 +137,10 @@ impl Agent<'_> {
         fs::read_to_string(&self.log).unwrap()
     }
 
+    /// The log's records with this message, which must be one that the program can write.
+    #[track_caller]
     pub fn events(&self, message: &str) -> Vec<Value> {
+        assert!(SOURCES.contains(&format!("{message:?}")), "the program never logs {message:?}");
         self.log()
             .lines()
             .filter_map(|line| serde_json::from_str::<Value>(line).ok())
@@ -148,14 +156,22 @@ impl Agent<'_> {
         text
     }
 
+    #[track_caller]
     pub fn status_of(&self, target: &str) -> Value {
-        let all: Value = serde_json::from_str(&self.get("/api/status")).unwrap();
-        all["targets"].as_array().unwrap().iter().find(|status| status["name"] == target).cloned().unwrap_or_default()
+        let Some(status) = self.find_status(target) else { panic!("the agent has no target {target}") };
+        status
     }
 
+    fn find_status(&self, target: &str) -> Option<Value> {
+        let all: Value = serde_json::from_str(&self.get("/api/status")).unwrap();
+        all["targets"].as_array().unwrap().iter().find(|status| status["name"] == target).cloned()
+    }
+
+    /// The target need not exist yet.
     #[track_caller]
     pub fn await_target(&self, target: &str, expected: Value) -> Value {
-        until(|| self.status_of(target), |status| has(status, &expected))
+        until(|| self.find_status(target), |status| status.as_ref().is_some_and(|status| has(status, &expected)))
+            .unwrap()
     }
 
     #[track_caller]
@@ -242,6 +258,7 @@ impl Drop for Agent<'_> {
         tokens.push(HOOK_SECRET.into());
         assert_no_leak(&self.log(), &tokens);
         assert!(!self.log().contains("panicked"), "{}", self.log());
+        assert!(self.site.path("state").is_dir(), "there is no state to search for secrets");
         search(&self.site.path("state"), &tokens);
     }
 }

@@ -7,6 +7,7 @@ mod prometheus;
 mod proxy;
 mod repository;
 mod server;
+mod tests;
 
 use std::fmt::Debug;
 use std::time::{Duration, Instant};
@@ -78,9 +79,12 @@ pub fn assert_has(actual: &Value, expected: Value) {
     assert!(has(actual, &expected), "expected {expected:#}\nwithin {actual:#}");
 }
 
+/// Whether `actual` has all that `expected` has. A key that is missing is not `null`, and a list is matched whole.
 pub fn has(actual: &Value, expected: &Value) -> bool {
     match (actual, expected) {
-        (_, Value::Object(fields)) => fields.iter().all(|(key, value)| has(&actual[key], value)),
+        (Value::Object(actual), Value::Object(expected)) => {
+            expected.iter().all(|(key, value)| actual.get(key).is_some_and(|found| has(found, value)))
+        }
         (Value::Array(actual), Value::Array(expected)) => {
             actual.len() == expected.len() && actual.iter().zip(expected).all(|(a, b)| has(a, b))
         }
@@ -88,7 +92,12 @@ pub fn has(actual: &Value, expected: &Value) -> bool {
     }
 }
 
-/// One field of each item of a list, as text.
+/// One field of each item. It must be a list, and each item must have that field as text.
+#[track_caller]
 pub fn each(list: &Value, field: &str) -> Vec<String> {
-    list.as_array().into_iter().flatten().map(|item| item[field].as_str().unwrap_or_default().to_owned()).collect()
+    let Some(items) = list.as_array() else { panic!("expected a list, found {list:#}") };
+    let Some(texts) = items.iter().map(|item| item[field].as_str().map(String::from)).collect() else {
+        panic!("an item has no text as `{field}`: {list:#}")
+    };
+    texts
 }

@@ -19,6 +19,16 @@ enum Machine {
     Real(Lab),
 }
 
+/// A scenario whose fault never struck has not tested what it says.
+impl Drop for Machine {
+    fn drop(&mut self) {
+        if let (Self::Simulated(simulator), false) = (self, std::thread::panicking()) {
+            let unused = simulator.unused_faults();
+            assert!(unused.is_empty(), "these never struck; if that is meant, call `clear_faults`: {unused:?}");
+        }
+    }
+}
+
 pub struct Server {
     machine: Machine,
     pub url: String,
@@ -111,7 +121,9 @@ impl Server {
 
     #[track_caller]
     pub fn get(&self, route: &str) -> Value {
-        self.call("GET", route, Value::Null)
+        let reply = self.call("GET", route, Value::Null);
+        assert!(!reply.is_null(), "GET {route} gave no JSON");
+        reply
     }
 
     #[track_caller]
@@ -123,8 +135,11 @@ impl Server {
         self.call("PATCH", "/apps/hello.test/env", json!({ "set": { name: value } }));
     }
 
+    #[track_caller]
     pub fn variables(&self, domain: &str) -> Value {
-        self.get(&format!("/apps/{domain}/env?unmask=true"))["variables"].take()
+        let variables = self.get(&format!("/apps/{domain}/env?unmask=true"))["variables"].take();
+        assert!(variables.is_object(), "{domain} has no map of variables");
+        variables
     }
 
     pub fn domains(&self) -> Vec<String> {

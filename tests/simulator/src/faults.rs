@@ -36,12 +36,21 @@ pub struct Fault {
     only_writes: bool,
     skip: usize,
     times: usize,
+    has_struck: bool,
 }
 
 impl Fault {
     /// A fault that strikes the next request, once.
     pub fn new(effect: Effect) -> Self {
-        Self { effect, method: None, path_contains: String::new(), only_writes: false, skip: 0, times: 1 }
+        Self {
+            effect,
+            method: None,
+            path_contains: String::new(),
+            only_writes: false,
+            skip: 0,
+            times: 1,
+            has_struck: false,
+        }
     }
 
     /// Matches only this method.
@@ -93,10 +102,15 @@ impl Faults {
         self.0.clear();
     }
 
+    pub fn unused(&self) -> Vec<Fault> {
+        self.0.iter().filter(|fault| !fault.has_struck).cloned().collect()
+    }
+
     pub fn strike(&mut self, request: &Request) -> Option<Effect> {
         for fault in self.0.iter_mut().filter(|fault| fault.times > 0 && fault.matches(request)) {
             if fault.skip == 0 {
                 fault.times -= 1;
+                fault.has_struck = true;
                 return Some(fault.effect.clone());
             }
             fault.skip -= 1;

@@ -140,6 +140,11 @@ impl Simulator {
         self.server.lock().faults.clear();
     }
 
+    /// The armed faults that have not struck once.
+    pub fn unused_faults(&self) -> Vec<Fault> {
+        self.server.lock().faults.unused()
+    }
+
     /// The requests received so far, oldest first.
     pub fn requests(&self) -> Vec<Request> {
         self.server.lock().requests.clone()
