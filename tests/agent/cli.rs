@@ -8,6 +8,7 @@ mod fleet;
 mod kinds;
 mod live;
 mod overlay;
+mod processes;
 mod properties;
 mod rights;
 mod usage;

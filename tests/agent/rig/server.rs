@@ -1,6 +1,7 @@
 //! A Noust server as a person at its console or its shell has it, whether simulated or real.
 
 use std::cell::RefCell;
+use std::time::Duration;
 
 use noust_simulator::{NodeLink, Simulator, TokenKind};
 use serde_json::{Value, json};
@@ -36,17 +37,19 @@ pub struct Server {
     pub token: String,
     pub issued: RefCell<Vec<String>>,
     client: reqwest::blocking::Client,
+    /// The time of the newest audit record that `take_writes` has seen.
+    taken_until: RefCell<String>,
 }
 
 impl Server {
     /// With the teams `default` and `acme`.
     pub fn empty(backend: Backend) -> Self {
-        Self::boot(backend, "suite-empty")
+        Self::boot(backend, "suite-empty-2")
     }
 
     /// Also with `hello.test`, which answers `hi`.
     pub fn start(backend: Backend) -> Self {
-        let server = Self::boot(backend, "suite-hello");
+        let server = Self::boot(backend, "suite-hello-2");
         if backend == Backend::Simulated {
             server.post("/apps", json!({ "domain": "hello.test", "source": "git://127.0.0.1/hello.git", "ssl": false, "env_vars": { "GREETING": "hi" } }));
         }
@@ -73,7 +76,14 @@ impl Server {
                 (format!("http://127.0.0.1:{}", lab.port), token, Machine::Real(lab))
             }
         };
-        let server = Self { machine, url, issued: RefCell::new(vec![token.clone()]), token, client: http() };
+        let server = Self {
+            machine,
+            url,
+            issued: RefCell::new(vec![token.clone()]),
+            token,
+            client: http(),
+            taken_until: RefCell::default(),
+        };
         if backend == Backend::Simulated {
             server.post("/teams", json!({ "name": "acme", "slug": "acme" }));
         }
@@ -162,14 +172,31 @@ impl Server {
         calls.rev().map(|(_, route)| route).collect()
     }
 
-    /// The simulator's writes since the last call of this.
+    /// The writes since the last call of this, oldest first.
     pub fn take_writes(&self) -> Vec<String> {
+        if self.lab().is_some() {
+            return self.take_audited_writes();
+        }
         self.simulator()
             .take_requests()
             .iter()
             .filter(|request| request.is_write())
             .map(|request| format!("{} {}", request.method, request.path))
             .collect()
+    }
+
+    /// The log files a dry run as a write, so those of the program are told by their mark.
+    fn take_audited_writes(&self) -> Vec<String> {
+        let records = self.get("/audit?limit=200")["items"].take();
+        let times = each(&records, "timestamp");
+        let since = self.taken_until.replace(times[0].clone());
+        let new = records.as_array().unwrap().iter().zip(times).filter(|(_, time)| *time > since);
+        let describe = |(record, _): (&Value, String)| {
+            let method = record["action"].as_str().unwrap().strip_prefix("api.")?.to_uppercase();
+            let is_read = method == "GET" || record["correlation_id"].as_str().unwrap().starts_with("noust-agent-read");
+            (!is_read).then(|| format!("{method} {}", record["resource"].as_str().unwrap()))
+        };
+        new.rev().filter_map(describe).collect()
     }
 
     pub fn visit(&self, domain: &str) -> (u16, String) {
@@ -187,6 +214,29 @@ impl Server {
     #[track_caller]
     pub fn await_answer(&self, domain: &str, text: &str) {
         until(|| self.visit(domain), |(status, body)| *status == 200 && body == text);
+    }
+
+    /// Gives the application as it was when it had this status.
+    #[track_caller]
+    pub fn await_application(&self, domain: &str, status: &str) -> Value {
+        until(|| self.get(&format!("/apps/{domain}")), |application| application["status"] == status)
+    }
+
+    /// `hello.test` obeys `GREETING`, `STATUS`, and `LISTEN_AFTER` and `EXIT_AFTER` in seconds.
+    pub fn restart_with(&self, name: &str, value: &str) {
+        self.set_variable(name, value);
+        self.post("/apps/hello.test/restart", Value::Null);
+    }
+
+    /// Ages the simulator's processes. Real ones take their time, so wait for the outcome afterwards.
+    pub fn hasten(&self, seconds: u64) {
+        self.either(|simulator| simulator.hasten(Duration::from_secs(seconds)), "true");
+    }
+
+    /// The panel accepts connections and answers nothing, until this is called with `false`.
+    pub fn hang(&self, hangs: bool) {
+        let signal = if hangs { "STOP" } else { "CONT" };
+        self.either(|simulator| simulator.hang(hangs), &format!("systemctl kill -s {signal} noust-web"));
     }
 
     pub fn await_idle(&self) {

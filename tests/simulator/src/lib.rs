@@ -5,7 +5,9 @@
 //!
 //! The simulated machine has two cores, PostgreSQL and Redis, and can never obtain a certificate. It reaches two
 //! repositories: `git://127.0.0.1/site.git` (static; `main`, `next`) and `git://127.0.0.1/hello.git` (Python; `main`,
-//! `next`, `broken`), which answers every path with its variable `GREETING`.
+//! `next`, `broken`), which answers every path with its variable `GREETING`. Three more variables make it misbehave:
+//! `LISTEN_AFTER` and `EXIT_AFTER` in seconds, and `STATUS`. As under systemd, a process that exits is started again
+//! after 10 seconds, and is given up after five starts.
 //!
 //! ```
 //! use noust_simulator::{Effect, Fault, Simulator, TokenKind};

@@ -18,19 +18,9 @@ pub fn visit(server: &Server, domain: &str) -> (u16, String) {
 }
 
 fn answer(application: &Application) -> (u16, String) {
-    match application.kind {
-        Kind::Static => (200, "<h1>site</h1>\n".into()),
-        Kind::Python if application.running => {
-            (200, application.environment.get("GREETING").map(|value| as_received(value)).unwrap_or_default())
-        }
-        Kind::Python => (502, "<h1>502 Bad Gateway</h1>\n".into()),
-    }
-}
-
-/// Noust and systemd disagree about a value wrapped in double quotes: `"a"` reaches the process as `a""`.
-fn as_received(value: &str) -> String {
-    match value.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
-        Some(inner) => format!("{inner}\"\""),
-        None => value.to_owned(),
+    match (application.kind, application.unit.answer()) {
+        (Kind::Static, _) => (200, "<h1>site</h1>\n".into()),
+        (Kind::Python, Some(status)) => (status, application.unit.program.greeting.clone()),
+        (Kind::Python, None) => (502, "<h1>502 Bad Gateway</h1>\n".into()),
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use crate::Request;
 use crate::access::{Throttle, Tokens};
@@ -47,9 +48,15 @@ pub struct Server {
     pub repositories: Repositories,
     pub faults: Faults,
     pub requests: Vec<Request>,
+    last_locked: Option<Instant>,
 }
 
 impl Server {
+    /// For the applications' processes alone.
+    pub fn pass_time(&mut self, time: Duration) {
+        self.applications.values_mut().for_each(|application| application.pass_time(time));
+    }
+
     pub fn application(&self, domain: &str) -> Result<&Application, Refusal> {
         self.applications.get(domain).ok_or_else(|| Refusal::missing("application", domain))
     }
@@ -77,7 +84,14 @@ pub struct SharedServer(Arc<Mutex<Server>>);
 
 impl SharedServer {
     /// Ignores poisoning, so that a failed test reports its own panic and not a second one.
+    ///
+    /// The processes catch up with the clock here, so they need no timers.
     pub fn lock(&self) -> MutexGuard<'_, Server> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        let mut server = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let now = Instant::now();
+        if let Some(then) = server.last_locked.replace(now) {
+            server.pass_time(now - then);
+        }
+        server
     }
 }

@@ -1,5 +1,7 @@
 //! The handle through which a test plays the operator, the network and the visitor.
 
+use std::time::Duration;
+
 use serde_json::Value;
 
 use crate::clock::Instant;
@@ -128,6 +130,17 @@ impl Simulator {
         let mut server = self.server.lock();
         jobs::interrupt(&mut server);
         server.throttle.forgive();
+    }
+
+    /// Stops the panel as SIGSTOP does, until called with `false`. Connections are still accepted, but requests, jobs
+    /// and events wait. Visitors are served as before.
+    pub fn hang(&self, hangs: bool) {
+        self.transport.hang(hangs);
+    }
+
+    /// Ages every application's process, which otherwise starts, crashes and is restarted at the real pace.
+    pub fn hasten(&self, time: Duration) {
+        self.server.lock().pass_time(time);
     }
 
     /// Arms a fault. Where several match a request, the first that is due strikes.

@@ -3,7 +3,7 @@
 use std::future::pending;
 use std::io;
 use std::net::{Ipv4Addr, Shutdown, SocketAddr};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::thread::{self, JoinHandle};
 
 use axum::Router;
@@ -25,6 +25,9 @@ use crate::{Effect, Request, dispatch};
 pub struct Transport {
     address: SocketAddr,
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+    runtime: runtime::Handle,
+    /// The thread is blocked for as long as this lives.
+    hanging: Mutex<Option<mpsc::SyncSender<()>>>,
 }
 
 impl Transport {
@@ -37,6 +40,7 @@ impl Transport {
             let _context = runtime.enter();
             Loopback(TcpListener::from_std(listener)?)
         };
+        let handle = runtime.handle().clone();
         let (stop, stopped) = oneshot::channel();
         let thread = thread::Builder::new().name("noust-simulator".into()).spawn(move || {
             let router = Router::new().fallback(answer).with_state(server.clone());
@@ -44,16 +48,30 @@ impl Transport {
             runtime.spawn(jobs::work(server));
             let _ = runtime.block_on(stopped);
         })?;
-        Ok(Self { address, running: Some((stop, thread)) })
+        Ok(Self { address, running: Some((stop, thread)), runtime: handle, hanging: Mutex::default() })
     }
 
     pub fn address(&self) -> SocketAddr {
         self.address
     }
+
+    pub fn hang(&self, hangs: bool) {
+        let mut hanging = self.hanging.lock().unwrap_or_else(PoisonError::into_inner);
+        if !hangs {
+            *hanging = None;
+        } else if hanging.is_none() {
+            let (release, released) = mpsc::sync_channel(0);
+            self.runtime.spawn(async move { while released.recv().is_ok() {} });
+            // The channel has no room, so this returns once the thread is in that loop.
+            release.send(()).expect("the thread runs");
+            *hanging = Some(release);
+        }
+    }
 }
 
 impl Drop for Transport {
     fn drop(&mut self) {
+        self.hang(false);
         if let Some((stop, thread)) = self.running.take() {
             drop(stop);
             // Waiting makes sure that the port and every connection are closed when `drop` returns.

@@ -155,9 +155,8 @@ impl Creation {
             mounts: BTreeMap::new(),
             declared: Default::default(),
             releases: Vec::new(),
-            environment: BTreeMap::new(),
             baseline: Default::default(),
-            running: false,
+            unit: Default::default(),
             site: Site::Absent,
             last_look: None,
         }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::unit::Program;
 use super::{Application, Kind, Site, variables};
 use crate::clock::Instant;
 use crate::repositories::Commit;
@@ -124,8 +125,8 @@ fn try_out(application: &Application, commit: &Commit) -> Result<(), Failure> {
         "Main process exited, status=1/FAILURE"
     } else if application.kind == Kind::Python && application.declared.loses_start_command() {
         "Worker failed to boot"
-    } else if application.kind == Kind::Python && !application.health.passes() {
-        "The status of the answer was not an expected one"
+    } else if application.kind == Kind::Python && !application.health.passes(&Program::new(&application.values())) {
+        "The application did not answer the health check"
     } else {
         return Ok(());
     };

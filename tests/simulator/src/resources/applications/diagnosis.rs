@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use super::unit::Phase;
 use super::{Kind, deployments};
 use crate::server::Server;
 use crate::wire::{Call, Outcome, Reply, Route};
@@ -15,26 +16,39 @@ pub const ROUTES: &[Route] = &[
 /// because nginx's default page answers instead.
 fn diagnose(server: &mut Server, call: &Call) -> Outcome {
     let application = server.application(call.parameter("domain"))?;
-    let (unit, process, nginx) = match application.kind {
-        Kind::Static => ("skip", "skip", "ok"),
-        Kind::Python if application.running => ("ok", "ok", "ok"),
-        Kind::Python => ("warn", "fail", "fail"),
+    let unit = &application.unit;
+    let grade = |is_well| if is_well { "ok" } else { "fail" };
+    let (state, cause) = match unit.phase {
+        _ if application.kind == Kind::Static => ("skip", None),
+        Phase::Listening => ("ok", None),
+        Phase::Starting => ("ok", Some("Nothing listens on the port")),
+        Phase::Stopped => ("warn", Some("Nothing listens on the port")),
+        Phase::Restarting | Phase::Failed => ("fail", Some("The process exits with status 1")),
+    };
+    let [port, direct, nginx] = match unit.answer() {
+        _ if application.kind == Kind::Static => ["skip", "skip", "ok"],
+        Some(status) => [true, application.health.expects(status), status < 500].map(grade),
+        None => ["fail"; 3],
     };
     let error = deployments::last(server, &application.domain).and_then(|deployment| deployment.error());
     let checks = [
-        ("unit", unit),
-        ("port", process),
-        ("http_direct", process),
+        ("unit", state),
+        ("port", port),
+        ("http_direct", direct),
         ("http_nginx", nginx),
         ("certificate", "skip"),
-        ("last_deployment", if error.is_some() { "fail" } else { "ok" }),
+        ("last_deployment", grade(error.is_none())),
     ];
     let is_down = checks.iter().any(|(_, status)| *status == "fail");
+    let describe = |(name, status)| {
+        let evidence = if name == "unit" { format!("NRestarts={}", unit.restarts) } else { String::new() };
+        json!({ "name": name, "status": status, "summary": name, "evidence": evidence })
+    };
     Reply::ok(json!({
         "domain": application.domain,
         "verdict": if is_down { "down" } else { "healthy" },
-        "probable_cause": (process == "fail").then_some("The application is stopped"),
-        "checks": checks.map(|(name, status)| json!({ "name": name, "status": status, "summary": name })),
+        "probable_cause": cause,
+        "checks": checks.map(describe),
     }))
 }
 

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Application;
+use super::unit::Program;
 use crate::server::Server;
 use crate::wire::{Call, Outcome, Refusal, Reply, Route};
 
@@ -13,6 +14,8 @@ pub const ROUTES: &[Route] = &[
     Route::new("GET /apps/{domain}/health", "apps.read", show),
     Route::new("PATCH /apps/{domain}/health", "apps.manage", replace).sudo(),
 ];
+
+const DEFAULT_TIMEOUT: i64 = 30;
 
 #[derive(Clone, Copy, Default, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -58,9 +61,14 @@ impl Health {
         Ok(Self { expect, method: self.method.map(|method| method.to_uppercase()), ..self })
     }
 
-    /// Whether `hello` passes: it answers GET with 200 and any other method with 501.
-    pub fn passes(&self) -> bool {
-        let status = if self.method.as_ref().is_none_or(|method| method == "GET") { 200 } else { 501 };
+    /// The first good answer is enough, whatever follows. `hello` answers any method but GET with 501.
+    pub fn passes(&self, program: &Program) -> bool {
+        let in_time = program.listens_after.as_secs() < self.timeout.unwrap_or(DEFAULT_TIMEOUT).unsigned_abs();
+        let status = if self.method.as_ref().is_none_or(|method| method == "GET") { program.status } else { 501 };
+        in_time && !program.has_exited(program.listens_after) && self.expects(status)
+    }
+
+    pub fn expects(&self, status: u16) -> bool {
         let expected = self.expect.as_deref().and_then(ranges);
         expected.map_or(status < 500, |ranges| ranges.iter().any(|range| range.contains(&status)))
     }
@@ -88,7 +96,7 @@ fn describe(application: &Application) -> Value {
     let mut description = json!(health);
     description["domain"] = json!(application.domain);
     description["effective_path"] = health.path.as_deref().unwrap_or("/").into();
-    description["effective_timeout"] = health.timeout.unwrap_or(30).into();
+    description["effective_timeout"] = health.timeout.unwrap_or(DEFAULT_TIMEOUT).into();
     description
 }
 

@@ -13,9 +13,11 @@ mod pending;
 mod process;
 mod removal;
 mod source;
+mod unit;
 mod variables;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 pub use creation::Creation;
 pub use deployments::{Deployment, Update, finish as finish_deployment};
@@ -24,6 +26,7 @@ pub use links::LinkChange;
 pub use removal::Removal;
 use serde::Serialize;
 use serde_json::{Value, json};
+use unit::{Phase, Unit};
 
 use super::teams::{Destination, Place};
 use crate::rules::names;
@@ -90,21 +93,28 @@ pub struct Application {
 
     /// Oldest first, failed ones included.
     pub releases: Vec<deployments::Release>,
-    /// The variables that the process was started with.
-    pub environment: BTreeMap<String, String>,
     baseline: pending::Baseline,
-    pub running: bool,
+    pub unit: Unit,
     pub site: Site,
     last_look: Option<deployments::Look>,
 }
 
 impl Application {
+    /// Noust only connects to the port, so an application that answers 500 is running.
     pub fn status(&self) -> &'static str {
-        match self.kind {
-            Kind::Static => "static",
-            Kind::Python if self.running => "running",
-            Kind::Python => "stopped",
+        match self.unit.phase {
+            _ if self.kind == Kind::Static => "static",
+            Phase::Stopped => "stopped",
+            Phase::Starting => "no_answer",
+            Phase::Listening => "running",
+            Phase::Restarting => "restarting",
+            Phase::Failed => "failed",
         }
+    }
+
+    /// Nothing announces a crash or a recovery.
+    pub fn pass_time(&mut self, time: Duration) {
+        self.unit.pass_time(time, || variables::values(&self.variables));
     }
 
     pub fn active_release(&self) -> Option<&deployments::Release> {
@@ -138,7 +148,8 @@ impl Application {
             "name": self.domain,
             "domain": self.domain,
             "status": self.status(),
-            "active": self.running,
+            "active": self.unit.is_active(),
+        "pid": self.unit.pid(),
             "port": self.port,
             "app_type": self.kind,
             "path": self.directory(),

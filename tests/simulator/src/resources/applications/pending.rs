@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::health::Health;
 use super::limits::Limits;
-use super::{Application, Kind};
+use super::{Application, Kind, variables};
 use crate::server::Server;
 use crate::wire::{Call, Outcome, Reply, Route};
 
@@ -27,8 +27,7 @@ impl Application {
     /// Starts the process anew, even one that was stopped on purpose. A static application has none.
     pub(super) fn restart(&mut self) {
         if self.kind != Kind::Static {
-            self.running = true;
-            self.environment = self.values();
+            self.unit.start(&self.values());
             self.assume_restarted();
         }
     }
@@ -40,9 +39,10 @@ impl Application {
         self.baseline.files = self.files();
     }
 
-    /// What a deployment does.
+    /// What a deployment does. It has waited for the process to listen.
     pub(super) fn make_everything_live(&mut self) {
         self.restart();
+        self.pass_time(self.unit.program.listens_after);
         self.assume_restarted();
         self.baseline.health = self.health.clone();
         self.baseline.build = self.declared.build.clone();
@@ -53,8 +53,8 @@ impl Application {
         self.mounts.iter().map(|(target, mount)| (target.clone(), json!(mount.content))).collect()
     }
 
-    fn values(&self) -> BTreeMap<String, String> {
-        self.variables.iter().map(|(name, variable)| (name.clone(), variable.value.clone())).collect()
+    pub(super) fn values(&self) -> BTreeMap<String, String> {
+        variables::values(&self.variables)
     }
 }
 

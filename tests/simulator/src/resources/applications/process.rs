@@ -1,4 +1,4 @@
-//! Starting and stopping an application.
+//! Starting and stopping an application, and its journal.
 
 use serde_json::json;
 
@@ -12,6 +12,7 @@ pub const ROUTES: &[Route] = &[
     }),
     Route::new("POST /apps/{domain}/start", "apps.operate", |server, call| operate(server, call, start)),
     Route::new("POST /apps/{domain}/stop", "apps.operate", |server, call| operate(server, call, stop)),
+    Route::new("GET /apps/{domain}/logs", "apps.read", logs),
 ];
 
 /// Noust looks for the unit, so an application without one is reported as missing.
@@ -25,12 +26,20 @@ fn operate(server: &mut Server, call: &Call, operation: fn(&mut Application)) ->
     Reply::ok(json!({ "success": true, "message": "Done", "domain": domain }))
 }
 
+/// The process reads what is saved, but Noust goes on saying that a restart is needed.
 fn start(application: &mut Application) {
-    if !application.running {
-        application.restart();
+    if !application.unit.is_active() {
+        application.unit.start(&application.values());
     }
 }
 
 fn stop(application: &mut Application) {
-    application.running = false;
+    application.unit.stop();
+}
+
+fn logs(server: &mut Server, call: &Call) -> Outcome {
+    let application = server.application(call.parameter("domain"))?;
+    let (journal, lines) = (&application.unit.journal, call.query("lines")?.unwrap_or(100));
+    let logs: String = journal[journal.len().saturating_sub(lines)..].iter().flat_map(|line| [*line, "\n"]).collect();
+    Reply::ok(json!({ "domain": application.domain, "logs": logs, "lines": lines }))
 }

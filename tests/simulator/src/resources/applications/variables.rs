@@ -46,6 +46,10 @@ impl Variable {
     }
 }
 
+pub fn values(variables: &BTreeMap<String, Variable>) -> BTreeMap<String, String> {
+    variables.iter().map(|(name, variable)| (name.clone(), variable.value.clone())).collect()
+}
+
 /// Saves all of `texts` or, if one is refused, none.
 pub fn store(server: &mut Server, domain: &str, texts: &BTreeMap<String, String>) -> Result<(), Refusal> {
     let application = server.application(domain)?;
