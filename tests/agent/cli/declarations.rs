@@ -238,7 +238,7 @@ fn without_healing_what_a_person_added_to_a_settled_list_is_drift_and_stays() {
     let site = Site::new(&server);
     site.repository.write("d.yaml", "domains: {aliases: [one.test]}");
     let text = hello("declaration: d.yaml");
-    let agent = site.settled(&text, "apply: auto, heal: false, check: 100ms, declarations: {prune: true}");
+    let agent = site.settled(&text, "apply: auto, heal: false, declarations: {prune: true}");
     let names = || each(&server.get("/apps/hello.test/domains")["domains"], "domain");
     server.post("/apps/hello.test/domains", json!({ "domain": "added.test" }));
     agent.await_status(json!({ "state": "drifted" }));

@@ -2,7 +2,13 @@
 
 use crate::rig::*;
 
-on_both!(an_approval_applies_exactly_the_plan_that_was_read, the_servers_own_holds_are_waited_out);
+on_both!(
+    an_approval_applies_exactly_the_plan_that_was_read,
+    the_servers_own_holds_are_waited_out,
+    a_suspension_holds_its_own_part_survives_a_restart_and_can_expire,
+    a_pin_goes_back_and_deletes_nothing,
+    ignored_fields_are_neither_drift_nor_written,
+);
 
 fn an_approval_applies_exactly_the_plan_that_was_read(backend: Backend) {
     let server = Server::start(backend);
@@ -126,9 +132,8 @@ fn a_closed_window_holds_changes_and_says_until_when() {
     agent.await_live(&commit);
 }
 
-#[test]
-fn a_suspension_holds_its_own_part_survives_a_restart_and_can_expire() {
-    let server = Server::simulated();
+fn a_suspension_holds_its_own_part_survives_a_restart_and_can_expire(backend: Backend) {
+    let server = Server::start(backend);
     let site = Site::new(&server);
     let agent = site.settled(&greeting("hi"), "apply: auto");
     site.run("suspend --app helo.test").exits(1).says("did you mean `hello.test`");
@@ -137,7 +142,7 @@ fn a_suspension_holds_its_own_part_survives_a_restart_and_can_expire() {
 
     let agent = site.start();
     let commit = agent.push(&format!(
-        "{}cron: [{{name: own, command: x, app: hello.test}}, {{name: free, command: x}}]",
+        "{}cron: [{{name: own, command: /bin/true, app: hello.test}}, {{name: free, command: /bin/true}}]",
         greeting("new")
     ));
     let status = agent.await_status(json!({ "state": "waiting", "fetched": { "id": commit }, "suspensions": [{ "application": "hello.test", "reason": "incident" }] }));
@@ -182,9 +187,8 @@ fn a_long_apply_never_writes_back_what_it_read_before_a_job() {
     assert_has(&server.get("/apps/hello.test"), json!({ "memory_max_mb": 512, "tasks_max": 64 }));
 }
 
-#[test]
-fn a_pin_goes_back_and_deletes_nothing() {
-    let server = Server::simulated();
+fn a_pin_goes_back_and_deletes_nothing(backend: Backend) {
+    let server = Server::start(backend);
     let site = Site::new(&server);
     let earlier = site.repository.commit(&greeting("earlier"));
     let agent = site.settled(&hello("env: {GREETING: later, ADDED: x}"), "apply: auto");
@@ -218,20 +222,19 @@ fn a_pin_that_comes_during_a_pass_stops_the_commit_that_it_read() {
     assert_eq!(server.take_writes(), [""; 0]);
 }
 
-#[test]
-fn ignored_fields_are_neither_drift_nor_written() {
-    let server = Server::simulated();
+fn ignored_fields_are_neither_drift_nor_written(backend: Backend) {
+    let server = Server::start(backend);
     server.set_variable("FEATURE_A", "theirs");
     server.call("PATCH", "/apps/hello.test/limits", json!({ "memory_max_mb": 512 }));
-    server.post("/cron", json!({ "name": "job", "command": "x" }));
+    server.post("/cron", json!({ "name": "job", "command": "/bin/false" }));
     server.post("/cron/job/disable", Value::Null);
     let site = Site::new(&server);
     let manifest = hello("env: {FEATURE_A: ours, GREETING: new}, limits: {memory_max_mb: 128, tasks_max: 64}")
-        + "cron: [{name: job, command: y, enabled: true}]";
+        + "cron: [{name: job, command: /bin/true, enabled: true}]";
     site.settled(&manifest, "apply: auto, ignore: [{application: '*.test', fields: [env.FEATURE_*, limits.memory_max_mb]}, {cron: job, fields: [enabled]}]");
     assert_has(&server.variables("hello.test"), json!({ "FEATURE_A": "theirs", "GREETING": "new" }));
     assert_has(&server.get("/apps/hello.test"), json!({ "memory_max_mb": 512, "tasks_max": 64 }));
-    assert_has(&server.get("/cron")["jobs"], json!([{ "command": "y", "enabled": false }]));
+    assert_has(&server.get("/cron")["jobs"], json!([{ "command": "/bin/true", "enabled": false }]));
 }
 
 #[test]

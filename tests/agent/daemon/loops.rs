@@ -2,11 +2,22 @@
 
 use crate::rig::*;
 
+on_both!(
+    someone_who_keeps_undoing_a_heal_is_left_alone_until_a_person_says,
+    a_variable_that_kills_its_application_is_a_failure,
+);
+
+/// For showing that checks repeat nothing. Until then there are none, which would hide a missed wake-up.
+fn check_often(site: &Site, agent: &Agent) {
+    site.configure("apply: auto, check: 20ms");
+    agent.await_more_passes(4);
+}
+
 #[test]
 fn a_passing_failure_is_retried_and_one_that_needs_a_person_is_not() {
     let server = Server::simulated();
     let site = Site::new(&server);
-    let agent = site.settled(&greeting("hi"), "apply: auto, check: 20ms");
+    let agent = site.settled(&greeting("hi"), "apply: auto");
     server.simulator().inject(Fault::new(Effect::Status(503, "unavailable", "later")).writes().times(2));
     agent.await_live(&agent.push(&greeting("new")));
     assert_eq!(agent.metric("applies_total{result='failure',target='main'}"), 2.0);
@@ -22,7 +33,7 @@ fn a_passing_failure_is_retried_and_one_that_needs_a_person_is_not() {
     drop(agent);
     let agent = site.start();
     agent.await_status(json!({ "state": "failed" }));
-    agent.await_more_passes(3);
+    check_often(&site, &agent);
     assert_eq!((creations(), server.get("/cron")["jobs"].take()), (1, json!([])));
 
     site.run("sync --wait").exits(1).says("waits for a new commit");
@@ -60,14 +71,14 @@ fn a_sync_during_a_deployment_does_not_repeat_it_when_it_fails() {
 fn a_write_that_changes_nothing_is_named_and_left() {
     let server = Server::simulated();
     let site = Site::new(&server);
-    let agent = site.settled(&greeting("hi"), "apply: auto, check: 20ms");
+    let agent = site.settled(&greeting("hi"), "apply: auto");
     server.simulator().inject(Fault::new(Effect::Swallow).writes().always());
     server.take_writes();
     agent.push(&greeting("never"));
     let status =
         agent.await_status(json!({ "state": "failed", "waiting": [{ "reason": "not_converging", "until": null }] }));
     assert!(status["reason"].as_str().unwrap().starts_with("env.GREETING of hello.test still differs"), "{status}");
-    agent.await_more_passes(3);
+    check_often(&site, &agent);
     assert_eq!(server.take_writes(), ["PATCH /api/apps/hello.test/env"; 2]);
 }
 
@@ -75,11 +86,11 @@ fn a_write_that_changes_nothing_is_named_and_left() {
 fn a_restart_that_changes_nothing_is_not_made_for_ever() {
     let server = Server::simulated();
     let site = Site::new(&server);
-    let agent = site.settled(&greeting("hi"), "apply: auto, check: 20ms");
+    let agent = site.settled(&greeting("hi"), "apply: auto");
     server.simulator().inject(Fault::new(Effect::Swallow).path("/restart").always());
     agent.push(&greeting("never live"));
     agent.await_status(json!({ "state": "failed", "failures": [{ "step": "app.restart hello.test" }] }));
-    agent.await_more_passes(3);
+    check_often(&site, &agent);
     assert_eq!(server.take_writes().iter().filter(|write| write.ends_with("/restart")).count(), 2);
 }
 
@@ -96,11 +107,10 @@ fn a_refused_write_leaves_no_restart_behind() {
     assert_eq!(server.take_writes(), [""; 0]);
 }
 
-#[test]
-fn someone_who_keeps_undoing_a_heal_is_left_alone_until_a_person_says() {
-    let server = Server::simulated();
+fn someone_who_keeps_undoing_a_heal_is_left_alone_until_a_person_says(backend: Backend) {
+    let server = Server::start(backend);
     let site = Site::new(&server);
-    let agent = site.settled(&greeting("hi"), "apply: auto, retry: 10ms, check: 100ms");
+    let agent = site.settled(&greeting("hi"), "apply: auto, retry: 10ms");
     for heals in 1..=6 {
         server.set_variable("GREETING", "mine");
         until(|| agent.metric("applies_total{result='success',target='main'}"), |applies| *applies == f64::from(heals));
@@ -131,19 +141,24 @@ fn after_a_401_the_server_is_not_called_until_the_token_changes() {
     site.run("sync --wait").exits(1).says("until the token changes");
     assert!(server.simulator().requests().is_empty());
 
+    // From here on no check can find the new token.
+    drop(agent);
+    site.configure("apply: auto");
+    let agent = site.start();
+    agent.await_status(json!({ "problem": "token_refused" }));
     site.write("token", &server.token);
     agent.await_live(&commit);
 }
 
-#[test]
-#[ignore = "run by tests/real"]
-fn a_variable_that_kills_its_application_is_a_failure() {
-    let server = Server::start(Backend::Real);
+fn a_variable_that_kills_its_application_is_a_failure(backend: Backend) {
+    let server = Server::start(backend);
     let site = Site::new(&server);
-    let agent = site.settled(&hello("env: {PYTHONHOME: /usr}"), "apply: auto, timeout: 10s");
-    agent.push(&hello("env: {PYTHONHOME: /nonexistent}"));
+    // A real process needs time to listen.
+    let timeout = if backend == Backend::Real { 15 } else { 2 };
+    let agent = site.settled(&greeting("hi"), &format!("apply: auto, timeout: {timeout}s"));
+    agent.push(&hello("env: {EXIT_AFTER: 0}"));
     agent.await_status(json!({ "state": "failed", "failures": [{ "step": "app.restart hello.test" }] }));
-    agent.await_live(&agent.push(&hello("env: {PYTHONHOME: /usr}")));
+    agent.await_live(&agent.push(&hello("env: {EXIT_AFTER: 3600}")));
     server.await_answer("hello.test", "hi");
 }
 

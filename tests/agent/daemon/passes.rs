@@ -4,9 +4,18 @@ use std::fs;
 
 use crate::rig::*;
 
-#[test]
-fn flags_alone_run_one_target_once() {
-    let server = Server::simulated();
+on_both!(
+    flags_alone_run_one_target_once,
+    a_target_that_only_reports_tells_who_moved_and_remembers_since_when,
+    a_secret_that_cannot_be_compared_is_neither_drift_nor_in_sync,
+    adopting_restarts_nothing_and_several_writes_restart_once,
+    without_healing_only_the_fields_that_git_changed_are_written,
+    a_rewritten_secret_is_applied_without_a_commit_and_byte_for_byte,
+    what_the_server_hides_or_has_lost_is_not_replaced_by_defaults,
+);
+
+fn flags_alone_run_one_target_once(backend: Backend) {
+    let server = Server::start(backend);
     let site = Site::new(&server);
     let once = |flags: &str| {
         let line =
@@ -28,9 +37,8 @@ fn flags_alone_run_one_target_once() {
     assert_eq!(server.visit("hello.test").1, "new");
 }
 
-#[test]
-fn a_target_that_only_reports_tells_who_moved_and_remembers_since_when() {
-    let server = Server::simulated();
+fn a_target_that_only_reports_tells_who_moved_and_remembers_since_when(backend: Backend) {
+    let server = Server::start(backend);
     let site = Site::new(&server);
     site.write("token", &server.issue(TokenKind::Read));
     let agent = site.settled(&greeting("hi"), "");
@@ -49,9 +57,8 @@ fn a_target_that_only_reports_tells_who_moved_and_remembers_since_when() {
     assert_eq!(server.take_writes(), [""; 0]);
 }
 
-#[test]
-fn a_secret_that_cannot_be_compared_is_neither_drift_nor_in_sync() {
-    let server = Server::simulated();
+fn a_secret_that_cannot_be_compared_is_neither_drift_nor_in_sync(backend: Backend) {
+    let server = Server::start(backend);
     server.set_variable("API_KEY", "whatever");
     let site = Site::new(&server);
     site.write("token", &server.issue(TokenKind::NoSudo));
@@ -68,9 +75,8 @@ fn a_secret_that_cannot_be_compared_is_neither_drift_nor_in_sync() {
     assert_eq!(server.take_writes(), [""; 0]);
 }
 
-#[test]
-fn adopting_restarts_nothing_and_several_writes_restart_once() {
-    let server = Server::simulated();
+fn adopting_restarts_nothing_and_several_writes_restart_once(backend: Backend) {
+    let server = Server::start(backend);
     server.set_variable("SOMEONE_ELSES", "saved and not live");
     server.take_writes();
     let site = Site::new(&server);
@@ -89,9 +95,8 @@ fn adopting_restarts_nothing_and_several_writes_restart_once() {
     assert_eq!((server.take_writes(), server.visit("hello.test").1), (routes.map(String::from).into(), "new".into()));
 }
 
-#[test]
-fn without_healing_only_the_fields_that_git_changed_are_written() {
-    let server = Server::simulated();
+fn without_healing_only_the_fields_that_git_changed_are_written(backend: Backend) {
+    let server = Server::start(backend);
     let site = Site::new(&server);
     let manifest = |greeting: &str, tasks| {
         hello(&format!("env: {{GREETING: {greeting}, FLAG: off}}, limits: {{memory_max_mb: 128, tasks_max: {tasks}}}"))
@@ -108,9 +113,8 @@ fn without_healing_only_the_fields_that_git_changed_are_written() {
     assert_has(&server.get("/apps/hello.test"), json!({ "memory_max_mb": 512, "tasks_max": 99 }));
 }
 
-#[test]
-fn a_rewritten_secret_is_applied_without_a_commit_and_byte_for_byte() {
-    let server = Server::simulated();
+fn a_rewritten_secret_is_applied_without_a_commit_and_byte_for_byte(backend: Backend) {
+    let server = Server::start(backend);
     let site = Site::new(&server);
     site.write("secrets/key", "004\n");
     site.repository.write("beside", "yes");
@@ -171,11 +175,13 @@ fn a_blind_agent_keeps_its_last_count_and_finds_its_way_back() {
     let server = Server::simulated();
     let site = Site::new(&server);
     site.repository.commit(&greeting("other"));
-    site.configure("check: 50ms");
+    site.configure("");
     let agent = site.start();
     agent.await_status(json!({ "state": "pending" }));
 
     server.simulator().inject(Fault::new(Effect::DropBefore).always());
+    // Nothing tells of a server that has gone. From here on, only its own retries wake the target.
+    site.run("sync");
     let checked = agent.await_status(json!({ "state": "unknown" }))["checked_at"].take();
     assert!(checked.is_string());
     agent.await_more_passes(2);
@@ -203,8 +209,6 @@ fn a_cron_expression_polls_and_a_pipeline_can_wait_for_its_commit() {
     site.run("sync --wait --commit 1234567 --timeout 0.2").exits(2);
     site.run("status mian").exits(1).says("did you mean `main`");
 }
-
-on_both!(what_the_server_hides_or_has_lost_is_not_replaced_by_defaults);
 
 fn what_the_server_hides_or_has_lost_is_not_replaced_by_defaults(backend: Backend) {
     let server = Server::start(backend);

@@ -2,6 +2,11 @@
 
 use crate::rig::*;
 
+on_both!(
+    two_targets_that_describe_one_resource_are_reported_and_do_not_fight,
+    a_target_that_only_reports_sees_what_another_writes,
+);
+
 fn second_server(site: &Site, server: &Server) -> String {
     site.write("second-token", &server.token);
     format!("second: {{url: '{}', token: {{from_file: second-token}}}}", server.url)
@@ -40,9 +45,8 @@ fn production_takes_a_commit_once_staging_has_been_well_on_it() {
     agent.await_live(&commit);
 }
 
-#[test]
-fn two_targets_that_describe_one_resource_are_reported_and_do_not_fight() {
-    let server = Server::simulated();
+fn two_targets_that_describe_one_resource_are_reported_and_do_not_fight(backend: Backend) {
+    let server = Server::start(backend);
     let site = Site::new(&server);
     site.repository.write("other.yaml", "version: 1\n");
     site.repository.commit(&greeting("hi"));
@@ -51,7 +55,7 @@ fn two_targets_that_describe_one_resource_are_reported_and_do_not_fight() {
     agent.await_status(json!({ "state": "in_sync" }));
 
     site.repository
-        .write("other.yaml", &format!("version: 1\n{}cron: [{{name: own, command: x}}]", greeting("theirs")));
+        .write("other.yaml", &format!("version: 1\n{}cron: [{{name: own, command: /bin/true}}]", greeting("theirs")));
     server.take_writes();
     agent.push(&greeting("hi"));
     for target in ["main", "other"] {
@@ -64,9 +68,8 @@ fn two_targets_that_describe_one_resource_are_reported_and_do_not_fight() {
     agent.await_target("other", json!({ "state": "in_sync" }));
 }
 
-#[test]
-fn a_target_that_only_reports_sees_what_another_writes() {
-    let server = Server::simulated();
+fn a_target_that_only_reports_sees_what_another_writes(backend: Backend) {
+    let server = Server::start(backend);
     let site = Site::new(&server);
     site.repository.commit(&greeting("new"));
     site.configure_targets(&[("main", "apply: approve"), ("watcher", "")], "");
