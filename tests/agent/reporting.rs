@@ -4,7 +4,7 @@
 macro_rules! on_each_forge {
     ($($scenario:ident),+ $(,)?) => {
         $(mod $scenario {
-            use crate::outreach::forge::Kind;
+            use crate::reporting::forge::Kind;
 
             #[test]
             fn github() {

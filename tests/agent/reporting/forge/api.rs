@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use axum::response::Response;
 
 use super::{Kind, TOKEN};
-use crate::outreach::listener::{Request, reply, with_headers};
+use crate::reporting::listener::{Request, reply, with_headers};
 use crate::rig::*;
 
 /// The account of the token.

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use axum::response::{IntoResponse, Response};
 
-use crate::outreach::listener::Request;
+use crate::reporting::listener::Request;
 
 pub fn serve(repository: &Path, route: &str, request: &Request) -> Response {
     let (flags, kind, mut body): (&[_], _, Vec<u8>) = match route {
