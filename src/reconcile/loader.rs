@@ -2,16 +2,17 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Instant;
 
 use parking_lot::Mutex;
 
 use super::ResolvedTarget;
 use super::source::Tree;
-use crate::adapters::secret_stores::{self, SecretAccess, Vault};
+use crate::adapters::secret_stores::{self, SecretAccess, SecretError, Stores};
 use crate::documents::compose::{Composed, Files};
-use crate::documents::manifest::{Manifest, Values};
+use crate::documents::manifest::{Document, Manifest, Values};
 use crate::documents::yaml;
-use crate::model::names::{CommitId, FileName, VaultPath};
+use crate::model::names::{CommitId, FileName};
 use crate::model::secret::Secret;
 use crate::plan::Desired;
 use crate::policy::target::{Problem, ProblemKind};
@@ -20,12 +21,18 @@ pub struct Loader<'a> {
     target: &'a ResolvedTarget,
     tree: Tree<'a>,
     granted_files: Mutex<Vec<PathBuf>>,
+    asked_at: Instant,
 }
 
 impl<'a> Loader<'a> {
     /// A directory needs no commit.
     pub fn new(target: &'a ResolvedTarget, commit: Option<&'a CommitId>) -> Self {
-        Self { target, tree: target.source.tree(commit), granted_files: Mutex::default() }
+        Self { target, tree: target.source.tree(commit), granted_files: Mutex::default(), asked_at: Instant::now() }
+    }
+
+    /// When the pass was asked for. What a store has given to another target since then is not read again.
+    pub fn asked_at(self, asked_at: Instant) -> Self {
+        Self { asked_at, ..self }
     }
 
     /// `composed` is the manifest, where it has been read already.
@@ -37,7 +44,7 @@ impl<'a> Loader<'a> {
 
     /// Secrets change without a commit.
     pub fn refreshed(&self, known: Arc<Desired>) -> Result<Arc<Desired>, Problem> {
-        let values = self.resolve(&known.manifest)?;
+        let values = self.resolve(&known.manifest)?.succeeding(&known.values);
         Ok(if values == known.values { known } else { Arc::new(Desired { values, ..Desired::clone(&known) }) })
     }
 
@@ -49,39 +56,39 @@ impl<'a> Loader<'a> {
     }
 
     fn resolve(&self, manifest: &Manifest) -> Result<Values, Problem> {
-        secret_stores::resolve(manifest, self).map_err(|faults| ProblemKind::Secret.because(faults))
+        let values = secret_stores::resolve_available(manifest, self, self.asked_at);
+        let complete = values.and_then(|values| secret_stores::require_all(manifest, values));
+        complete.map_err(|faults| ProblemKind::Secret.because(faults))
     }
 }
 
 /// The grant, and the files beside the manifest.
 impl SecretAccess for Loader<'_> {
-    fn variable(&self, name: &str) -> Result<Secret, String> {
+    fn variable(&self, name: &str) -> Result<Secret, SecretError> {
         self.target.grant.variable(name)
     }
 
-    fn file(&self, path: &str) -> Result<Vec<u8>, String> {
+    fn file(&self, path: &str) -> Result<Vec<u8>, SecretError> {
         let on_host = secret_stores::with_home(path);
         if on_host.is_absolute() {
             self.granted_files.lock().extend(self.target.grant.names(&on_host).then_some(on_host));
             return self.target.grant.file(path);
         }
         let beside = Path::new(self.target.config.path()).with_file_name(path);
-        self.tree.read(&beside.to_string_lossy(), yaml::MAX_BYTES).map_err(|reason| format!("cannot be read: {reason}"))
+        self.tree
+            .read(&beside.to_string_lossy(), yaml::MAX_BYTES)
+            .map_err(|reason| SecretError::Missing(format!("cannot be read: {reason}")))
     }
 
-    fn credential(&self, name: &FileName) -> Result<Vec<u8>, String> {
+    fn credential(&self, name: &FileName) -> Result<Vec<u8>, SecretError> {
         self.target.grant.credential(name)
     }
 
-    fn vault(&self, mount: &VaultPath, path: &VaultPath) -> Result<&Vault, String> {
-        self.target.grant.vault(mount, path)
+    fn stores_for(&self, document: &Document) -> Result<&Stores, SecretError> {
+        self.target.grant.stores_for(document)
     }
 
-    fn age_identities(&self) -> Result<&[Secret], String> {
-        self.target.grant.age_identities()
-    }
-
-    fn screen(&self, value: Secret) -> Result<Secret, String> {
+    fn screen(&self, value: Secret) -> Result<Secret, SecretError> {
         self.target.grant.screen(value)
     }
 }

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use rustix::fs::OFlags;
 use wildmatch::WildMatch;
 
-use super::{SecretAccess, Vault, host};
+use super::stores::ready;
+use super::{SecretAccess, SecretError, Stores, host};
 use crate::documents::manifest::{Document, Source};
 use crate::model::names::{FileName, VaultPath};
 use crate::model::secret::Secret;
@@ -30,63 +31,64 @@ pub struct Grant {
     pub credentials: Vec<String>,
     /// Each starts with its mount.
     pub vault_prefixes: Vec<VaultPath>,
-    pub vault: Option<Arc<Vault>>,
-    pub age_identities: Vec<Secret>,
+    /// With the target's own identities for sops.
+    pub stores: Stores,
     pub own: Arc<OwnSecrets>,
 }
 
 impl SecretAccess for Grant {
-    fn variable(&self, name: &str) -> Result<Secret, String> {
+    fn variable(&self, name: &str) -> Result<Secret, SecretError> {
         matches_any(&self.variables, name).and_then(|()| host::variable(name))
     }
 
     /// Says nothing of a file outside the grant, not even whether it exists.
-    fn file(&self, path: &str) -> Result<Vec<u8>, String> {
+    fn file(&self, path: &str) -> Result<Vec<u8>, SecretError> {
         let path = host::with_home(path);
         match path.canonicalize() {
-            Ok(real) if is_under(&real, &self.paths) => self.own.read(&real),
-            Err(error) if self.names(&path) => Err(format!("cannot be read: {error}")),
-            _ => Err(NOT_GRANTED.into()),
+            Ok(real) if is_under(&real, &self.paths) => self.own.read_secret(&real),
+            Err(error) if self.names(&path) => Err(SecretError::of_file(error)),
+            _ => Err(SecretError::Denied(NOT_GRANTED.into())),
         }
     }
 
-    fn credential(&self, name: &FileName) -> Result<Vec<u8>, String> {
+    fn credential(&self, name: &FileName) -> Result<Vec<u8>, SecretError> {
         matches_any(&self.credentials, name).and_then(|()| host::systemd_credential(name))
     }
 
-    fn vault(&self, mount: &VaultPath, path: &VaultPath) -> Result<&Vault, String> {
-        let whole = Path::new(&**mount).join(&**path);
-        let is_granted = self.vault_prefixes.iter().any(|prefix| whole.starts_with(&**prefix));
-        self.vault.as_deref().filter(|_| is_granted).ok_or_else(|| NOT_GRANTED.into())
+    fn stores_for(&self, document: &Document) -> Result<&Stores, SecretError> {
+        match document {
+            Document::Vault { mount, path } => {
+                let whole = Path::new(&**mount).join(&**path);
+                granted_if(self.vault_prefixes.iter().any(|prefix| whole.starts_with(&**prefix)))?;
+            }
+            // The identities are the grant, and the file is judged as any other.
+            Document::Sops(_) => _ = ready(&self.stores.sops)?,
+        }
+        Ok(&self.stores)
     }
 
-    fn age_identities(&self) -> Result<&[Secret], String> {
-        let none = || "cannot be decrypted: add an identity to `age` in the target's `secrets`".into();
-        Some(&self.age_identities[..]).filter(|identities| !identities.is_empty()).ok_or_else(none)
-    }
-
-    fn screen(&self, value: Secret) -> Result<Secret, String> {
+    fn screen(&self, value: Secret) -> Result<Secret, SecretError> {
         self.own.screen(value)
     }
 }
 
-fn matches_any(patterns: &[String], name: &str) -> Result<(), String> {
-    if patterns.iter().any(|pattern| WildMatch::new(pattern).matches(name)) { Ok(()) } else { Err(NOT_GRANTED.into()) }
+fn matches_any(patterns: &[String], name: &str) -> Result<(), SecretError> {
+    granted_if(patterns.iter().any(|pattern| WildMatch::new(pattern).matches(name)))
+}
+
+fn granted_if(is_granted: bool) -> Result<(), SecretError> {
+    if is_granted { Ok(()) } else { Err(SecretError::Denied(NOT_GRANTED.into())) }
 }
 
 impl Grant {
     /// Whether a reference would be refused, judged by its words alone: nothing is read.
-    pub fn allows(&self, source: &Source) -> Result<(), String> {
-        let allows_file = |path: &str| {
-            let path = host::with_home(path);
-            if path.is_relative() || self.names(&path) { Ok(()) } else { Err(NOT_GRANTED.to_owned()) }
-        };
+    pub fn allows(&self, source: &Source) -> Result<(), SecretError> {
+        granted_if(source.file().map(host::with_home).is_none_or(|path| path.is_relative() || self.names(&path)))?;
         match source {
             Source::Env(name) => matches_any(&self.variables, name),
             Source::Credential(name) => matches_any(&self.credentials, name),
-            Source::File(path) => allows_file(path),
-            Source::Stored(Document::Vault { mount, path }, _) => self.vault(mount, path).map(drop),
-            Source::Stored(Document::Sops(path), _) => allows_file(path).and(self.age_identities().map(drop)),
+            Source::File(_) => Ok(()),
+            Source::Stored(document, _) => self.stores_for(document).map(drop),
         }
     }
 
@@ -100,9 +102,13 @@ impl Grant {
 impl OwnSecrets {
     /// Reads a regular file by its real path, unless it is ours.
     pub fn read(&self, real: &Path) -> Result<Vec<u8>, String> {
+        self.read_secret(real).map_err(|error| error.to_string())
+    }
+
+    fn read_secret(&self, real: &Path) -> Result<Vec<u8>, SecretError> {
         // A process's environment and memory are files there.
         if real.starts_with("/proc") || is_under(real, &self.paths) {
-            return Err(OUR_OWN.into());
+            return Err(SecretError::Denied(OUR_OWN.into()));
         }
         // Without waiting for a pipe's writer, and without following a link that appeared since the check.
         let flags = (OFlags::NONBLOCK | OFlags::NOFOLLOW).bits().cast_signed();
@@ -112,18 +118,18 @@ impl OwnSecrets {
                 false => Err(std::io::Error::other("it is not a regular file")),
             }
         });
-        read.map_err(|error| format!("cannot be read: {error}"))
+        read.map_err(SecretError::of_file)
     }
 
     /// Catches a copy of a token under another name.
-    fn screen(&self, value: Secret) -> Result<Secret, String> {
+    fn screen(&self, value: Secret) -> Result<Secret, SecretError> {
         // A short secret of ours would turn up in other values by chance.
         const DISTINCTIVE_FROM: usize = 16;
         let is_in = |own: &Secret| {
             value.expose().trim() == own.expose()
                 || (own.expose().len() >= DISTINCTIVE_FROM && value.expose().contains(own.expose()))
         };
-        if self.values.iter().any(is_in) { Err(OUR_OWN.into()) } else { Ok(value) }
+        if self.values.iter().any(is_in) { Err(SecretError::Denied(OUR_OWN.into())) } else { Ok(value) }
     }
 }
 
@@ -158,7 +164,8 @@ mod tests {
         let own =
             Arc::new(OwnSecrets { values: vec![Secret::new("our-own-long-token")], paths: vec![at("granted/config")] });
         let grant = Grant { variables: vec!["PAT*".into()], paths: vec![at("granted")], own, ..Grant::default() };
-        let read = |source: Source| read_all([&source], &grant).remove(&source).unwrap();
+        let read =
+            |source: Source| read_all([&source], &grant).remove(&source).unwrap().map_err(|error| error.to_string());
         let file = |path: &Path| read(Source::File(path.display().to_string()));
 
         assert_eq!(file(&at("granted/in")).unwrap().expose(), "fine");

@@ -3,113 +3,86 @@
 //! A file names its own key services, and sops would call any of them with whatever credentials it finds. So it only
 //! sees files whose recipients are all age, and gets no environment but the identities.
 
-use std::io::Write;
+mod encrypted;
+mod program;
+
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
-use std::sync::mpsc;
-use std::time::Duration;
-use std::{env, thread};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
+use encrypted::Encrypted;
+use serde_json::{Map, Value};
+
+use super::cache::Cache;
 use super::document::Keys;
-use super::read_bounded;
-use crate::documents::yaml::{self, Entry, Node, Reader};
-use crate::model::secret::Secret;
+use super::host::{setting, text_at};
+use super::{SecretError, with_home};
+use crate::model::secret::{HashKey, Secret};
 
-const DEADLINE: Duration = Duration::from_secs(30);
+/// By a hash of the file and the identities, which are all that the result depends on.
+static DECRYPTED: Cache<String, Result<Arc<Keys>, SecretError>> = Cache::new(Duration::from_secs(3600));
 
-pub fn decrypt(name: &str, identities: &[Secret], file: &[u8]) -> Result<Keys, String> {
-    // The same bytes must be the same text to sops and to us.
-    let text = str::from_utf8(file).map_err(|_| "is not UTF-8, as sops writes it")?.trim_start_matches('\u{feff}');
-    check_recipients(text)?;
-    let identities: Vec<_> = identities.iter().map(Secret::expose).collect();
-    let format = if name.to_ascii_lowercase().ends_with(".json") { "json" } else { "yaml" };
-    let mut sops = Command::new(program()?);
-    sops.env_clear().env("SOPS_AGE_KEY", identities.join("\n")).current_dir("/");
-    sops.args(["--config", "/dev/null", "--decrypt", "--input-type", format, "--output-type", "json", "/dev/stdin"]);
-    let json = run(&mut sops, text)?;
-    serde_json::from_slice(&json).map(Keys).map_err(|_| "cannot be read: sops gave no mapping of at most 1 MiB".into())
+#[derive(Debug, Clone)]
+pub struct Sops {
+    /// One on each line.
+    identities: Secret,
 }
 
-fn check_recipients(text: &str) -> Result<(), String> {
-    const HARMLESS: [&str; 5] = ["age", "lastmodified", "mac", "mac_only_encrypted", "version"];
-    const NOT_SOPS: &str = "is not in a YAML or JSON file that sops encrypted";
-    // Readers of YAML disagree on whether these end a line, and so on what the file says.
-    if text.contains(['\u{85}', '\u{2028}', '\u{2029}', '\0']) {
-        return Err(NOT_SOPS.into());
+impl Sops {
+    /// `None` without an identity.
+    pub fn new(identities: impl IntoIterator<Item = Secret>) -> Option<Self> {
+        let lines: Vec<_> = identities.into_iter().map(|identity| identity.expose().to_owned()).collect();
+        (!lines.is_empty()).then(|| Self { identities: Secret::new(lines.join("\n")) })
     }
-    let mut reader = Reader::new();
-    let tree = reader.open("", text.as_bytes());
-    let (tree, _) = reader.finish(tree).map_err(|_| NOT_SOPS)?;
-    // Go reads the keys of JSON in any case.
-    let mut sections = tree.entries().iter().filter(|entry| entry.key.to_uppercase() == "SOPS");
-    let (Some(metadata), None) = (sections.next(), sections.next()) else { return Err(NOT_SOPS.into()) };
-    let groups = metadata.value.get("key_groups").map_or(&[][..], Node::items);
-    let is_harmless = |Entry { key, value, .. }: &Entry| {
-        let is_selection = key.ends_with("_suffix") || key.ends_with("_regex") || &**key == "shamir_threshold";
-        HARMLESS.contains(&&**key) || (is_selection && value.text().is_some()) || value.is_empty_section()
+
+    pub(super) fn by_environment() -> Result<Self, SecretError> {
+        let usual =
+            setting("XDG_CONFIG_HOME").map_or_else(|| with_home("~/.config"), PathBuf::from).join("sops/age/keys.txt");
+        let files = setting("SOPS_AGE_KEY_FILE").map(PathBuf::from).into_iter().chain([usual]);
+        let identities = files.filter_map(|path| text_at(&path)).chain(setting("SOPS_AGE_KEY").map(Secret::new));
+        let none = "cannot be read: give an age identity in SOPS_AGE_KEY or SOPS_AGE_KEY_FILE";
+        Self::new(identities).ok_or_else(|| SecretError::Missing(none.into()))
+    }
+
+    pub(super) fn decrypt(&self, name: &str, file: &[u8], asked_at: Instant) -> Result<Arc<Keys>, SecretError> {
+        // The same bytes must be the same text to sops and to us.
+        let text = str::from_utf8(file).map_err(|_| SecretError::Invalid("is not UTF-8, as sops writes it".into()))?;
+        let text = text.trim_start_matches('\u{feff}');
+        let format = if name.to_ascii_lowercase().ends_with(".json") { "json" } else { "yaml" };
+        let key = HashKey::derive(&self.identities, "sops").start().add(format).add(text).hex();
+        // A failure may be the host's, and mended since.
+        DECRYPTED.get(key, |last| last.result.is_ok() || last.began_at >= asked_at, || self.open(text, format))
+    }
+
+    fn open(&self, text: &str, format: &str) -> Result<Arc<Keys>, SecretError> {
+        let encrypted = Encrypted::parse(text)?;
+        let object = serde_json::from_slice::<Map<_, _>>(&program::decrypt(text, format, &self.identities)?)
+            .map_err(|_| SecretError::Invalid("cannot be read: sops gave no mapping".into()))?;
+        if format == "json" {
+            return Ok(Arc::new(object.into()));
+        }
+        let mut keys = merged(object).into();
+        encrypted.refuse_respelled(&mut keys);
+        Ok(Arc::new(keys))
+    }
+}
+
+/// sops leaves YAML's `<<` as a key. A mapping's own keys win over merged ones, and an earlier merge over a later one.
+fn merged(mut mapping: Map<String, Value>) -> Map<String, Value> {
+    let sources = match mapping.remove("<<") {
+        Some(Value::Array(sources)) => sources,
+        source => Vec::from_iter(source),
     };
-    let own = metadata.value.entries().iter().filter(|entry| &*entry.key != "key_groups");
-    match own.chain(groups.iter().flat_map(Node::entries)).all(is_harmless) {
-        true => Ok(()),
-        false => {
-            Err("is in a file with recipients other than age, which is never opened: see `sops updatekeys`".into())
+    for value in mapping.values_mut() {
+        if let Value::Object(nested) = value {
+            *nested = merged(std::mem::take(nested));
         }
     }
-}
-
-/// The child gets no PATH to be found by.
-fn program() -> Result<PathBuf, String> {
-    let folders = env::var_os("PATH").unwrap_or_default();
-    let found =
-        env::split_paths(&folders).map(|folder| folder.join("sops")).find(|path| path.is_absolute() && path.is_file());
-    found.ok_or_else(|| "cannot be read: the sops program is not installed, or not on the PATH".into())
-}
-
-/// What sops prints of a failure is not passed on: it may quote the file.
-fn run(sops: &mut Command, input: &str) -> Result<Vec<u8>, String> {
-    let failed = |error| format!("cannot be read: sops did not run: {error}");
-    let mut child = sops.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().map_err(failed)?;
-    let (stdin, stdout, input) = (child.stdin.take(), child.stdout.take(), input.to_owned());
-    let (sender, receiver) = mpsc::channel();
-    thread::spawn(move || {
-        // It reads all of its input before it writes, and its exit code tells if it stopped reading.
-        drop(stdin.map(|mut stdin| stdin.write_all(input.as_bytes())));
-        drop(sender.send(stdout.and_then(|stdout| read_bounded(stdout, yaml::MAX_BYTES).ok())));
-    });
-    let output = receiver.recv_timeout(DEADLINE).ok().flatten();
-    if output.is_none() {
-        child.kill().map_err(failed)?;
+    for source in sources {
+        let Value::Object(source) = source else { continue };
+        for (key, value) in merged(source) {
+            mapping.entry(key).or_insert(value);
+        }
     }
-    let reason = match (child.wait().map_err(failed)?.code(), output) {
-        (Some(0), Some(output)) => return Ok(output),
-        (_, None) => format!("sops did not end within {} s", DEADLINE.as_secs()),
-        (Some(128), _) => "none of the age identities is a recipient of the file".into(),
-        (Some(24 | 25 | 51 | 52), _) => {
-            "the file was changed without sops: restore it, and edit it with `sops edit`".into()
-        }
-        (code, _) => format!("sops failed with exit code {}: `sops decrypt` on the file says why", code.unwrap_or(-1)),
-    };
-    Err(format!("cannot be decrypted: {reason}"))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_file_whose_recipients_are_all_age_is_opened() {
-        let age = "age: [{recipient: age1x, enc: x}], mac: x, unencrypted_suffix: _x";
-        for harmless in ["kms: [], pgp: null", "key_groups: [{age: [{recipient: age1y}], hc_vault: []}]"] {
-            assert_eq!(check_recipients(&format!("sops: {{{age}, {harmless}}}")), Ok(()));
-        }
-        let vault = "hc_vault: [{vault_address: 'http://127.0.0.1:1'}]";
-        for other in [vault, "a_new_service: [{}]", &format!("key_groups: [{{{vault}}}]"), &format!("<<: {{{vault}}}")]
-        {
-            assert!(check_recipients(&format!("sops: {{{age}, {other}}}")).unwrap_err().contains("other than age"));
-        }
-        for second in ["SOPS: {}", "ſopſ: {}", "sops: {}", "---\nsops: {}", "# \u{85}x: y"] {
-            assert!(check_recipients(&format!("sops: {{{age}}}\n{second}")).is_err(), "{second}");
-        }
-        assert!(check_recipients("plain: text").is_err());
-    }
+    mapping
 }

@@ -4,50 +4,61 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{Preparer, ResolvedConfig};
-use crate::adapters::secret_stores::{self, Grant, Host, Login, OwnSecrets, Vault, VaultAddress};
+use crate::adapters::secret_stores::{
+    self, AppRole, Grant, Host, Login, OwnSecrets, SecretError, Sops, Vault, VaultAddress,
+};
 use crate::config::{self, Config};
-use crate::documents::manifest::{Document, Source};
+use crate::documents::manifest::Source;
 use crate::documents::yaml::Located;
 use crate::model::secret::Secret;
 
 /// What it takes to read the agent's own secrets again.
 pub struct Stores {
-    pub vault: Option<Arc<Vault>>,
     host: Host,
     /// No watcher sees these change.
-    from_vault: BTreeMap<Source, Secret>,
+    remote: BTreeMap<Source, Secret>,
 }
 
 impl Stores {
+    pub fn vault(&self) -> Option<&Arc<Vault>> {
+        self.host.stores().vault.as_ref().ok()
+    }
+
+    pub fn can_rotate_unseen(&self) -> bool {
+        !self.remote.is_empty()
+    }
+
     /// A store that cannot be read changes nothing. It blocks.
     pub fn has_rotated(&self) -> bool {
-        let now = secret_stores::read_all(self.from_vault.keys(), &self.host);
+        let now = secret_stores::read_all(self.remote.keys(), &self.host);
         now.iter().any(|(source, found)| {
-            secret_stores::credential(source, found).is_ok_and(|value| value != self.from_vault[source])
+            secret_stores::credential(source, found).is_ok_and(|value| value != self.remote[source])
         })
     }
 }
 
 impl Preparer<'_> {
     pub(super) fn stores(&mut self, config: &Config) -> Stores {
-        self.read_credentials(config.keys_of_stores(), &Host::configured(&self.folder, None, Vec::new()));
-        let vault = self.vault(config);
-        let identities =
-            config.sops.iter().flat_map(|sops| sops.age.iter()).filter_map(|key| self.credential(Some(key)));
-        let host = Host::configured(&self.folder, vault.clone(), identities.collect());
+        let unset = secret_stores::Stores::default();
+        self.read_credentials(config.keys_of_stores(), &Host::configured(&self.folder, unset.clone()));
+        let stores = secret_stores::Stores {
+            vault: self.vault(config).map_or(unset.vault, Ok),
+            sops: self.sops(config.sops.iter().flat_map(|sops| sops.age.iter())).map_or(unset.sops, Ok),
+        };
+        let host = Host::configured(&self.folder, stores);
         if self.faults.is_empty() {
             self.read_credentials(config.credentials(), &host);
         }
-        let mut from_vault = self.credentials.clone();
-        from_vault.retain(|source, _| matches!(source, Source::Stored(Document::Vault { .. }, _)));
-        Stores { vault, host, from_vault }
+        let mut remote = self.credentials.clone();
+        remote.retain(|source, _| source.document().is_some() && source.file().is_none());
+        Stores { host, remote }
     }
 
     fn read_credentials<'c>(&mut self, wanted: impl Iterator<Item = &'c Located<Source>>, host: &Host) {
         let wanted: Vec<_> = wanted.filter(|source| !self.credentials.contains_key(&source.value)).collect();
         let found = secret_stores::read_all(wanted.iter().map(|source| &source.value), host);
         for source in wanted {
-            if let Source::File(path) | Source::Stored(Document::Sops(path), _) = &source.value {
+            if let Some(path) = source.file() {
                 self.files.push(self.folder.join(secret_stores::with_home(path)));
             }
             match secret_stores::credential(source, &found[&source.value]) {
@@ -61,11 +72,11 @@ impl Preparer<'_> {
     fn vault(&mut self, config: &Config) -> Option<Arc<Vault>> {
         let vault = config.vault.as_ref()?;
         let login = match &vault.approle {
-            Some(role) => Login::AppRole {
+            Some(role) => Login::AppRole(AppRole {
                 mount: role.mount.clone(),
                 role_id: self.credential(Some(&role.role_id))?,
                 secret_id: self.credential(Some(&role.secret_id))?,
-            },
+            }),
             None => Login::Token(self.credential(vault.token.as_ref())?),
         };
         let address = VaultAddress {
@@ -74,8 +85,12 @@ impl Preparer<'_> {
             authorities: vault.ca_file.as_ref().and_then(|path| self.file(path.under(&self.folder), &path.origin)),
             login,
         };
-        let earlier = self.earlier.and_then(|earlier| earlier.stores.vault.clone());
-        Some(earlier.filter(|earlier| earlier.address == address).unwrap_or_else(|| Arc::new(Vault::new(address))))
+        let earlier = self.earlier.and_then(|earlier| earlier.stores.vault().cloned());
+        Some(earlier.filter(|earlier| *earlier.address() == address).unwrap_or_else(|| Arc::new(Vault::new(address))))
+    }
+
+    fn sops<'c>(&self, identities: impl Iterator<Item = &'c Located<Source>>) -> Option<Sops> {
+        Sops::new(identities.filter_map(|identity| self.credential(Some(identity))))
     }
 
     pub(super) fn own_secrets(&self, config: &Config) -> OwnSecrets {
@@ -93,13 +108,14 @@ impl Preparer<'_> {
 
     pub(super) fn grant(&self, target: &config::Target, resolved: &ResolvedConfig, own: &Arc<OwnSecrets>) -> Grant {
         let grants = target.secrets.clone().unwrap_or_default();
+        let no_identity = "cannot be decrypted: add an identity to `age` in the target's `secrets`";
+        let sops = self.sops(grants.age.iter()).ok_or_else(|| SecretError::Denied(no_identity.into()));
         Grant {
             variables: grants.env.iter().map(ToString::to_string).collect(),
             paths: grants.files.iter().map(|path| path.under(&self.folder)).collect(),
             credentials: grants.credentials.iter().map(ToString::to_string).collect(),
             vault_prefixes: grants.vault.iter().map(|prefix| prefix.value.clone()).collect(),
-            vault: resolved.stores.vault.clone(),
-            age_identities: grants.age.iter().filter_map(|identity| self.credential(Some(identity))).collect(),
+            stores: secret_stores::Stores { sops, ..resolved.stores.host.stores().clone() },
             own: own.clone(),
         }
     }

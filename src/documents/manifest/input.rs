@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{Document, Manifest, Source, Template};
+use super::{Manifest, Source, Template};
 use crate::documents::yaml::{Content, FromYaml, Node, Reader};
 use crate::model::secret::{Scrubber, Secret};
 
@@ -20,10 +20,11 @@ pub enum Input {
 impl Input {
     /// The path of the file that it refers to, as it is written.
     pub fn file(&self) -> Option<&str> {
-        match self {
-            Self::Reference(Source::File(path) | Source::Stored(Document::Sops(path), _)) => Some(path),
-            _ => None,
-        }
+        self.source()?.file()
+    }
+
+    pub fn source(&self) -> Option<&Source> {
+        if let Self::Reference(source) = self { Some(source) } else { None }
     }
 
     pub fn template(&self) -> Option<&Template> {
@@ -50,9 +51,45 @@ impl FromYaml for Input {
 
 /// The secrets that a manifest refers to, exactly as their sources hold them.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Values(pub BTreeMap<Source, Secret>);
+pub struct Values(pub BTreeMap<Source, Secret>, BTreeMap<Source, Outage>);
+
+/// Of a secret whose store is unavailable.
+#[derive(Debug, Clone, PartialEq)]
+struct Outage {
+    reason: String,
+    /// Only for hiding it: the server still has it, and may quote it.
+    last_known: Option<Secret>,
+}
 
 impl Values {
+    pub fn insert(&mut self, source: Source, value: Secret) {
+        self.0.insert(source, value);
+    }
+
+    /// `reason` goes on from the name of the source.
+    pub fn insert_outage(&mut self, source: Source, reason: String) {
+        self.1.insert(source, Outage { reason, last_known: None });
+    }
+
+    /// Goes on hiding what `earlier` knew of the secrets that are unavailable now.
+    pub fn succeeding(mut self, earlier: &Self) -> Self {
+        for (source, outage) in &mut self.1 {
+            outage.last_known = earlier.0.get(source).or_else(|| earlier.1.get(source)?.last_known.as_ref()).cloned();
+        }
+        self
+    }
+
+    /// Every secret, in a fixed order. `None` during an outage, when nothing can be said of a rotation.
+    pub fn complete(&self) -> Option<impl ExactSizeIterator<Item = &Secret>> {
+        self.1.is_empty().then(|| self.0.values())
+    }
+
+    /// Why the input is not known, if its store is unavailable.
+    pub fn outage(&self, input: &Input) -> Option<String> {
+        let (source, outage) = self.1.get_key_value(input.source()?)?;
+        Some(format!("{source} {}", outage.reason))
+    }
+
     /// As the content of a file. `None` for what is derived.
     pub fn exact<'a>(&'a self, input: &'a Input) -> Option<&'a Secret> {
         match input {
@@ -82,7 +119,12 @@ impl Values {
             inputs.filter_map(|input| self.of(input)).filter(|value| value.expose().len() >= SHORTEST_PLAIN_VALUE);
         let commands = manifest.cron.iter().map(|job| job.command.0.clone());
         let mut scrubber = Scrubber::default();
-        written.chain(self.0.values().cloned()).chain(commands).for_each(|value| scrubber.hide(&value));
+        let last_known = self.1.values().filter_map(|outage| outage.last_known.clone());
+        written
+            .chain(self.0.values().cloned())
+            .chain(last_known)
+            .chain(commands)
+            .for_each(|value| scrubber.hide(&value));
         scrubber
     }
 }

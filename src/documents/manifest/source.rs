@@ -58,18 +58,33 @@ record! {
     }
 }
 
+impl Source {
+    pub fn document(&self) -> Option<&Document> {
+        if let Self::Stored(document, _) = self { Some(document) } else { None }
+    }
+
+    /// The path of the file that holds it, as it is written.
+    pub fn file(&self) -> Option<&str> {
+        match self {
+            Self::File(path) | Self::Stored(Document::Sops(path), _) => Some(path),
+            Self::Env(_) | Self::Credential(_) | Self::Stored(Document::Vault { .. }, _) => None,
+        }
+    }
+}
+
 impl SourceKeys {
     fn sources(self) -> Vec<Source> {
+        let Self { from_env, from_file, from_credential, hvault_kv2, sops } = self;
         let in_vault = |VaultKey { path, key, mount }| {
             let mount = mount.unwrap_or_else(VaultPath::default_mount);
             Source::Stored(Document::Vault { mount, path }, key.to_string())
         };
         let sources = [
-            self.from_env.map(|name| Source::Env(name.to_string())),
-            self.from_file.map(|path| Source::File(path.to_string())),
-            self.from_credential.map(Source::Credential),
-            self.hvault_kv2.map(in_vault),
-            self.sops.map(|sops| Source::Stored(Document::Sops(sops.file.to_string()), sops.key.to_string())),
+            from_env.map(|name| Source::Env(name.to_string())),
+            from_file.map(|path| Source::File(path.to_string())),
+            from_credential.map(Source::Credential),
+            hvault_kv2.map(in_vault),
+            sops.map(|sops| Source::Stored(Document::Sops(sops.file.to_string()), sops.key.to_string())),
         ];
         sources.into_iter().flatten().collect()
     }

@@ -1,0 +1,46 @@
+//! The stores that hold documents of secrets, and which of them opens each kind.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::document::Keys;
+use super::{SecretAccess, SecretError, Sops, Vault};
+use crate::documents::manifest::Document;
+
+/// Each is ready for use, or has the reason why nothing can be read from it.
+#[derive(Debug, Clone)]
+pub struct Stores {
+    pub vault: Result<Arc<Vault>, SecretError>,
+    pub sops: Result<Sops, SecretError>,
+}
+
+impl Stores {
+    /// As their own programs find them.
+    pub(super) fn by_environment() -> Self {
+        Self { vault: Vault::by_environment().map(Arc::new), sops: Sops::by_environment() }
+    }
+}
+
+/// A read that began after `asked_at` is as good as a new one. It blocks.
+pub(super) fn open(
+    document: &Document,
+    access: &impl SecretAccess,
+    asked_at: Instant,
+) -> Result<Arc<Keys>, SecretError> {
+    let stores = access.stores_for(document)?;
+    match document {
+        Document::Vault { mount, path } => ready(&stores.vault)?.read(mount, path, asked_at),
+        Document::Sops(file) => ready(&stores.sops)?.decrypt(file, &access.file(file)?, asked_at),
+    }
+}
+
+pub(super) fn ready<T>(store: &Result<T, SecretError>) -> Result<&T, SecretError> {
+    store.as_ref().map_err(SecretError::clone)
+}
+
+impl Default for Stores {
+    fn default() -> Self {
+        let lacks = |what| SecretError::Missing(format!("cannot be read: the configuration has no {what}"));
+        Self { vault: Err(lacks("`vault`")), sops: Err(lacks("`age` identity under `sops`")) }
+    }
+}
