@@ -99,7 +99,7 @@ impl ManifestFile {
         let commit =
             opened.files.work_tree.as_ref().and_then(|tree| tree.commit()).filter(|_| !self.is_standard_input());
         let mark = match &commit {
-            Some(commit) if opened.files.is_edited.get() => format!("git-{commit}-edited"),
+            Some(commit) if opened.files.is_edited() => format!("git-{commit}-edited"),
             Some(commit) => format!("git-{commit}"),
             None => "noust-agent-apply".into(),
         };

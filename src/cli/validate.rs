@@ -1,4 +1,4 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 
@@ -81,9 +81,9 @@ fn compose_each(mut opened: Opened) -> Result<(Composed, Vec<String>), Error> {
             Err(found) => faults.extend(found.into_iter().map(|fault| (fault, environment))),
         }
     }
-    let is_everywhere =
-        |fault: &Diagnostic| faults.iter().filter(|(other, _)| other == fault).count() == environments.len();
-    let placed = faults.iter().map(|(fault, environment)| match is_everywhere(fault) {
+    let mut counts = BTreeMap::<&Diagnostic, usize>::new();
+    faults.iter().for_each(|(fault, _)| *counts.entry(fault).or_default() += 1);
+    let placed = faults.iter().map(|(fault, environment)| match counts[fault] == environments.len() {
         true => fault.clone(),
         false => fault.origin.says(format!("in {environment}: {}", fault.message)),
     });

@@ -43,8 +43,8 @@ fn named<'c, T, const MAX: usize>(
     reader: &mut Reader,
 ) -> Option<&'c T> {
     let found = map.get(&name.value);
-    if found.is_none() && !reader.has_faults_in(&Origin { path: format!("{section}.{}", name.value), ..reader.start() })
-    {
+    let path = format!("{section}.{}", name.value).as_str().into();
+    if found.is_none() && !reader.has_faults_in(&Origin { path, ..reader.start() }) {
         let advice =
             if map.is_empty() { "that section is empty".into() } else { suggest(name, map.keys().map(|key| &**key)) };
         reader.fault(&name.origin, format!("is not one of `{section}`; {advice}"));

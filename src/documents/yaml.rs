@@ -17,7 +17,7 @@ pub use emit::emit;
 pub use encoding::UNDECODED;
 pub use node::{Content, Entry, Node, Position, Weight};
 pub use reader::{FromYaml, Reader};
-pub use record::{Fields, object_schema};
+pub use record::{Fields, key_of, object_schema};
 pub(crate) use record::{keywords, record};
 pub use scalars::{Int, Span, Text, truth, whole_number};
 pub use tree::MAX_DEPTH;

@@ -1,8 +1,11 @@
 //! Faults in a file that a person wrote: where each is, and what to do about it.
 
+mod key_path;
+
 use std::fmt;
 use std::sync::Arc;
 
+pub use key_path::KeyPath;
 use serde::Serialize;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -10,13 +13,12 @@ pub struct Origin {
     pub file: Arc<str>,
     pub line: u32,
     pub column: u32,
-    /// Such as `applications[0].limits`; empty for the file as a whole.
-    pub path: String,
+    pub path: KeyPath,
 }
 
 impl Origin {
     pub fn start_of(file: &str) -> Self {
-        Self { file: file.into(), line: 1, column: 1, path: String::new() }
+        Self { file: file.into(), line: 1, column: 1, path: KeyPath::default() }
     }
 
     /// The message must never quote a value: the line may hold a secret.

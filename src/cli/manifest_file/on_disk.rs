@@ -1,6 +1,7 @@
 //! The files that a manifest on disk may include.
 
-use std::cell::Cell;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use crate::adapters::git::WorkTree;
@@ -11,8 +12,7 @@ use crate::documents::compose::{Files, Listed};
 pub struct OnDisk {
     roots: Vec<PathBuf>,
     pub work_tree: Option<WorkTree>,
-    /// A file that was read is not as the work tree's commit has it.
-    pub is_edited: Cell<bool>,
+    read: RefCell<BTreeMap<PathBuf, Vec<u8>>>,
 }
 
 impl OnDisk {
@@ -20,13 +20,18 @@ impl OnDisk {
         let folder = |manifest: &Path| Path::new(".").join(manifest).with_file_name("");
         let work_tree = manifests.clone().next().and_then(|first| WorkTree::around(&folder(first)));
         let root = work_tree.as_ref().map_or_else(|| ".".into(), |tree| tree.root.clone());
-        Self { roots: manifests.map(folder).chain([root]).collect(), work_tree, is_edited: Cell::new(false) }
+        Self { roots: manifests.map(folder).chain([root]).collect(), work_tree, read: RefCell::default() }
     }
 
     pub fn note(&self, file: &Path, content: &[u8]) {
-        if !self.is_edited.get() {
-            self.is_edited.set(self.work_tree.as_ref().is_some_and(|tree| !tree.has_committed(file, content)));
-        }
+        self.read.borrow_mut().insert(file.into(), content.into());
+    }
+
+    /// Whether a file that was read is not as the work tree's commit has it.
+    pub fn is_edited(&self) -> bool {
+        let differs =
+            |tree: &WorkTree| self.read.borrow().iter().any(|(file, content)| !tree.has_committed(file, content));
+        self.work_tree.as_ref().is_some_and(differs)
     }
 
     fn real(&self, path: &str) -> Result<PathBuf, String> {

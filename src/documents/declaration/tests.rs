@@ -72,7 +72,7 @@ cron: [{name: job, command: run 'x', schedule: daily, app: a.test, timeout: 5}]"
     let (manifest, _) = Manifest::parse("m.yaml", manifest.as_bytes()).unwrap();
     let conflicts = |text| {
         let found = parse(text).conflicts(&manifest.applications[0], &manifest);
-        found.into_iter().map(|conflict| conflict.origin.path).collect::<Vec<_>>()
+        found.into_iter().map(|conflict| conflict.origin.path.to_string()).collect::<Vec<_>>()
     };
     let agreeing = "app: {port: 80, limits: {tasks_max: 20, memory_max_mb: 64}}
 env: {A: one, C: three}

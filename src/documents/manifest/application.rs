@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use super::{Database, Input, StatusCodes};
 use crate::documents::yaml::{Int, List, Located, Map, Setting, Text, record};
 use crate::model::names::{Calendar, Domain, FilePath, Id, NodeName, ResourceId, Site, Slug, VariableName};
@@ -33,7 +35,7 @@ record! {
         /// What its processes may use.
         limits: Option<Limits>,
         /// What a new release must answer before it is served.
-        health: Option<Health>,
+        health: Option<Arc<Health>>,
         /// Databases that are created for it and linked to it.
         databases: List<Located<Database>>,
         /// Its backup schedule.
@@ -43,7 +45,7 @@ record! {
         /// Text files that are kept for it on the server.
         files: List<Located<File>, 50>,
         /// A declaration in this repository. The path starts at the folder of the file that names it.
-        declaration: Option<Located<Text<1024>>>,
+        declaration: Option<Arc<Located<Text<1024>>>>,
         /// What `apply --result` writes down.
         outputs: Map<VariableName, Located<Input>, 200>,
     }
@@ -74,7 +76,7 @@ record! {
 record! {
     pub struct File {
         /// Its path in the application's folder; in a container, an absolute path.
-name: FilePath,
+        name: FilePath,
         /// Text, or a reference to a secret.
         content: Located<Input>,
         /// A variable that gets the file's path.

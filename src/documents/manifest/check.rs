@@ -2,7 +2,7 @@
 
 mod resources;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Application, Input, Manifest, refusal, server_references};
 use crate::documents::yaml::{Located, Reader, Setting};
@@ -73,8 +73,9 @@ fn check_application(app: &Located<Application>, reader: &mut Reader) {
     let variables = sound.iter().map(|database| (database.variable(), &database.origin));
     no_repeats(variables, "variable", "give it an `env_var` of its own", reader);
 
+    let linked: BTreeSet<_> = databases().map(|database| database.variable()).collect();
     for (name, input) in app.env.iter() {
-        if databases().any(|database| database.variable() == *name) {
+        if linked.contains(name) {
             reader.warn(&input.origin, "replaces the URL that the link of a database writes there");
         }
         let value = match &input.value {
@@ -101,8 +102,9 @@ fn check_application(app: &Located<Application>, reader: &mut Reader) {
 fn mangling(value: &Secret) -> impl Iterator<Item = &'static str> {
     let value = value.expose();
     let wrapped = value.len() > 1 && value.starts_with('"') && value.ends_with('"');
-    let escaped = server_references(value).any(|found| found.escaped);
-    let port = server_references(value).any(|found| (found.scope, found.key, found.escaped) == ("app", "PORT", false));
+    let references: Vec<_> = if value.contains('}') { server_references(value).collect() } else { Vec::new() };
+    let escaped = references.iter().any(|found| found.escaped);
+    let port = references.iter().any(|found| (found.scope, found.key, found.escaped) == ("app", "PORT", false));
     [
         (wrapped, "Noust garbles a value that starts and ends with a double quote on its way to the process: drop the quotes, or encode it"),
         (escaped, "Noust forgets the backslash before `{{` when it links a database or rewrites the variables, and then expands the reference"),

@@ -82,6 +82,9 @@ impl Manifest {
 
     /// Moves each application behind those that it takes outputs from, and leaves the order alone otherwise.
     pub(super) fn sort_applications(&mut self, reader: &mut Reader) {
+        if self.applications.iter().all(|application| self.providers(application).next().is_none()) {
+            return;
+        }
         let mut order = Vec::new();
         for index in 0..self.applications.len() {
             self.visit(index, &mut Vec::new(), &mut order, reader);

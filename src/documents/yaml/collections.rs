@@ -3,6 +3,7 @@
 use std::borrow::Borrow;
 use std::collections::BTreeMap;
 use std::ops::Deref;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 
@@ -10,6 +11,20 @@ use super::node::{Content, Node};
 use super::{FromYaml, Reader};
 use crate::model::diagnostic::Origin;
 use crate::model::names::Name;
+
+/// For a large section that is mostly left out.
+impl<T: FromYaml> FromYaml for Arc<T> {
+    const IS_SECTION: bool = T::IS_SECTION;
+    const MAY_BE_BLANK: bool = T::MAY_BE_BLANK;
+
+    fn read(node: &Node, reader: &mut Reader) -> Option<Self> {
+        T::read(node, reader).map(Self::new)
+    }
+
+    fn schema() -> Value {
+        T::schema()
+    }
+}
 
 impl<T: FromYaml> FromYaml for Option<T> {
     const IS_SECTION: bool = T::IS_SECTION;
@@ -131,8 +146,8 @@ impl<T: FromYaml, const MAX: usize> FromYaml for List<T, MAX> {
             return reader.refuse(node, format!("has {} entries, and the limit is {MAX}", items.len()));
         }
         let read = |(index, item)| reader.in_item(index, |reader| T::read(item, reader));
-        let mut values: Vec<_> = items.iter().enumerate().filter_map(read).collect();
-        values.shrink_to_fit();
+        let mut values = Vec::with_capacity(items.len());
+        values.extend(items.iter().enumerate().filter_map(read));
         Some(Self(values))
     }
 

@@ -19,14 +19,14 @@ pub fn decode(bytes: &[u8], reader: &mut Reader) -> Option<String> {
         return None;
     };
     let text = text.trim_start_matches('\u{feff}').trim_end_matches(['\0', '\x1a']);
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let text = if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.to_owned() };
     // The parser would take a NUL for the end, and read half of the file as if it were all.
     if let Some(offset) = text.find('\0') {
         let line = text[..offset].matches('\n').count() + 1;
         reader.fault_at(reader.position(line), "holds a NUL byte, so it is damaged or not text");
         return None;
     }
-    let is_json = text.contains("\\u") && serde_json::from_str::<serde::de::IgnoredAny>(&text).is_ok();
+    let is_json = text.contains('\\') && serde_json::from_str::<serde::de::IgnoredAny>(&text).is_ok();
     Some(if is_json { join_surrogates(&text) } else { text })
 }
 

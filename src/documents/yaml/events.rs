@@ -6,7 +6,7 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use saphyr_parser::{BufferedInput, Event, Marker, Parser};
+use saphyr_parser::{Event, Marker, Parser, ScanError, Span};
 
 use super::node::Position;
 
@@ -16,7 +16,7 @@ const MAX_MARKS_AHEAD: usize = 30_000;
 const DOCUMENT_START: &str = "--- ";
 
 pub struct Events<'a> {
-    parser: Parser<'a, BufferedInput<Box<dyn Iterator<Item = char> + 'a>>>,
+    parser: Box<dyn Iterator<Item = Result<(Event<'a>, Span), ScanError>> + 'a>,
     text: &'a str,
     marks_ahead: Rc<Cell<usize>>,
     /// The line that was given a document start.
@@ -32,17 +32,20 @@ impl<'a> Events<'a> {
         let inserted = if shifted_line.is_some() { DOCUMENT_START } else { "" };
 
         let marks_ahead = Rc::new(Cell::new(0));
+        // Few files have enough marks to be watched, and the parser is far quicker on a whole text.
+        if shifted_line.is_none() && text.bytes().filter(|byte| is_mark(char::from(*byte))).count() <= MAX_MARKS_AHEAD {
+            return Self { parser: Box::new(Parser::new_from_str(text)), text, marks_ahead, shifted_line };
+        }
         let marks = marks_ahead.clone();
         let characters = before.chars().chain(inserted.chars()).chain(body.chars()).take_while(move |character| {
-            let is_mark = matches!(character, ',' | ':' | '[' | ']' | '{' | '}' | '?' | '&' | '*' | '!');
-            marks.set(marks.get() + usize::from(is_mark));
+            marks.set(marks.get() + usize::from(is_mark(*character)));
             marks.get() <= MAX_MARKS_AHEAD
         });
-        Self { parser: Parser::new_from_iter(Box::new(characters.fuse())), text, marks_ahead, shifted_line }
+        Self { parser: Box::new(Parser::new_from_iter(characters.fuse())), text, marks_ahead, shifted_line }
     }
 
     pub fn next(&mut self) -> Result<(Event<'a>, Position), (String, Position)> {
-        let (outcome, marker) = match self.parser.next_event() {
+        let (outcome, marker) = match self.parser.next() {
             Some(Ok((event, span))) => (Ok(event), span.start),
             Some(Err(error)) => {
                 (Err(format!("is not valid YAML: {}{}", error.info(), self.explain(error.marker()))), *error.marker())
@@ -66,6 +69,10 @@ impl<'a> Events<'a> {
         let found = cause(marker.line()).or_else(|| cause(marker.line().saturating_sub(1)));
         found.map(|(number, cause)| format!(" (line {number} {cause})")).unwrap_or_default()
     }
+}
+
+fn is_mark(character: char) -> bool {
+    matches!(character, ',' | ':' | '[' | ']' | '{' | '}' | '?' | '&' | '*' | '!')
 }
 
 /// Names what an eye cannot see on the line, without quoting it.

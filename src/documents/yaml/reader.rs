@@ -1,5 +1,7 @@
 //! Walks the tree, knowing where it is, and gathers faults instead of stopping at the first.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::sync::Arc;
 
@@ -7,7 +9,7 @@ use serde_json::Value;
 
 use super::node::{Content, Entry, Node, Position};
 use super::{MAX_BYTES, encoding, tree};
-use crate::model::diagnostic::{Diagnostic, Faults, Origin};
+use crate::model::diagnostic::{Diagnostic, Faults, KeyPath, Origin};
 
 /// More than anyone reads; it keeps a hostile file from costing more than its size.
 pub const MAX_FAULTS: usize = 500;
@@ -35,16 +37,21 @@ pub trait FromYaml: Sized {
     }
 }
 
+#[derive(Default)]
 pub struct Reader {
     files: Vec<Arc<str>>,
-    path: String,
+    /// Where it is, as a [`KeyPath`] holds it.
+    shape: String,
+    index: Option<u32>,
+    /// One path of each shape that was given out, for the others to share.
+    shapes: RefCell<BTreeMap<Box<str>, KeyPath>>,
     faults: Vec<Diagnostic>,
     warnings: Vec<Diagnostic>,
 }
 
 impl Reader {
     pub fn new() -> Self {
-        Self { files: Vec::new(), path: String::new(), faults: Vec::new(), warnings: Vec::new() }
+        Self::default()
     }
 
     /// The tree of one more file. `file` is only for messages.
@@ -71,6 +78,11 @@ impl Reader {
         !self.faults.is_empty()
     }
 
+    /// No further fault would be listed, so none is worth looking for.
+    pub fn is_full(&self) -> bool {
+        self.faults.len() > MAX_FAULTS
+    }
+
     pub(super) fn newest_file(&self) -> usize {
         self.files.len().saturating_sub(1)
     }
@@ -81,12 +93,21 @@ impl Reader {
     }
 
     pub fn origin(&self, Position { file, line, column }: Position) -> Origin {
-        Origin { file: self.files.get(file).cloned().unwrap_or_default(), line, column, path: self.path.clone() }
+        Origin { file: self.files.get(file).cloned().unwrap_or_default(), line, column, path: self.path() }
+    }
+
+    fn path(&self) -> KeyPath {
+        let mut shapes = self.shapes.borrow_mut();
+        shapes.get(&*self.shape).map(|known| known.in_entry(self.index)).unwrap_or_else(|| {
+            let path = KeyPath::new(&self.shape, self.index);
+            shapes.insert(self.shape.as_str().into(), path.clone());
+            path
+        })
     }
 
     /// The first file as a whole.
     pub fn start(&self) -> Origin {
-        Origin { path: String::new(), ..self.origin(Position::START) }
+        Origin { path: KeyPath::default(), ..self.origin(Position::START) }
     }
 
     pub fn fault(&mut self, origin: &Origin, message: impl Into<String>) {
@@ -107,11 +128,7 @@ impl Reader {
 
     /// Lets a check tell a key that was left out from one that could not be read.
     pub fn has_faults_in(&self, origin: &Origin) -> bool {
-        let inside = |path: &str| {
-            path.strip_prefix(&origin.path)
-                .is_some_and(|rest| origin.path.is_empty() || rest.is_empty() || rest.starts_with(['.', '[']))
-        };
-        self.faults.iter().any(|fault| inside(&fault.origin.path))
+        self.faults.iter().any(|fault| origin.path.contains(&fault.origin.path))
     }
 
     pub fn fault_at(&mut self, position: Position, message: impl Into<String>) {
@@ -148,29 +165,40 @@ impl Reader {
 
     pub fn in_key<T>(&mut self, key: &str, read: impl FnOnce(&mut Self) -> T) -> T {
         // A slip such as `PASSWORD=hunter2` makes a key of a value, and that must not be shown.
-        let is_a_word = key.len() <= 64 && key.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
-        let dot = if self.path.is_empty() { "" } else { "." };
-        self.within(format_args!("{dot}{}", if is_a_word { key } else { "<key>" }), read)
+        let is_a_word = key.len() <= 64
+            && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.'));
+        let outer = (self.shape.len(), self.index);
+        if !self.shape.is_empty() {
+            self.shape.push('.');
+        }
+        self.shape.push_str(if is_a_word { key } else { "<key>" });
+        self.read_and_return_to(outer, read)
     }
 
     pub fn in_item<T>(&mut self, index: usize, read: impl FnOnce(&mut Self) -> T) -> T {
-        self.within(format_args!("[{index}]"), read)
+        let outer = (self.shape.len(), self.index);
+        if self.index.is_none() {
+            self.index = Some(index.try_into().unwrap_or(u32::MAX));
+            self.shape.push_str(KeyPath::INDEX);
+        } else {
+            // Writing to a String cannot fail.
+            let _ = write!(self.shape, "[{index}]");
+        }
+        self.read_and_return_to(outer, read)
     }
 
     /// Reads a part that is under another key at the top of the document.
     pub fn elsewhere<T>(&mut self, key: &str, read: impl FnOnce(&mut Self) -> T) -> T {
-        let here = std::mem::replace(&mut self.path, key.into());
+        let here = (std::mem::replace(&mut self.shape, key.into()), self.index.take());
         let value = read(self);
-        self.path = here;
+        (self.shape, self.index) = here;
         value
     }
 
-    fn within<T>(&mut self, step: std::fmt::Arguments, read: impl FnOnce(&mut Self) -> T) -> T {
-        let length = self.path.len();
-        // Writing to a String cannot fail.
-        let _ = self.path.write_fmt(step);
+    fn read_and_return_to<T>(&mut self, (length, index): (usize, Option<u32>), read: impl FnOnce(&mut Self) -> T) -> T {
         let value = read(self);
-        self.path.truncate(length);
+        self.shape.truncate(length);
+        self.index = index;
         value
     }
 }

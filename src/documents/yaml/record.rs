@@ -20,8 +20,10 @@ macro_rules! record {
             const IS_SECTION: bool = true;
 
             fn read(node: &$crate::documents::yaml::Node, reader: &mut $crate::documents::yaml::Reader) -> Option<Self> {
-                let fields = $crate::documents::yaml::Fields::open(node, &[$(stringify!($field)),+], reader)?;
-                $(let $field = fields.read(stringify!($field), reader);)+
+                use $crate::documents::yaml::{Fields, key_of};
+
+                let fields = Fields::open(node, const { &[$(key_of(stringify!($field))),+] }, reader)?;
+                $(let $field = fields.read(const { key_of(stringify!($field)) }, reader);)+
                 Some(Self { $($field: $field?),+ })
             }
 
@@ -95,10 +97,9 @@ pub struct Fields<'n> {
 }
 
 impl<'n> Fields<'n> {
-    /// `names` are Rust identifiers, so they may be raw.
-    pub fn open(node: &'n Node, names: &[&'static str], reader: &mut Reader) -> Option<Self> {
+    pub fn open(node: &'n Node, keys: &[&'static str], reader: &mut Reader) -> Option<Self> {
         let entries = reader.entries(node)?;
-        let keys = names.iter().map(|name| key_of(name));
+        let keys = keys.iter().copied();
         let mut mistyped = Vec::new();
         for entry in entries.iter().filter(|entry| !keys.clone().any(|key| *key == *entry.key)).take(MAX_FAULTS + 1) {
             let typed: String = entry.key.chars().take(64).collect();
@@ -113,25 +114,28 @@ impl<'n> Fields<'n> {
     }
 
     /// A faulty optional field reads as omitted, so that the checks across fields still run.
-    pub fn read<T: FromYaml>(&self, name: &str, reader: &mut Reader) -> Option<T> {
-        let key = key_of(name);
-        reader.in_key(key, |reader| match self.node.get(key) {
+    pub fn read<T: FromYaml>(&self, key: &str, reader: &mut Reader) -> Option<T> {
+        match self.node.get(key) {
             Some(node) => {
                 let blank = match node.content {
                     Content::Null => T::null(),
                     _ if T::IS_SECTION && node.is_empty_section() => T::omitted(),
                     _ => None,
                 };
-                blank.or_else(|| T::read(node, reader)).or_else(T::omitted)
+                blank.or_else(|| reader.in_key(key, |reader| T::read(node, reader))).or_else(T::omitted)
             }
             None if self.mistyped.contains(&key) => T::omitted(),
-            None => T::omitted().or_else(|| reader.refuse(self.node, "is required")),
-        })
+            None => T::omitted().or_else(|| reader.in_key(key, |reader| reader.refuse(self.node, "is required"))),
+        }
     }
 }
 
-fn key_of(identifier: &str) -> &str {
-    identifier.trim_start_matches("r#")
+/// A field's identifier may be raw.
+pub const fn key_of(identifier: &str) -> &str {
+    match identifier.as_bytes() {
+        [b'r', b'#', ..] => identifier.split_at(2).1,
+        _ => identifier,
+    }
 }
 
 /// Each field is its identifier, its description, its schema, and whether it is required.

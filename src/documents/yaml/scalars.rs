@@ -23,7 +23,7 @@ impl<T: Name> FromYaml for T {
 
 /// One trimmed line that is not empty.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Text<const MAX: usize = 253>(String);
+pub struct Text<const MAX: usize = 253>(Box<str>);
 
 impl<const MAX: usize> FromYaml for Text<MAX> {
     fn read(node: &Node, reader: &mut Reader) -> Option<Self> {
@@ -45,7 +45,7 @@ impl<const MAX: usize> std::str::FromStr for Text<MAX> {
         } else if text.contains(char::is_control) {
             Err("must be one line, without tabs or other control characters".into())
         } else {
-            Ok(Self(text.to_owned()))
+            Ok(Self(text.into()))
         }
     }
 }

@@ -1,7 +1,6 @@
 //! The parser's events as a tree with positions, aliases shared and merge keys resolved.
 
-use std::collections::{HashMap, HashSet};
-use std::rc::Rc;
+use std::collections::{BTreeMap, HashMap};
 
 use saphyr_parser::{Event, ScalarStyle, Tag};
 
@@ -101,7 +100,7 @@ impl<'a> Builder<'a> {
 
     fn scalar(&mut self, text: &str, style: ScalarStyle, tag: Option<&Tag>, position: Position) -> Option<Content> {
         self.spend(Weight { nodes: 0, bytes: text.len() }, position)?;
-        if text.contains(UNDECODED) {
+        if !text.is_ascii() && text.contains(UNDECODED) {
             self.reader.fault_at(
                 position,
                 "has bytes that are not UTF-8, which mean other letters in each code page: save the file as UTF-8",
@@ -109,7 +108,7 @@ impl<'a> Builder<'a> {
         }
         let null = match tag {
             Some(tag) => tag.suffix == "null",
-            None => style == ScalarStyle::Plain && matches!(text, "" | "~" | "null" | "Null" | "NULL"),
+            None => style == ScalarStyle::Plain && spells_null(text),
         };
         Some(if null { Content::Null } else { Content::Scalar(text.into()) })
     }
@@ -126,24 +125,22 @@ impl<'a> Builder<'a> {
 
     fn map(&mut self, depth: usize) -> Option<Content> {
         let (mut entries, mut merged) = (Vec::new(), Vec::new());
-        let mut lines = HashMap::new();
+        let mut lines = BTreeMap::new();
         loop {
             let (event, position) = self.next()?;
-            if event == Event::MappingEnd {
+            if matches!(event, Event::MappingEnd) {
                 break;
             }
-            // A key is always text: a variable may be called NULL.
-            let spelled = if let Event::Scalar(text, ..) = &event { Some(Rc::from(&**text)) } else { None };
-            let key = self.node(event, position, depth + 1)?;
+            let key = self.key(event, position, depth + 1)?;
             let (event, start) = self.next()?;
             let mut value = self.node(event, start, depth + 1)?;
             if matches!(value.content, Content::Null) {
                 // The parser places a missing value at whatever follows it.
                 value.position = position;
             }
-            match (spelled, key.content) {
-                (Some(key), _) if &*key == "<<" => self.merge(&value, &mut merged),
-                (Some(key), _) | (None, Content::Scalar(key)) => match lines.insert(key.clone(), position.line) {
+            match key.content {
+                Content::Scalar(key) if &*key == "<<" => self.merge(&value, &mut merged),
+                Content::Scalar(key) => match lines.insert(key.clone(), position.line) {
                     Some(line) => {
                         self.reader.fault_at(position, format!("repeats the key of line {line}: keep one of the two"))
                     }
@@ -155,9 +152,18 @@ impl<'a> Builder<'a> {
             }
         }
         // A map's own keys win over merged ones, and an earlier merge over a later one.
-        let mut taken: HashSet<_> = lines.into_keys().collect();
-        entries.extend(merged.into_iter().filter(|entry| taken.insert(entry.key.clone())));
+        entries.extend(merged.into_iter().filter(|entry| lines.insert(entry.key.clone(), 0).is_none()));
         Some(Content::Map(entries.into()))
+    }
+
+    /// A key is always text: a variable may be called NULL.
+    fn key(&mut self, event: Event<'a>, position: Position, depth: usize) -> Option<Node> {
+        match event {
+            Event::Scalar(text, ScalarStyle::Plain, anchor, tag) if spells_null(&text) => {
+                self.node(Event::Scalar(text, ScalarStyle::SingleQuoted, anchor, tag), position, depth)
+            }
+            event => self.node(event, position, depth),
+        }
     }
 
     fn merge(&mut self, value: &Node, merged: &mut Vec<Entry>) {
@@ -169,6 +175,10 @@ impl<'a> Builder<'a> {
             }
         }
     }
+}
+
+fn spells_null(text: &str) -> bool {
+    matches!(text, "" | "~" | "null" | "Null" | "NULL")
 }
 
 fn is_understood(tag: &Tag) -> bool {

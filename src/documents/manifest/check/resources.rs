@@ -67,7 +67,9 @@ fn check_files(application: &Located<Application>, reader: &mut Reader) {
 fn check_placeholders(manifest: &Manifest, application: &Application, is_whole: bool, reader: &mut Reader) {
     if is_whole {
         for (output, origin) in application.inputs().chain(application.outputs.values()).flat_map(outputs_in) {
-            if let Err(fault) = manifest.referent(application, output) {
+            if !reader.is_full()
+                && let Err(fault) = manifest.referent(application, output)
+            {
                 reader.fault(origin, fault);
             }
         }
