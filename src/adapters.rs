@@ -7,6 +7,7 @@ pub mod http_client;
 pub mod local_files;
 pub mod metrics;
 pub mod noust;
+mod pem;
 pub mod sandbox;
 pub mod secret_stores;
 pub mod store;

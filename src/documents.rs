@@ -3,4 +3,5 @@
 pub mod compose;
 pub mod declaration;
 pub mod manifest;
+pub mod stand_in;
 pub mod yaml;

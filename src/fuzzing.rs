@@ -12,7 +12,7 @@ use serde_json::json;
 use crate::adapters::git::TrustedKeys;
 use crate::api::http::Verifier;
 use crate::config::Config;
-use crate::documents::compose::{self, Choices, Composer, Files, InProcess, Listed, Root};
+use crate::documents::compose::{self, Choices, Composer, EntryKind, Files, InProcess, Listed, Root};
 use crate::documents::declaration::Declaration;
 use crate::documents::yaml;
 use crate::model::secret::Secret;
@@ -36,7 +36,7 @@ impl Files for Parts<'_> {
     }
 
     fn list(&self, folder: &str) -> Result<Vec<Listed>, String> {
-        let files = (0..self.0.len()).map(|index| Listed { name: index.to_string(), is_folder: false });
+        let files = (0..self.0.len()).map(|index| Listed { name: index.to_string(), kind: EntryKind::File });
         Ok(files.filter(|_| folder.is_empty()).collect())
     }
 }

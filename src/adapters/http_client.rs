@@ -1,11 +1,19 @@
 //! What all calls that carry a secret have in common: deadlines, trust, and errors that never name a URL.
 
+mod tls_faults;
+mod trust;
+
+#[cfg(test)]
+mod certificate_tests;
+
 use std::error::Error;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use reqwest::header::{HeaderMap, HeaderValue, RETRY_AFTER};
-use reqwest::{Certificate, ClientBuilder, redirect};
+use reqwest::{ClientBuilder, redirect};
+pub use tls_faults::{certificate_fault, handshake_fault};
+pub use trust::trusting;
 
 use crate::model::names::ServerUrl;
 use crate::model::secret::Secret;
@@ -29,10 +37,7 @@ pub fn builder(
         .retry(reqwest::retry::never())
         .pool_idle_timeout(IDLE_TIMEOUT);
     let builder = adjust(match authorities {
-        Some(pem) => {
-            let certificates = Certificate::from_pem_bundle(pem).ok().filter(|found| !found.is_empty());
-            builder.tls_certs_only(certificates.ok_or("the CA file holds no certificate in PEM form")?)
-        }
+        Some(pem) => builder.tls_backend_preconfigured(trusting(pem)?),
         None if to.is_tls() => builder,
         // Loading the system's costs time and memory.
         None => builder.tls_certs_only([]),
@@ -51,12 +56,16 @@ pub fn client(
 }
 
 pub fn unusable(error: reqwest::Error) -> String {
-    format!("cannot set up TLS: {}", root_cause(&error.without_url()))
+    format!(
+        "cannot set up TLS: {}; install the system's certificates (ca-certificates), or give a `ca_file`",
+        root_cause(&error.without_url())
+    )
 }
 
-/// The outer errors only repeat the URL.
+/// The outer errors only repeat the URL. A fault of TLS comes with its remedy.
 pub fn root_cause(error: &(dyn Error + 'static)) -> String {
-    std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
+    let cause = std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string();
+    certificate_fault(&cause).or_else(|| handshake_fault(&cause).map(str::to_owned)).unwrap_or(cause)
 }
 
 pub fn bearer(token: &Secret) -> Result<HeaderValue, String> {
@@ -70,10 +79,7 @@ pub fn cause(error: reqwest::Error) -> String {
     if error.is_timeout() {
         return format!("no answer within {} s", CALL_TIMEOUT.as_secs());
     }
-    match root_cause(&error.without_url()) {
-        reason if reason.contains("certificate") => format!("{reason}; name a private authority in `ca_file`"),
-        reason => reason,
-    }
+    root_cause(&error.without_url())
 }
 
 /// How long a refusal asks its caller to stay away.

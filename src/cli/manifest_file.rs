@@ -13,7 +13,8 @@ use crate::adapters::noust::Api;
 use crate::adapters::sandbox::Sandbox;
 use crate::adapters::secret_stores::{self, Host};
 use crate::documents::compose::{Choices, Composed, Composer, Given, Root};
-use crate::documents::yaml;
+use crate::documents::manifest::Manifest;
+use crate::documents::{stand_in, yaml};
 use crate::model::diagnostic::Faults;
 use crate::model::names::{CommitId, VariableName};
 use crate::model::secret::Secret;
@@ -94,7 +95,9 @@ impl ManifestFile {
         }
         let opened = self.open()?;
         let composed = opened.compose()?;
-        let values = secret_stores::resolve(&composed.manifest, &Host::by_environment(&self.path.with_file_name("")));
+        let folder = self.path.with_file_name("");
+        refuse_stand_ins(&composed.manifest, &folder).map_err(|faults| Error::in_file("secret", faults))?;
+        let values = secret_stores::resolve(&composed.manifest, &Host::by_environment(&folder));
         let desired = Desired::new(values.map_err(|faults| Error::in_file("secret", faults))?, composed);
         let commit =
             opened.files.work_tree.as_ref().and_then(|tree| tree.commit()).filter(|_| !self.is_standard_input());
@@ -115,6 +118,19 @@ impl Opened {
     pub fn compose(&self) -> Result<Composed, Error> {
         self.composer().compose().map_err(invalid)
     }
+}
+
+/// A pipeline's checkout often leaves pointers in place of files.
+fn refuse_stand_ins(manifest: &Manifest, folder: &Path) -> Result<(), Faults> {
+    let inputs = manifest.applications.iter().flat_map(|application| application.inputs());
+    let faults = inputs.filter_map(|input| {
+        let name = input.file()?;
+        // A pipe can be read only once.
+        let file = Some(folder.join(secret_stores::with_home(name))).filter(|file| file.is_file())?;
+        let reason = stand_in::refuse(&secret_stores::read_file(&file).ok()?).err()?;
+        Some(input.origin.says(format!("the file {name} {reason}")))
+    });
+    Faults::check(faults.collect())
 }
 
 pub fn invalid(faults: Faults) -> Error {

@@ -42,15 +42,23 @@ pub trait Files {
     /// A file that is too large may come back with one byte more than `limit`.
     fn read(&self, path: &str, limit: u64) -> Result<Vec<u8>, String>;
 
-    /// What a folder holds, in any order: nothing if it does not exist. The root is the empty path.
+    /// What a folder holds, in any order: nothing if it does not exist, but an error if it is referred to and cannot
+    /// be had. The root is the empty path.
     fn list(&self, folder: &str) -> Result<Vec<Listed>, String>;
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Listed {
     pub name: String,
-    /// False for a link to one, so that no walk goes in a circle.
-    pub is_folder: bool,
+    pub kind: EntryKind,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum EntryKind {
+    File,
+    Folder,
+    /// A symbolic link or a submodule. Only reading or listing it tells what it is, or why it cannot be had.
+    Reference,
 }
 
 /// A manifest, or a file that is laid over one.

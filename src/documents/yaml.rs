@@ -47,5 +47,7 @@ pub fn schema(title: &str, body: serde_json::Value) -> serde_json::Value {
     if let (Some(head), serde_json::Value::Object(body)) = (schema.as_object_mut(), body) {
         head.extend(body);
     }
+    schema["patternProperties"][format!("^{}", tree::ANCHORS_PREFIX)] =
+        serde_json::json!({ "description": "A place for anchors." });
     schema
 }

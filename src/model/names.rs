@@ -5,12 +5,14 @@ mod field;
 mod git;
 mod resource;
 mod server_url;
+mod version_range;
 
 pub use engine::Engine;
 pub use field::FieldPath;
 pub use git::*;
 pub use resource::{Place, ResourceId, Site};
 pub use server_url::ServerUrl;
+pub use version_range::VersionRange;
 
 /// Text with a fixed form.
 pub trait Name: std::str::FromStr<Err = String> {

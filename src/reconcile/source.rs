@@ -12,6 +12,7 @@ use crate::adapters::local_files;
 use crate::adapters::sandbox::Sandbox;
 use crate::adapters::secret_stores::OwnSecrets;
 use crate::documents::compose::{self, Choices, Composed, Files, Listed};
+use crate::documents::stand_in;
 use crate::model::names::{Commit, CommitId};
 use crate::policy::target::{Problem, ProblemKind};
 
@@ -81,20 +82,22 @@ impl Tree<'_> {
 
 impl Files for Tree<'_> {
     fn read(&self, path: &str, limit: u64) -> Result<Vec<u8>, String> {
-        match self.source {
-            ManifestSource::Git(mirror) => self.in_git(|commit| mirror.read(commit, path, limit)),
+        let bytes = match self.source {
+            ManifestSource::Git(mirror) => self.in_git(|commit| mirror.read(commit, path, limit))?,
             ManifestSource::Directory(root, own) => {
                 let bytes = own.read(&self.on_host(root, path)?).map_err(|reason| format!("{path:?} {reason}"))?;
                 self.trail.lock().content.update([Sha256::digest(path), Sha256::digest(&bytes)].concat());
-                Ok(bytes)
+                bytes
             }
-        }
+        };
+        stand_in::refuse(&bytes).map_err(|reason| format!("{path:?} {reason}"))?;
+        Ok(bytes)
     }
 
     fn list(&self, folder: &str) -> Result<Vec<Listed>, String> {
         match self.source {
             ManifestSource::Git(mirror) => self.in_git(|commit| mirror.list(commit, folder)),
-            ManifestSource::Directory(root, _) if !root.join(folder).is_dir() => Ok(Vec::new()),
+            ManifestSource::Directory(root, _) if !local_files::is_folder(&root.join(folder))? => Ok(Vec::new()),
             ManifestSource::Directory(root, _) => local_files::list(&self.on_host(root, folder)?),
         }
     }

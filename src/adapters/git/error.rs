@@ -15,7 +15,7 @@ pub enum GitError {
     Unreachable(String),
     #[error("the repository refused access: {0}; check its URL, and that the token or key may read it")]
     Denied(String),
-    #[error("the git server's certificate is not trusted: {0}; name a private authority in `ca_file`")]
+    #[error("the git server's certificate is not trusted: {0}")]
     Certificate(String),
     #[error("the git server's host key does not match `known_hosts`: {0}; confirm the server's key, then pin it there")]
     HostKey(String),
@@ -25,9 +25,9 @@ pub enum GitError {
     TimedOut(Duration),
     #[error("the repository is too large: {0}; keep large files out of the history that holds the manifest")]
     RepositoryTooLarge(String),
-    #[error("the download from the repository broke off: {0}")]
+    #[error("the download from the repository broke off: {0}; if it keeps failing, check the git server and any proxy")]
     Download(String),
-    #[error("the fetch process failed: {0}")]
+    #[error("the fetch process failed: {0}; if it keeps failing, check the memory and the limits of the service")]
     Process(String),
     #[error("cannot write the git cache: {0}; check the free space and the owner of the state folder")]
     Disk(String),
@@ -40,7 +40,9 @@ pub enum GitError {
 
     #[error("{0:?} does not name one commit: give 4 to 40 hexadecimal digits, enough to tell it from the others")]
     AmbiguousCommit(String),
-    #[error("{0} does not point to a commit")]
+    #[error("{0} are the same version, and different commits; delete one, or follow it with `tag`")]
+    TiedVersions(String),
+    #[error("{0} does not point to a commit; follow something else")]
     NotACommit(String),
     #[error("git object {0} is malformed or too large; push a new commit")]
     Malformed(String),
@@ -50,12 +52,16 @@ pub enum GitError {
     NotAFile(String),
     #[error("{0:?} leads outside the repository; paths and symbolic links must stay inside it")]
     Escapes(String),
-    #[error("{0:?} goes through too many symbolic links")]
+    #[error(
+        "{0:?} is behind a symbolic link to something that the commit does not hold, as git-annex leaves it; commit the file itself, or remove the link"
+    )]
+    BrokenLink(String),
+    #[error("{0:?} goes through too many symbolic links; remove the link that leads in a circle")]
     TooManyLinks(String),
     #[error("{0:?} is in a submodule, which is never read; keep the file in the repository itself")]
     Submodule(String),
-    #[error("{path:?} is too large: {size} bytes, where the limit is {limit}")]
-    FileTooLarge { path: String, size: u64, limit: u64 },
+    #[error("{path:?} is too large: the limit is {limit} bytes")]
+    FileTooLarge { path: String, limit: u64 },
     #[error("cannot merge the pull request: {0}")]
     Unmergeable(String),
     #[error("the commit is not signed; sign it with a trusted key")]
@@ -64,6 +70,10 @@ pub enum GitError {
     UnknownKey(String),
     #[error("the commit has a bad signature: {0}")]
     BadSignature(String),
+    #[error(
+        "the commit's signature cannot be checked: {0}; sign it with an Ed25519, RSA or NIST P-256 key, in SSH or OpenPGP form"
+    )]
+    UncheckableSignature(String),
     #[error("the commit is signed by {signer}, whose key {reason}; sign it with a valid key")]
     InvalidKey { signer: String, reason: String },
 }
@@ -86,11 +96,13 @@ impl GitError {
             | Self::NoSuchReference(_)
             | Self::UnknownCommit(_) => true,
             Self::AmbiguousCommit(_)
+            | Self::TiedVersions(_)
             | Self::NotACommit(_)
             | Self::Malformed(_)
             | Self::MissingFile(_)
             | Self::NotAFile(_)
             | Self::Escapes(_)
+            | Self::BrokenLink(_)
             | Self::TooManyLinks(_)
             | Self::Submodule(_)
             | Self::FileTooLarge { .. }
@@ -98,6 +110,7 @@ impl GitError {
             | Self::Unsigned
             | Self::UnknownKey(_)
             | Self::BadSignature(_)
+            | Self::UncheckableSignature(_)
             | Self::InvalidKey { .. } => false,
         }
     }
@@ -113,6 +126,11 @@ impl GitError {
             | Self::Disk(_) => true,
             _ => !self.is_transient(),
         }
+    }
+
+    pub(super) fn sha256() -> Self {
+        let remedy = "copy it into one made with `git init --object-format=sha1`, by `git fast-export --all` and `git fast-import`";
+        Self::Unusable(format!("the repository names its objects by SHA-256, which is not supported; {remedy}"))
     }
 
     /// Cleans each text that may quote a server or another program.

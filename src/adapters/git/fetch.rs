@@ -1,12 +1,16 @@
 //! One fetch: ask the remote what its names point to, and download the history that the cache lacks.
 
+mod content_type;
 mod http;
 mod message;
+mod pack;
 mod process;
 mod pull;
+mod refusal;
 mod select;
 mod session;
 mod ssh;
+mod ssh_files;
 
 use gix::ObjectId;
 use gix::objs::Kind;
@@ -18,7 +22,7 @@ use select::Refs;
 use session::Session;
 
 use super::cache::{BareClone, Cache};
-use super::error::causes;
+use super::error::{causes, one_line};
 use super::objects::{Objects, object_id};
 use super::{Commit, GitError};
 use crate::model::names::{Reference, Transport};
@@ -30,6 +34,8 @@ const MAX_DOWNLOAD_BYTES: u64 = 1 << 30;
 
 /// How many of our commits the server is told about. After a rewrite deeper than this, it sends all history again.
 const MAX_COMMITS_OFFERED: usize = 256;
+
+const MAX_NAMES_CHARS: usize = 200;
 
 /// Blocks for as long as the remote likes, so the daemon runs it only in a child process.
 pub(super) fn perform(request: &Request) -> Result<Answer, GitError> {
@@ -94,7 +100,7 @@ fn missing(objects: &Objects, refs: &Refs, wanted: &[Reference]) -> Vec<ObjectId
         match reference {
             // Never asked for by its id: a forge would also serve the commits of strangers' forks.
             Reference::Commit(id) if object_id(id).as_ref().is_some_and(lacks) => needed.extend(refs.all()),
-            _ => needed.extend(refs.select(reference)),
+            _ => needed.extend(refs.select(reference).into_iter().map(|(_, id)| id)),
         }
     }
     needed.sort_unstable();
@@ -117,11 +123,18 @@ fn resolve_all(
 }
 
 fn resolve(objects: &Objects, refs: &Refs, reference: &Reference) -> Result<Commit, GitError> {
-    let Some(id) = refs.select(reference) else { return Err(absent(reference)) };
+    let selected = refs.select(reference);
+    let Some(&(ref name, id)) = selected.first() else { return Err(absent(reference)) };
     if matches!(reference, Reference::Commit(_)) && objects.kind(id)? != Some(Kind::Commit) {
         return Err(absent(reference));
     }
-    objects.describe(objects.peel(id)?.ok_or_else(|| GitError::NotACommit(reference.to_string()))?)
+    let commit = objects.peel(id)?;
+    for (other_name, other) in &selected[1..] {
+        if objects.peel(*other)? != commit {
+            return Err(GitError::TiedVersions(one_line(&format!("{name} and {other_name}"), MAX_NAMES_CHARS)));
+        }
+    }
+    objects.describe(commit.ok_or_else(|| GitError::NotACommit(reference.to_string()))?)
 }
 
 fn absent(reference: &Reference) -> GitError {

@@ -11,8 +11,12 @@ use super::error::{causes, one_line};
 use super::{Commit, GitError};
 use crate::model::names::{CommitId, GitUrl};
 
-/// The largest file that a repository may hold, which is also the most that GitHub accepts.
-pub const MAX_OBJECT_BYTES: usize = 100 << 20;
+/// A larger file is left out of the cache. Git stores no file as a change to one of over 32 times its size, so none
+/// that the agent may read depends on such a file directly.
+pub const MAX_OBJECT_BYTES: usize = 32 << 20;
+
+/// In a clone: it lacks files that were too large, so a missing file is no sign of damage.
+pub const LACKS_LARGE_FILES: &str = "lacks-large-files";
 
 /// For commits, tags and folders.
 const MAX_METADATA_BYTES: u64 = 16 << 20;
@@ -37,9 +41,23 @@ impl Objects {
 
     /// A repository on this host is read where it is, and needs no cache.
     pub fn open_local(url: &GitUrl) -> Result<Self, GitError> {
-        gix::url::parse(url.to_string().as_str())
-            .and_then(|url| Self::open(&url.path.to_path_lossy()))
-            .map_err(|error| GitError::Unreachable(causes(&error)))
+        let path = url.parsed().path.to_path_lossy();
+        let objects = Self::open(&path).map_err(|error| match (causes(&error), path.read_dir()) {
+            (_, Err(error)) => GitError::Unreachable(format!("{}: {error}", path.display())),
+            (detail, _) if detail.to_lowercase().contains("sha256") => GitError::sha256(),
+            (detail, _) => GitError::Unreachable(format!(
+                "{} is not the top folder of a git repository ({detail})",
+                path.display()
+            )),
+        })?;
+        // gix would open it, and find no branch.
+        if objects.repository.common_dir().join("reftable").is_dir() {
+            let remedy = "run `git refs migrate --ref-format=files` in it, or reach it over ssh or https";
+            return Err(GitError::Unusable(format!(
+                "the local repository keeps its refs in a reftable, which is not supported; {remedy}"
+            )));
+        }
+        Ok(objects)
     }
 
     pub fn repository(&self) -> &gix::Repository {
@@ -50,10 +68,11 @@ impl Objects {
         Ok(self.repository.try_find_header(id).map_err(damaged)?.map(|header| header.kind()))
     }
 
-    /// For an object that another one refers to, and that must therefore exist.
+    /// For an object that another one refers to, and that must therefore exist. A file that was left out is endless.
     pub fn size(&self, id: ObjectId, kind: Kind) -> Result<u64, GitError> {
         match self.repository.try_find_header(id).map_err(damaged)? {
             Some(header) if header.kind() == kind => Ok(header.size()),
+            None if kind == Kind::Blob && self.repository.git_dir().join(LACKS_LARGE_FILES).exists() => Ok(u64::MAX),
             _ => Err(GitError::Damaged(format!("{kind} {id} is missing"))),
         }
     }
@@ -86,10 +105,7 @@ impl Objects {
         let message = commit.message_raw().map_err(|_| malformed(id))?;
         let first_line = message.trim_start().lines().next().unwrap_or_default();
         Ok(Commit {
-            id: id
-                .to_string()
-                .parse()
-                .map_err(|_| GitError::Unusable("SHA-256 repositories are not supported".into()))?,
+            id: id.to_string().parse().map_err(|_| GitError::sha256())?,
             subject: one_line(&first_line.to_str_lossy(), MAX_SUBJECT_CHARS),
         })
     }

@@ -1,6 +1,7 @@
 //! The mirror against real repositories, with the work of the fetch process done on a thread.
 
 mod cache;
+mod formats;
 mod http;
 mod origin;
 mod reading;

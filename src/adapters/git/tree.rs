@@ -6,7 +6,7 @@ use gix::objs::tree::EntryKind;
 
 use super::GitError;
 use super::objects::{MAX_OBJECT_BYTES, Objects, malformed};
-use crate::documents::compose::Listed;
+use crate::documents::compose::{self, Listed};
 use crate::model::names::CommitId;
 
 const MAX_LINKS: usize = 16;
@@ -16,7 +16,7 @@ pub fn read(objects: &Objects, commit: &CommitId, path: &str, max_bytes: u64) ->
     let Found::File(file) = locate(objects, commit, path)? else { return Err(GitError::NotAFile(path.to_owned())) };
     let (size, limit) = (objects.size(file, Kind::Blob)?, max_bytes.min(MAX_OBJECT_BYTES as u64));
     if size > limit {
-        return Err(GitError::FileTooLarge { path: path.to_owned(), size, limit });
+        return Err(GitError::FileTooLarge { path: path.to_owned(), limit });
     }
     Ok(objects.load(file, Kind::Blob)?.detach().data)
 }
@@ -30,10 +30,12 @@ pub fn list(objects: &Objects, commit: &CommitId, path: &str) -> Result<Vec<List
     };
     let tree = objects.load(folder, Kind::Tree)?.try_into_tree().map_err(|_| malformed(folder))?;
     let entries = tree.decode().map_err(|_| malformed(folder))?.entries;
-    Ok(entries
-        .iter()
-        .map(|entry| Listed { name: entry.filename.to_string(), is_folder: entry.mode.is_tree() })
-        .collect())
+    let kind = |kind| match kind {
+        EntryKind::Tree => compose::EntryKind::Folder,
+        EntryKind::Blob | EntryKind::BlobExecutable => compose::EntryKind::File,
+        EntryKind::Link | EntryKind::Commit => compose::EntryKind::Reference,
+    };
+    Ok(entries.iter().map(|entry| Listed { name: entry.filename.to_string(), kind: kind(entry.mode.kind()) }).collect())
 }
 
 enum Found {
@@ -49,7 +51,11 @@ fn locate(objects: &Objects, commit: &CommitId, path: &str) -> Result<Found, Git
     let mut folder = root;
     let mut parents = Vec::new();
     let mut links = 0;
+    // The steps of `path` itself lie below those that links add.
+    let mut own_steps = remaining.len();
     while let Some(name) = remaining.pop() {
+        let is_from_link = remaining.len() >= own_steps;
+        own_steps = own_steps.min(remaining.len());
         if name == b".." {
             folder = parents.pop().ok_or_else(|| fault(GitError::Escapes))?;
             continue;
@@ -70,6 +76,7 @@ fn locate(objects: &Objects, commit: &CommitId, path: &str) -> Result<Found, Git
             Some((EntryKind::Blob | EntryKind::BlobExecutable, id)) if remaining.is_empty() => {
                 return Ok(Found::File(id));
             }
+            None if is_from_link => return Err(fault(GitError::BrokenLink)),
             Some((EntryKind::Blob | EntryKind::BlobExecutable, _)) | None => return Err(fault(GitError::MissingFile)),
         }
     }

@@ -31,9 +31,11 @@ impl TrustedKeys {
     }
 
     fn add(&mut self, content: &[u8]) -> Result<(), String> {
-        match str::from_utf8(content) {
+        match str::from_utf8(content).map(|text| text.trim_start_matches('\u{feff}')) {
             Ok(text) if text.contains("PRIVATE KEY") => Err("this is a private key; give the public one".into()),
-            Ok(text) if text.contains(openpgp::KEY_ARMOR) => self.openpgp.add_armored(text),
+            Ok(text) if text.contains(openpgp::KEY_ARMOR) => {
+                self.openpgp.add_armored(&text.lines().map(str::trim).collect::<Vec<_>>().join("\n"))
+            }
             Ok(text) => ssh::parse(text).map(|signers| self.ssh.extend(signers)),
             Err(_) => self.openpgp.add_binary(content),
         }
@@ -44,8 +46,10 @@ impl TrustedKeys {
             ssh::verify(&self.ssh, signature, signed, now)
         } else if signature.starts_with(b"-----BEGIN PGP SIGNATURE-----") {
             self.openpgp.verify(signature, signed, now)
+        } else if signature.starts_with(b"-----BEGIN SIGNED MESSAGE-----") {
+            Err(uncheckable("it was made with an X.509 certificate, as gpgsm and gitsign do"))
         } else {
-            Err(bad_signature("it is neither an SSH nor an OpenPGP signature"))
+            Err(uncheckable("it is neither an SSH nor an OpenPGP signature"))
         }
     }
 }
@@ -59,6 +63,11 @@ fn signer_name(owner: &str, fingerprint: &str) -> String {
 
 fn bad_signature(reason: &str) -> GitError {
     GitError::BadSignature(reason.to_owned())
+}
+
+/// It may well be genuine.
+fn uncheckable(reason: &str) -> GitError {
+    GitError::UncheckableSignature(reason.to_owned())
 }
 
 fn mismatch() -> GitError {

@@ -36,8 +36,8 @@ impl OnDisk {
 
     fn real(&self, path: &str) -> Result<PathBuf, String> {
         let path = Path::new(if path.is_empty() { "." } else { path });
-        let found = self.roots.iter().map(|root| local_files::inside(root, path)).reduce(Result::or);
-        found.unwrap_or_else(|| Err("there is no folder to read from".into()))
+        let nowhere = Err("there is no folder to read from".into());
+        self.roots.iter().fold(nowhere, |found, root| found.or_else(|_| local_files::inside(root, path)))
     }
 }
 
@@ -51,6 +51,10 @@ impl Files for OnDisk {
     }
 
     fn list(&self, folder: &str) -> Result<Vec<Listed>, String> {
-        if Path::new(".").join(folder).is_dir() { local_files::list(&self.real(folder)?) } else { Ok(Vec::new()) }
+        if local_files::is_folder(&Path::new(".").join(folder))? {
+            local_files::list(&self.real(folder)?)
+        } else {
+            Ok(Vec::new())
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use wildmatch::WildMatch;
 
 use super::includes::Layer;
-use super::{Files, walk};
+use super::{EntryKind, Files, walk};
 use crate::documents::yaml::{Content, Node, Reader};
 
 /// Of all patterns together, so that none can walk a huge tree.
@@ -52,7 +52,14 @@ impl Search {
             let is_visible = |name: &str| !name.starts_with('.') || part.starts_with('.');
             for entry in listed.iter().filter(|entry| is_visible(&entry.name) && matcher.matches(&entry.name)) {
                 let path = join(&at, &entry.name);
-                match (entry.is_folder, deeper) {
+                // A reference is tried as whatever the pattern needs, so that one which leads nowhere is refused by name.
+                let is_folder = match entry.kind {
+                    EntryKind::Reference if deeper.is_empty() => {
+                        *part == "**" && !files.list(&join(folder, &path))?.is_empty()
+                    }
+                    kind => kind != EntryKind::File,
+                };
+                match (is_folder, deeper) {
                     (true, _) if *part == "**" => open.push((path, &parts[parts.len() - deeper.len() - 1..])),
                     (true, [_, ..]) => open.push((path, deeper)),
                     (false, []) => drop(found.insert(path)),

@@ -15,8 +15,10 @@ impl Files for Repository<'_> {
     fn list(&self, folder: &str) -> Result<Vec<Listed>, String> {
         let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
         let below = self.0.iter().filter_map(|(name, _)| name.strip_prefix(&prefix));
-        let listed =
-            |rest: &str| Listed { name: rest.split('/').next().unwrap().into(), is_folder: rest.contains('/') };
+        let listed = |rest: &str| match rest.split_once('/') {
+            Some((name, _)) => Listed { name: name.into(), kind: EntryKind::Folder },
+            None => Listed { name: rest.into(), kind: EntryKind::File },
+        };
         Ok(below.map(listed).collect::<std::collections::BTreeSet<_>>().into_iter().collect())
     }
 }

@@ -226,3 +226,25 @@ fn what_the_server_would_mangle_is_warned_of() {
     assert!(warnings("limits: {memory_max_mb: 0512}").contains("read as 330"));
     assert_eq!(warnings("env: {A: '{{app.URL}}', B: 'say \"hi\"'}"), "");
 }
+
+#[test]
+fn merge_keys_are_read_as_people_and_tools_write_them() {
+    let parse = |text: &str| Manifest::parse("m.yaml", text.as_bytes()).unwrap().0;
+    let anchors = "version: 1\nx-base: &base {port: 1, ssl: off}\nx-more:\n  - &more {<<: *base, port: 2}\n";
+    for merge in
+        ["<<: *more", "!!merge <<: *more", "<<: [*more, *base]", "<<: *base\n    <<: *more", "port: 2\n    <<: *base"]
+    {
+        let merged = parse(&format!("{anchors}applications:\n  - domain: a.test\n    {merge}\n"));
+        assert_eq!(merged, parse("version: 1\napplications: [{domain: a.test, port: 2, ssl: false}]"), "{merge}");
+    }
+    assert!(faults("version: 1\ndefaults: &base {port: 1}").contains("must begin with `x-`"));
+    assert!(faults("version: 1\nx-plain: 1").contains("unknown key"));
+    assert!(faults("version: 1\napplications: [{<<: *elsewhere}]").contains("in the same file"));
+}
+
+#[test]
+fn merges_count_towards_the_limit_on_expansion() {
+    let level = |n: usize| format!("x-{n}: &a{n} {{<<: [{}]}}\n", vec![format!("*a{}", n - 1); 9].join(", "));
+    let text = format!("version: 1\nx-0: &a0 {{a: b}}\n{}", (1..12).map(level).collect::<String>());
+    assert!(faults(text).contains("with its aliases expanded"));
+}

@@ -15,6 +15,9 @@ const MAX_MARKS_AHEAD: usize = 30_000;
 /// After this, on the same line, no key can start: a document in JSON is then not held whole.
 const DOCUMENT_START: &str = "--- ";
 
+const UNKNOWN_ANCHOR: &str =
+    "is not valid YAML: an alias needs its anchor above it, in the same file; quote text that starts with `*`";
+
 pub struct Events<'a> {
     parser: Box<dyn Iterator<Item = Result<(Event<'a>, Span), ScanError>> + 'a>,
     text: &'a str,
@@ -47,6 +50,9 @@ impl<'a> Events<'a> {
     pub fn next(&mut self) -> Result<(Event<'a>, Position), (String, Position)> {
         let (outcome, marker) = match self.parser.next() {
             Some(Ok((event, span))) => (Ok(event), span.start),
+            Some(Err(error)) if error.info().contains("unknown anchor") => {
+                (Err(UNKNOWN_ANCHOR.into()), *error.marker())
+            }
             Some(Err(error)) => {
                 (Err(format!("is not valid YAML: {}{}", error.info(), self.explain(error.marker()))), *error.marker())
             }

@@ -1,14 +1,16 @@
 //! Walks the tree, knowing where it is, and gathers faults instead of stopping at the first.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use serde_json::Value;
 
 use super::node::{Content, Entry, Node, Position};
 use super::{MAX_BYTES, encoding, tree};
+use crate::documents::stand_in;
 use crate::model::diagnostic::{Diagnostic, Faults, KeyPath, Origin};
 
 /// More than anyone reads; it keeps a hostile file from costing more than its size.
@@ -45,6 +47,8 @@ pub struct Reader {
     index: Option<u32>,
     /// One path of each shape that was given out, for the others to share.
     shapes: RefCell<BTreeMap<Box<str>, KeyPath>>,
+    /// Keys at the top of a file whose values define an anchor.
+    pub(super) anchor_holders: BTreeSet<Rc<str>>,
     faults: Vec<Diagnostic>,
     warnings: Vec<Diagnostic>,
 }
@@ -61,6 +65,7 @@ impl Reader {
             self.fault_at(self.position(1), "is larger than the limit of 1 MiB");
             return None;
         }
+        stand_in::refuse(bytes).map_err(|reason| self.fault_at(self.position(1), reason)).ok()?;
         let text = encoding::decode(bytes, self)?;
         tree::parse(&text, self)
     }
@@ -81,6 +86,10 @@ impl Reader {
     /// No further fault would be listed, so none is worth looking for.
     pub fn is_full(&self) -> bool {
         self.faults.len() > MAX_FAULTS
+    }
+
+    pub(super) fn is_at_top(&self) -> bool {
+        self.shape.is_empty()
     }
 
     pub(super) fn newest_file(&self) -> usize {

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::node::{Content, Node};
 use super::reader::MAX_FAULTS;
+use super::tree::ANCHORS_PREFIX;
 use super::{FromYaml, Reader};
 use crate::model::diagnostic::{likely_meant, suggest};
 
@@ -107,6 +108,10 @@ impl<'n> Fields<'n> {
             let advice = match typed.contains(['\u{a0}', '\u{200b}', '\u{feff}']) {
                 true => "it holds an invisible character, as text copied from a page does: type the line again".into(),
                 false => suggest(&typed, keys.clone()),
+            };
+            let advice = match reader.is_at_top() && reader.anchor_holders.contains(&entry.key) {
+                true => format!("a key that is only a place for anchors must begin with `{ANCHORS_PREFIX}`; {advice}"),
+                false => advice,
             };
             reader.in_key(&entry.key, |reader| reader.fault_at(entry.position, format!("unknown key; {advice}")));
         }

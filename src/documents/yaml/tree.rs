@@ -11,6 +11,9 @@ use super::node::{Content, Entry, Node, Position, Weight};
 
 /// The deepest valid document has six levels; the rest is room for merges.
 pub const MAX_DEPTH: usize = 32;
+
+pub const ANCHORS_PREFIX: &str = "x-";
+
 struct Builder<'a> {
     events: Events<'a>,
     reader: &'a mut Reader,
@@ -124,7 +127,7 @@ impl<'a> Builder<'a> {
     }
 
     fn map(&mut self, depth: usize) -> Option<Content> {
-        let (mut entries, mut merged) = (Vec::new(), Vec::new());
+        let (mut entries, mut merges) = (Vec::new(), Vec::new());
         let mut lines = BTreeMap::new();
         loop {
             let (event, position) = self.next()?;
@@ -133,13 +136,24 @@ impl<'a> Builder<'a> {
             }
             let key = self.key(event, position, depth + 1)?;
             let (event, start) = self.next()?;
+            let anchors_before = self.anchors.len();
             let mut value = self.node(event, start, depth + 1)?;
             if matches!(value.content, Content::Null) {
                 // The parser places a missing value at whatever follows it.
                 value.position = position;
             }
+            if let Content::Scalar(key) = &key.content
+                && depth == 0
+                && self.anchors.len() > anchors_before
+            {
+                // As in Compose files, such a key is only a place for anchors.
+                if key.starts_with(ANCHORS_PREFIX) {
+                    continue;
+                }
+                self.reader.anchor_holders.insert(key.clone());
+            }
             match key.content {
-                Content::Scalar(key) if &*key == "<<" => self.merge(&value, &mut merged),
+                Content::Scalar(key) if &*key == "<<" => merges.push(self.merged(&value)),
                 Content::Scalar(key) => match lines.insert(key.clone(), position.line) {
                     Some(line) => {
                         self.reader.fault_at(position, format!("repeats the key of line {line}: keep one of the two"))
@@ -151,8 +165,8 @@ impl<'a> Builder<'a> {
                     .fault_at(position, "has a key that is not text: quote a value that starts with `{` or `[`"),
             }
         }
-        // A map's own keys win over merged ones, and an earlier merge over a later one.
-        entries.extend(merged.into_iter().filter(|entry| lines.insert(entry.key.clone(), 0).is_none()));
+        // As Noust reads it: a map's own keys win, then its last `<<`, and within one `<<` the first mapping.
+        entries.extend(merges.into_iter().rev().flatten().filter(|entry| lines.insert(entry.key.clone(), 0).is_none()));
         Some(Content::Map(entries.into()))
     }
 
@@ -166,7 +180,8 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn merge(&mut self, value: &Node, merged: &mut Vec<Entry>) {
+    fn merged(&mut self, value: &Node) -> Vec<Entry> {
+        let mut merged = Vec::new();
         let sources = if let Content::List(items) = &value.content { items } else { std::slice::from_ref(value) };
         for source in sources {
             match &source.content {
@@ -174,6 +189,7 @@ impl<'a> Builder<'a> {
                 _ => self.reader.fault_at(source.position, "`<<` merges a mapping, or a list of mappings"),
             }
         }
+        merged
     }
 }
 
@@ -182,6 +198,6 @@ fn spells_null(text: &str) -> bool {
 }
 
 fn is_understood(tag: &Tag) -> bool {
-    const CORE: [&str; 8] = ["str", "int", "float", "bool", "null", "map", "seq", "timestamp"];
+    const CORE: [&str; 9] = ["str", "int", "float", "bool", "null", "map", "seq", "timestamp", "merge"];
     tag.is_yaml_core_schema() && CORE.contains(&tag.suffix.as_str())
 }

@@ -8,6 +8,8 @@ use std::str::FromStr;
 use gix::url::Scheme;
 use serde::{Deserialize, Serialize};
 
+use super::VersionRange;
+
 /// The full name of a commit, in lower-case hexadecimal.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
@@ -59,7 +61,7 @@ pub enum Reference {
     Branch(String),
     Tag(String),
     /// The highest tag that matches, with or without a leading `v`.
-    Semver(semver::VersionReq),
+    Semver(VersionRange),
     Commit(CommitId),
 }
 
@@ -107,11 +109,15 @@ pub enum Transport {
 
 /// The address of a repository. It holds no credentials, so it can be shown anywhere.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct GitUrl(Box<gix::Url>);
+pub struct GitUrl {
+    parsed: Box<gix::Url>,
+    /// Parses to the same address.
+    text: String,
+}
 
 impl GitUrl {
     pub fn transport(&self) -> Transport {
-        match self.0.scheme {
+        match self.parsed.scheme {
             Scheme::Https => Transport::Https,
             Scheme::Http => Transport::Http,
             Scheme::Ssh => Transport::Ssh,
@@ -122,18 +128,23 @@ impl GitUrl {
 
     /// Whether the repository is on this host, as a local path is.
     pub fn is_loopback(&self) -> bool {
-        self.0.host_unbracketed().is_none_or(|host| {
+        self.parsed.host_unbracketed().is_none_or(|host| {
             host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
         })
     }
 
     /// Anchors a relative local path at `folder`, and leaves any other address as it is.
     pub fn relative_to(&self, folder: &Path) -> Self {
-        let mut url = self.0.clone();
-        if self.transport() == Transport::Local {
-            url.path = folder.join(url.path.to_string()).to_string_lossy().as_ref().into();
+        let mut url = self.clone();
+        if self.transport() == Transport::Local && !self.parsed.path.starts_with(b"/") {
+            url.text = folder.join(self.parsed.path.to_string()).to_string_lossy().into();
+            url.parsed.path = url.text.as_str().into();
         }
-        Self(url)
+        url
+    }
+
+    pub fn parsed(&self) -> &gix::Url {
+        &self.parsed
     }
 }
 
@@ -145,7 +156,7 @@ impl FromStr for GitUrl {
         const UNSUPPORTED: &str =
             "not a git URL: use https://, http://, ssh://, user@host:path, git:// or a local path";
         if has_credentials(text) {
-            return Err("a git URL must not hold credentials: give the token apart from it".into());
+            return Err("a git URL must not hold credentials: remove all up to the `@`, and give `username` and `token` apart from it".into());
         }
         let url = gix::url::parse(text).map_err(|_| UNSUPPORTED)?;
         let is_supported = match url.scheme {
@@ -163,20 +174,31 @@ impl FromStr for GitUrl {
         if matches!(url.scheme, Scheme::Https | Scheme::Http) && text.contains(['?', '#']) {
             return Err("a git URL must not have a query or a fragment".into());
         }
-        Ok(Self(Box::new(url)))
+        Ok(Self { text: usual_spelling(&url).unwrap_or_else(|| text.into()), parsed: Box::new(url) })
     }
+}
+
+/// gix cannot write every address that it reads, such as `ssh://host/~/a%20b.git`.
+fn usual_spelling(url: &gix::Url) -> Option<String> {
+    let mut bytes = Vec::new();
+    url.write_to(&mut bytes).ok()?;
+    String::from_utf8(bytes)
+        .ok()
+        .filter(|text| gix::url::parse(text.as_str()).is_ok_and(|again| again.path == url.path))
 }
 
 /// Over ssh a lone user name is an account; anywhere else it is usually a token.
 fn has_credentials(text: &str) -> bool {
     let (scheme, rest) = text.split_once("://").unwrap_or(("ssh", text));
     let authority = rest.split('/').next().unwrap_or_default();
-    authority.rsplit_once('@').is_some_and(|(user, _)| scheme != "ssh" || user.contains(':'))
+    authority
+        .rsplit_once('@')
+        .is_some_and(|(user, _)| !matches!(scheme, "ssh" | "git+ssh" | "ssh+git") || user.contains(':'))
 }
 
 impl fmt::Display for GitUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.to_bstring().fmt(f)
+        f.pad(&self.text)
     }
 }
 
@@ -203,6 +225,21 @@ mod tests {
         ] {
             let url = url(text);
             assert_eq!((url.to_string().as_str(), url.transport(), url.is_loopback()), (text, transport, is_loopback));
+        }
+    }
+
+    #[test]
+    fn a_path_survives_being_written_and_read_again() {
+        for (text, path) in [
+            ("ssh://host/~/a%20b.git", "~/a b.git"),
+            ("ssh://git@host:2222/~ada/100%25.git", "~ada/100%.git"),
+            ("ssh://host/srv/caf%C3%A9.git", "/srv/café.git"),
+            ("git+ssh://git@host/infra.git", "/infra.git"),
+            ("git@host:a b%20.git", "a b%20.git"),
+            ("git@ssh.dev.azure.com:v3/acme/My%20Project/infra", "v3/acme/My%20Project/infra"),
+            ("https://dev.azure.com/acme/My%20Project/_git/infra", "/acme/My Project/_git/infra"),
+        ] {
+            assert_eq!(url(&url(text).to_string()).parsed().path, path, "{text}");
         }
     }
 

@@ -112,3 +112,68 @@ fn an_expression_that_fuel_cannot_bound_is_stopped_at_its_line() {
         assert_eq!(faults.lines().count(), 1);
     }
 }
+
+#[test]
+fn validate_counts_each_environment() {
+    let server = Server::simulated();
+    let manifest = Manifest::new(
+        &server,
+        "environments: {big: {apps: [{domain: a.test}, {domain: b.test}]}, small: {apps: [{domain: c.test}]}}\napplications: '{{ apps }}'",
+    );
+    manifest.run("validate m.yaml").exits(0).says("big: 2 applications\n  small: 1 application");
+    assert_eq!(manifest.run("validate m.yaml --json").json()["applications"], json!(["a.test", "b.test", "c.test"]));
+}
+
+/// Runs the same files from a commit, from a directory and from the command line.
+fn in_each_way(site: &mut Site, manifest: &str, check: impl Fn(Output)) {
+    site.repository.commit(manifest);
+    for source in ["url: infra", "directory: infra"] {
+        site.source = source.into();
+        site.configure("apply: auto");
+        check(site.run("run --once"));
+    }
+    let mut command = site.command("apply infra/noust-manifest.yaml --yes");
+    check(Output::of(command.env("NOUST_REMOTE", &site.url).env("NOUST_TOKEN", &site.server.token), &[]));
+}
+
+#[test]
+fn a_pointer_is_never_taken_for_the_file() {
+    let server = Server::simulated();
+    let mut site = Site::new(&server);
+    let pointer = format!("version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize 12\n", "0".repeat(64));
+    site.repository.write("kept", &pointer);
+    for manifest in [hello("env: {NOTE: {from_file: kept}}"), hello("declaration: kept"), "includes: [kep?]".into()] {
+        in_each_way(&mut site, &manifest, |output| drop(output.exits(1).says("kept").says("is a Git LFS pointer")));
+    }
+    assert!(server.simulator().requests().iter().all(|request| request.request_id.is_none()));
+}
+
+#[test]
+fn a_pattern_reads_or_refuses_all_that_it_meets() {
+    let server = Server::simulated();
+    let mut site = Site::new(&server);
+    let (folder, outside) = (site.repository.path.clone(), site.path("outside"));
+    site.write("outside/app.yaml", "{}");
+    site.repository.write("apps/plain/app.yaml", "{}");
+    site.repository.write("elsewhere/app.yaml", &greeting("linked"));
+    let link = folder.join("apps/link");
+    for (target, cause) in [("missing".as_ref(), "symbolic link"), (outside.as_path(), "leads outside")] {
+        std::os::unix::fs::symlink(target, &link).unwrap();
+        for pattern in ["apps/*/app.yaml", "apps/**/*.yaml", "apps/**"] {
+            let manifest = format!("includes: ['{pattern}']");
+            in_each_way(&mut site, &manifest, |output| drop(output.exits(1).says("apps/link").says(cause)));
+        }
+        fs::remove_file(&link).unwrap();
+    }
+
+    std::os::unix::fs::symlink("../elsewhere", &link).unwrap();
+    in_each_way(&mut site, "includes: ['apps/**']", |output| drop(output.exits(0)));
+    server.await_answer("hello.test", "linked");
+
+    fs::create_dir(folder.join("apps/module")).unwrap();
+    site.repository.write(".gitmodules", "[submodule \"module\"]\n\tpath = apps/module\n\turl = ../module\n");
+    site.repository.git(&format!("update-index --add --cacheinfo 160000,{},apps/module", "1".repeat(40)));
+    in_each_way(&mut site, "includes: ['apps/*/app.yaml']", |output| {
+        drop(output.exits(1).says("apps/module").says("submodule"))
+    });
+}

@@ -135,6 +135,53 @@ fn ssh_takes_only_the_pinned_host_key() {
 
 #[test]
 #[ignore = "run by tests/real"]
+fn an_ssh_key_works_however_it_was_saved_or_says_why_not() {
+    let server = Server::simulated();
+    let mut site = Site::new(&server);
+    let sshd = Service::up("sshd", &site);
+    site.repository.commit(&greeting("hi"));
+    std::os::unix::fs::symlink("infra", site.path("a b.git")).unwrap();
+    // From the home folder up to the root, and down to the repository.
+    let url = format!("ssh://root@127.0.0.1:{}/~/..{}a%20b.git", sshd.port, site.path("").display());
+    site.source = format!("url: '{url}', ssh_key: key, known_hosts: known_hosts");
+    site.configure("apply: auto");
+    site.write("known_hosts", &format!("\u{feff}[127.0.0.1]:{} {}\r\n", sshd.port, sshd.read("host_ed25519.pub")));
+    let fetch_with = |key: &str| {
+        site.write("key", key);
+        fs::set_permissions(site.path("key"), fs::Permissions::from_mode(0o644)).unwrap();
+        site.run("run --once")
+    };
+    let key = sshd.read("id");
+    for line_end in ["\n", "\r\n", "\n    ", " ", "\\n"] {
+        fetch_with(&format!("\u{feff}{}", key.replace('\n', line_end))).exits(0);
+    }
+
+    let generate = |name: &str, options: &[&str]| {
+        run(Command::new("ssh-keygen").args(["-q", "-t", "ecdsa", "-f"]).arg(sshd.folder.join(name)).args(options));
+        sshd.read(name)
+    };
+    let without_a_line: Vec<_> =
+        key.lines().enumerate().filter(|(index, _)| *index != 4).map(|(_, line)| line).collect();
+    for (key, cause) in [
+        (sshd.read("id.pub"), "is a public key"),
+        (generate("locked", &["-N", "passphrase"]), "has a passphrase"),
+        (generate("locked-pem", &["-N", "passphrase", "-m", "PEM"]), "has a passphrase"),
+        (generate("locked-pkcs8", &["-N", "passphrase", "-m", "PKCS8"]), "has a passphrase"),
+        (generate("stranger", &["-N", ""]), "refused access"),
+        (key[..200].into(), "is cut short"),
+        (without_a_line.join("\n"), "is cut short"),
+    ] {
+        fetch_with(&key).exits(1).says(cause);
+    }
+    let old_format = generate("pem", &["-N", "", "-m", "PEM"]);
+    fs::copy(sshd.folder.join("pem.pub"), sshd.folder.join("id.pub")).unwrap();
+    fetch_with(&old_format.replace('\n', "\r\n")).exits(0);
+    fs::remove_file(site.path("a b.git")).unwrap();
+    site.run("run --once").exits(1).says("refused access");
+}
+
+#[test]
+#[ignore = "run by tests/real"]
 fn only_a_commit_signed_by_a_listed_and_valid_key_is_read() {
     let server = Server::simulated();
     let site = Site::new(&server);

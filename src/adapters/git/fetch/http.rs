@@ -8,20 +8,22 @@ use gix::protocol::transport::Protocol;
 use gix::protocol::transport::client::TransportWithoutIO;
 use gix::protocol::transport::client::blocking_io::http;
 use gix::sec::identity::Credentials;
+use reqwest::Proxy;
 use reqwest::blocking::ClientBuilder;
-use reqwest::{Certificate, Proxy};
 
+use super::content_type::WithoutCharset;
 use super::session::Connection;
 use crate::adapters::git::error::causes;
 use crate::adapters::git::{GitError, Remote};
+use crate::adapters::http_client;
 use crate::model::names::Transport;
 use crate::model::secret::{Scrubber, Secret};
 
-/// GitHub's applications need this name; for other tokens, forges accept any.
+/// GitHub's applications need this name, and most other tokens go with any.
 const DEFAULT_USERNAME: &str = "x-access-token";
 
 pub fn connect(remote: &Remote, url: gix::Url) -> Result<Connection, GitError> {
-    let mut connection = http::connect::<http::reqwest::Remote>(url, Protocol::V2, false);
+    let mut connection = http::connect::<WithoutCharset<http::reqwest::Remote>>(url, Protocol::V2, false);
     let mut options =
         http::Options { backend: Some(Arc::new(Mutex::new(client_options(remote)?))), ..Default::default() };
     match basic_credentials(remote) {
@@ -63,7 +65,8 @@ fn client_options(remote: &Remote) -> Result<http::reqwest::Options, GitError> {
     let authorities = remote.ca_file.as_deref().map(read_authorities).transpose()?;
     let proxy = remote.proxy.as_deref().map(Proxy::all).transpose();
     // The proxy's URL may hold a password, and the error would quote it.
-    let proxy = proxy.map_err(|_| GitError::Unusable("`proxy` is not a valid URL".into()))?;
+    let proxy =
+        proxy.map_err(|_| GitError::Unusable("`proxy` must be a URL such as http://proxy.internal:3128".into()))?;
     let configure = move |client: ClientBuilder| {
         // The deadline of the whole fetch is the only one: a server may take long to prepare a pack.
         let mut client = client.timeout(None).no_proxy();
@@ -71,16 +74,15 @@ fn client_options(remote: &Remote) -> Result<http::reqwest::Options, GitError> {
             client = client.proxy(proxy.clone());
         }
         if let Some(authorities) = &authorities {
-            client = client.tls_certs_only(authorities.clone());
+            client = client.tls_backend_preconfigured(authorities.clone());
         }
         Ok(client)
     };
     Ok(http::reqwest::Options { configure_client: Some(Box::new(configure)), configure_request: None })
 }
 
-fn read_authorities(file: &Path) -> Result<Vec<Certificate>, GitError> {
-    let unusable = |reason: &str| GitError::Unusable(format!("`ca_file` {}: {reason}", file.display()));
-    let pem = std::fs::read(file).map_err(|error| unusable(&error.to_string()))?;
-    let certificates = Certificate::from_pem_bundle(&pem).ok().filter(|certificates| !certificates.is_empty());
-    certificates.ok_or_else(|| unusable("it holds no PEM certificate"))
+fn read_authorities(file: &Path) -> Result<rustls::ClientConfig, GitError> {
+    let unusable = |reason: String| GitError::Unusable(format!("`ca_file` {}: {reason}", file.display()));
+    let content = std::fs::read(file).map_err(|error| unusable(format!("{error}; let the agent's user read it")))?;
+    http_client::trusting(&content).map_err(unusable)
 }

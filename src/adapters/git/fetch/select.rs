@@ -7,7 +7,7 @@ use gix::bstr::{BString, ByteSlice};
 use gix::protocol::handshake::Ref;
 
 use crate::adapters::git::objects::object_id;
-use crate::model::names::Reference;
+use crate::model::names::{Reference, VersionRange};
 
 const HEAD: &str = "HEAD";
 const BRANCHES: &str = "refs/heads/";
@@ -47,19 +47,25 @@ impl Refs {
         self.0.get(full_name.as_bytes().as_bstr()).copied()
     }
 
-    pub fn select(&self, reference: &Reference) -> Option<ObjectId> {
-        match reference {
+    /// Nothing if there is no such ref, and several tags where they name the same version.
+    pub fn select(&self, reference: &Reference) -> Vec<(String, ObjectId)> {
+        let id = match reference {
             Reference::DefaultBranch => self.named(HEAD),
             Reference::Branch(name) => self.named(&format!("{BRANCHES}{name}")),
             Reference::Tag(name) => self.named(&format!("{TAGS}{name}")),
-            Reference::Semver(range) => self
-                .under(TAGS)
-                .filter_map(|(name, id)| Some((version(name)?, id)))
-                .filter(|(version, _)| range.matches(version))
-                .max_by(|(one, _), (other, _)| one.cmp(other))
-                .map(|(_, id)| id),
+            Reference::Semver(range) => return self.highest(range),
             Reference::Commit(id) => object_id(id),
-        }
+        };
+        id.map(|id| (reference.to_string(), id)).into_iter().collect()
+    }
+
+    /// Build metadata and a leading `v` do not count in the order of versions.
+    fn highest(&self, range: &VersionRange) -> Vec<(String, ObjectId)> {
+        let tags = self.under(TAGS).filter_map(|(name, id)| Some((name.to_str().ok()?, id)));
+        let matches: Vec<_> = tags.filter_map(|(name, id)| Some((range.version_of(name)?, name, id))).collect();
+        let highest = matches.iter().map(|(version, ..)| version).max();
+        let tied = matches.iter().filter(|(version, ..)| Some(version) == highest);
+        tied.map(|(_, name, id)| (format!("tag {name}"), *id)).collect()
     }
 
     /// Every branch and tag, but nothing that a stranger can create, such as `refs/pull/`.
@@ -70,8 +76,4 @@ impl Refs {
     fn under(&self, prefix: &'static str) -> impl Iterator<Item = (&[u8], ObjectId)> {
         self.0.iter().filter_map(move |(name, id)| Some((name.strip_prefix(prefix.as_bytes())?, *id)))
     }
-}
-
-fn version(tag: &[u8]) -> Option<semver::Version> {
-    tag.strip_prefix(b"v").unwrap_or(tag).to_str().ok()?.parse().ok()
 }

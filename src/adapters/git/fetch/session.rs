@@ -1,11 +1,10 @@
 //! The git protocol, over any transport.
 
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufReader, Read};
 use std::sync::atomic::AtomicBool;
 
 use gix::ObjectId;
-use gix::error::{Class, Result as GixResult};
-use gix::odb::pack;
+use gix::error::Result as GixResult;
 use gix::progress::Discard;
 use gix::protocol::fetch::{self, Arguments, negotiate};
 use gix::protocol::ls_refs::RefPrefixes;
@@ -14,6 +13,8 @@ use gix::protocol::transport::{Protocol, Service};
 use gix::protocol::{Handshake, LsRefsCommand, SendFlushOnDrop};
 
 use super::http;
+use super::pack::store;
+use super::refusal::{refusal, with_advice};
 use super::select::Refs;
 use super::ssh::Ssh;
 use crate::adapters::git::cache::BareClone;
@@ -31,10 +32,12 @@ pub struct Session {
 
 /// Connects, does `work`, and hangs up.
 pub fn with<T>(remote: &Remote, work: impl FnOnce(&mut Session) -> Result<T, GitError>) -> Result<T, GitError> {
-    let url = gix::url::parse(remote.url.to_string().as_str()).map_err(|error| GitError::Unusable(causes(&error)))?;
+    let url = remote.url.parsed().clone();
     let over = |connection| work(&mut Session::open(connection)?);
     match remote.url.transport() {
-        Transport::Https | Transport::Http => over(http::connect(remote, url)?),
+        Transport::Https | Transport::Http => {
+            over(http::connect(remote, url)?).map_err(|error| with_advice(error, remote))
+        }
         Transport::Ssh => {
             let (ssh, connection) = Ssh::start(remote, &url)?;
             ssh.finish(over(connection))
@@ -56,7 +59,7 @@ impl Session {
         let handshake = handshake.map_err(refusal)?;
         let format = handshake.capabilities.capability("object-format");
         if format.is_some_and(|format| format.supports("sha1") == Some(false)) {
-            return Err(GitError::Unusable("SHA-256 repositories are not supported".into()));
+            return Err(GitError::sha256());
         }
         Ok(Self { connection: SendFlushOnDrop::new(connection, false), handshake })
     }
@@ -113,27 +116,10 @@ impl Session {
             Ok(_) => Ok(()),
             Err(_) if is_over_limit => too_large("its download", max_bytes),
             Err(error) if is_disk_full(&error) => Err(GitError::Disk(causes(&error))),
-            Err(error) if error.is_resource_exhausted() => too_large("a file in it", MAX_OBJECT_BYTES as u64),
+            Err(error) if error.is_resource_exhausted() => too_large("an object in it", MAX_OBJECT_BYTES as u64),
             Err(error) => Err(GitError::Download(causes(&error))),
         }
     }
-}
-
-fn store(pack: &mut dyn BufRead, clone: &BareClone) -> GixResult<()> {
-    let repository = clone.objects.repository();
-    let delta_bases = Some(&repository.objects);
-    let options = pack::bundle::write::Options {
-        // Each thread would hold objects of its own.
-        thread_limit: Some(1),
-        alloc_limit_bytes: Some(MAX_OBJECT_BYTES),
-        ..Default::default()
-    };
-    let (folder, never) = (clone.pack_folder(), AtomicBool::new(false));
-    let hash = repository.object_hash();
-    let written =
-        pack::Bundle::write_to_directory(pack, Some(&folder), &mut Discard, &never, delta_bases, hash, options)?;
-    // It guards the pack from `git gc`, which never runs here.
-    written.keep_path.map_or(Ok(()), std::fs::remove_file).map_err(gix::Error::from_error)
 }
 
 /// Says at once all that we want and have. Haggling saves little when we only ever follow the server.
@@ -180,20 +166,4 @@ fn user_agent() -> gix::protocol::command::Feature {
 fn is_disk_full(error: &gix::Error) -> bool {
     use std::io::ErrorKind::{QuotaExceeded, StorageFull};
     error.downcast_any_ref::<std::io::Error>().is_some_and(|error| matches!(error.kind(), StorageFull | QuotaExceeded))
-}
-
-fn refusal(error: gix::Error) -> GitError {
-    let detail = causes(&error);
-    if error.classify().has(Class::Unauthenticated) {
-        GitError::Denied("HTTP status 401".into())
-    } else if let Some(status) =
-        ["HTTP status 403", "HTTP status 404"].into_iter().find(|status| detail.contains(status))
-    {
-        // Forges answer 404 for a private repository, so as not to reveal that it exists.
-        GitError::Denied(status.into())
-    } else if let Some((_, reason)) = detail.rsplit_once("invalid peer certificate: ") {
-        GitError::Certificate(reason.into())
-    } else {
-        GitError::Unreachable(detail)
-    }
 }

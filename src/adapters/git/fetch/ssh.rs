@@ -1,8 +1,7 @@
 //! Git over the ssh program, which is given one key and one list of hosts and may use nothing else.
 
-use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::thread::{self, JoinHandle};
 
@@ -11,6 +10,7 @@ use gix::protocol::transport::Protocol;
 use gix::protocol::transport::client::git::{ConnectMode, blocking_io};
 
 use super::session::Connection;
+use super::ssh_files::{DAMAGED_KEY, MemoryFile};
 use crate::adapters::git::{GitError, Remote};
 
 const MAX_COMPLAINT_BYTES: u64 = 16 << 10;
@@ -30,16 +30,28 @@ const OPTIONS: [&str; 11] = [
     "UpdateHostKeys=no",
 ];
 
+/// From ssh, git, GitHub, GitLab and Gitea. A forge does not tell a private repository from a missing one.
+const DENIALS: [&str; 5] = [
+    "permission denied",
+    "does not appear to be a git repository",
+    "repository not found",
+    "could not be found or you don't have permission",
+    "cannot find repository",
+];
+
 pub struct Ssh {
     process: Child,
     complaints: JoinHandle<String>,
+    _files: [MemoryFile; 2],
 }
 
 impl Ssh {
     pub fn start(remote: &Remote, url: &gix::Url) -> Result<(Self, Connection), GitError> {
         let cannot_run =
             |error| GitError::Unusable(format!("the ssh program did not start: {error}; install OpenSSH's client"));
-        let mut process = command(remote, url)?.spawn().map_err(cannot_run)?;
+        let known_hosts = MemoryFile::known_hosts(remote.known_hosts.as_deref())?;
+        let key = MemoryFile::key(remote.ssh_key.as_deref())?;
+        let mut process = command(remote, url, &key, &known_hosts).spawn().map_err(cannot_run)?;
         let (Some(input), Some(output), Some(errors)) =
             (process.stdin.take(), process.stdout.take(), process.stderr.take())
         else {
@@ -56,7 +68,7 @@ impl Ssh {
             ConnectMode::Process,
             false,
         );
-        Ok((Self { process, complaints }, Box::new(connection)))
+        Ok((Self { process, complaints, _files: [key, known_hosts] }, Box::new(connection)))
     }
 
     /// To gix every failure of ssh is an early end of input; the reason is in what ssh said.
@@ -70,12 +82,15 @@ impl Ssh {
     }
 }
 
-fn command(remote: &Remote, url: &gix::Url) -> Result<Command, GitError> {
-    let known_hosts = file_option("UserKnownHostsFile", "known_hosts", remote.known_hosts.as_deref())?;
-    let key = file_option("IdentityFile", "ssh_key", remote.ssh_key.as_deref())?;
+fn command(remote: &Remote, url: &gix::Url, key: &MemoryFile, known_hosts: &MemoryFile) -> Command {
+    let mut files =
+        vec![file_option("UserKnownHostsFile", &known_hosts.path()), file_option("IdentityFile", &key.path())];
+    // ssh would look for the key's certificate beside the copy.
+    let certificate = remote.ssh_key.as_ref().map(|key| PathBuf::from(format!("{}-cert.pub", key.display())));
+    files.extend(certificate.filter(|file| file.exists()).map(|file| file_option("CertificateFile", &file)));
     let mut command = Command::new("ssh");
     command.args(["-T", "-F", "/dev/null"]);
-    for option in OPTIONS.into_iter().chain([known_hosts.as_str(), key.as_str()]) {
+    for option in OPTIONS.into_iter().chain(files.iter().map(String::as_str)) {
         command.args(["-o", option]);
     }
     if let Some(port) = url.port {
@@ -87,15 +102,12 @@ fn command(remote: &Remote, url: &gix::Url) -> Result<Command, GitError> {
     let path = gix::quote::single(gix::url::expand_path::for_shell(url.path.clone()).as_bstr());
     command.args(["--", url.host_unbracketed().unwrap_or_default(), &format!("git-upload-pack {path}")]);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    Ok(command)
+    command
 }
 
-fn file_option(option: &str, setting: &str, file: Option<&Path>) -> Result<String, GitError> {
-    let file = file.ok_or_else(|| GitError::Unusable(format!("a repository over ssh needs `{setting}`")))?;
-    // ssh would pass over a file that it cannot read, and then blame the server.
-    File::open(file).map_err(|error| GitError::Unusable(format!("`{setting}` {}: {error}", file.display())))?;
+fn file_option(option: &str, file: &Path) -> String {
     let escaped = file.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"").replace('%', "%%");
-    Ok(format!("{option}=\"{escaped}\""))
+    format!("{option}=\"{escaped}\"")
 }
 
 /// Reads to the end, so that the writer never blocks, but keeps only the beginning.
@@ -119,7 +131,11 @@ fn explain(complaints: &str) -> Option<GitError> {
             Some(fingerprint) => format!("it offered {}", fingerprint.trim_end_matches('.')),
             None => "no key is pinned for this host and port".into(),
         }))
-    } else if said.contains("Permission denied") {
+    } else if said.contains("Load key") {
+        Some(GitError::Unusable(format!("`ssh_key` {DAMAGED_KEY}")))
+    } else if said.contains("git-upload-pack") && said.contains("not found") {
+        Some(GitError::Unusable("the host has no `git-upload-pack`; install git there".into()))
+    } else if DENIALS.iter().any(|denial| said.to_lowercase().contains(denial)) {
         Some(GitError::Denied(said.trim_end_matches('.').into()))
     } else {
         (!said.trim().is_empty()).then_some(GitError::Unreachable(said))
@@ -141,7 +157,7 @@ mod tests {
 
     #[test]
     fn needs_pinned_hosts() {
-        let error = file_option("UserKnownHostsFile", "known_hosts", None).unwrap_err();
+        let error = MemoryFile::known_hosts(None).err().unwrap();
         assert!(error.to_string().contains("needs `known_hosts`"));
     }
 }

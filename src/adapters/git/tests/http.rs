@@ -55,3 +55,25 @@ async fn the_token_follows_no_redirect_and_crosses_no_proxy_in_the_clear() {
     assert!(failure(Remote { proxy: Some(elsewhere), ..direct }).await.to_string().contains("plain http"));
     assert!(requests.try_recv().is_err());
 }
+
+#[tokio::test]
+async fn each_answer_is_told_with_its_cause_and_whether_waiting_helps() {
+    for (answer, phrase, needs_a_person) in [
+        ("200 OK\r\nContent-Type: text/plain", "dumb HTTP", true),
+        ("200 OK\r\nContent-Type: text/html", "login page", true),
+        ("403 Forbidden", "refused access: HTTP status 403;", true),
+        ("429 Too Many Requests", "repository: HTTP status 429;", false),
+        ("503 Service Unavailable", "repository: HTTP status 503;", false),
+    ] {
+        let error = failure(remote(&format!("{}/infra", server(answer, "").0))).await;
+        assert!(error.to_string().contains(phrase) && error.needs_a_person() == needs_a_person, "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_refused_token_without_a_user_name_is_told_of_those_that_need_one() {
+    let (cache, (url, _)) = (tempfile::tempdir().unwrap(), server("401 Unauthorized", ""));
+    let remote = Remote { token: Some(Secret::new(TOKEN)), ..remote(&format!("{url}/infra")) };
+    let error = Mirror::new(cache.path().into(), remote).follow(main_branch()).await.unwrap_err().to_string();
+    assert!(error.contains("deploy token") && error.contains("x-bitbucket-api-token-auth"), "{error}");
+}

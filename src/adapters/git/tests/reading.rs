@@ -16,6 +16,7 @@ async fn reads_inside_the_commit_and_nowhere_else() {
         ("apps/out", "../../origin/file"),
         ("absolute", "/file"),
         ("loop", "loop"),
+        ("annexed", ".git/annex/objects/key"),
     ] {
         symlink(target, origin.path(link)).unwrap();
     }
@@ -30,9 +31,10 @@ async fn reads_inside_the_commit_and_nowhere_else() {
         for (path, content) in [("./apps//../file", "root"), ("shop/manifest", "shop"), ("shop/../up", "root")] {
             assert_eq!(read(path).as_deref(), Ok(content), "{path}");
         }
-        let faults: [(Fault, &[&str]); 5] = [
+        let faults: [(Fault, &[&str]); 6] = [
             (GitError::Escapes, &["../origin/file", "/file", "apps/out", "absolute"]),
-            (GitError::MissingFile, &["nothing", "file/below", "FILE"]),
+            (GitError::MissingFile, &["nothing", "file/below", "FILE", "shop/nothing"]),
+            (GitError::BrokenLink, &["annexed", "annexed/below"]),
             (GitError::NotAFile, &["", "apps", "shop"]),
             (GitError::TooManyLinks, &["loop"]),
             (GitError::Submodule, &["module", "module/file"]),
@@ -40,7 +42,7 @@ async fn reads_inside_the_commit_and_nowhere_else() {
         for (fault, paths) in faults {
             paths.iter().for_each(|path| assert_eq!(read(path), Err(fault(path.to_string()))));
         }
-        assert_eq!(read("apps/large"), Err(GitError::FileTooLarge { path: "apps/large".into(), size: 11, limit: 10 }));
+        assert_eq!(read("apps/large"), Err(GitError::FileTooLarge { path: "apps/large".into(), limit: 10 }));
     }
 }
 

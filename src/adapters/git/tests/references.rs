@@ -60,6 +60,23 @@ async fn semver_picks_the_highest_match() {
 }
 
 #[tokio::test]
+async fn a_tie_between_versions_is_named_unless_they_are_one_commit() {
+    let origin = Origin::new();
+    let first = origin.commit("First");
+    origin.git(&["tag", "v1.2.0+a"]);
+    origin.git(&["tag", "--message=Again", "1.2.0"]);
+    let range = || Reference::Semver("1.2.0".parse().unwrap());
+    for mirror in origin.mirrors() {
+        assert_eq!(mirror.follow(range()).await.as_ref(), Ok(&first));
+    }
+    origin.commit("Second");
+    origin.git(&["tag", "v1.2.0+b"]);
+    for mirror in origin.mirrors() {
+        assert_eq!(mirror.follow(range()).await, Err(GitError::TiedVersions("tag 1.2.0 and tag v1.2.0+b".into())));
+    }
+}
+
+#[tokio::test]
 async fn finds_a_commit_on_any_branch_but_not_in_a_pull_request() {
     let origin = Origin::new();
     origin.commit("Main");

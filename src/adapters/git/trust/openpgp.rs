@@ -3,10 +3,13 @@
 use chrono::{DateTime, Utc};
 use pgp::composed::{Deserializable, DetachedSignature, SignedPublicKey, SignedPublicSubKey};
 use pgp::crypto::hash::HashAlgorithm;
+use pgp::errors::Error;
 use pgp::packet::{Signature, SignatureType};
-use pgp::types::{ExpirationDuration, KeyDetails, Tag, Timestamp};
+use pgp::types::{
+    EcdsaPublicParams, EddsaLegacyPublicParams, ExpirationDuration, KeyDetails, PublicParams, Tag, Timestamp,
+};
 
-use super::{bad_signature, expired, mismatch, signer_name};
+use super::{bad_signature, expired, mismatch, signer_name, uncheckable};
 use crate::adapters::git::GitError;
 
 pub const KEY_ARMOR: &str = "-----BEGIN PGP PUBLIC KEY BLOCK-----";
@@ -39,22 +42,28 @@ impl Keyring {
 
     pub fn verify(&self, signature: &[u8], signed: &[u8], now: DateTime<Utc>) -> Result<String, GitError> {
         let (DetachedSignature { signature, .. }, _) = DetachedSignature::from_armor_single(signature)
-            .map_err(|_| bad_signature("it is not a readable OpenPGP signature"))?;
-        if matches!(
-            signature.hash_alg(),
-            None | Some(HashAlgorithm::Md5 | HashAlgorithm::Sha1 | HashAlgorithm::Ripemd160)
-        ) {
-            return Err(bad_signature("it uses a weak hash, such as SHA-1 or MD5"));
+            .map_err(|_| uncheckable("it is not a readable OpenPGP signature"))?;
+        let hash = signature.hash_alg().ok_or_else(|| uncheckable("it is of an unknown version of OpenPGP"))?;
+        if matches!(hash, HashAlgorithm::Md5 | HashAlgorithm::Sha1 | HashAlgorithm::Ripemd160) {
+            return Err(bad_signature(
+                "it uses a weak hash, such as SHA-1 or MD5; sign it again with `digest-algo SHA512` in gpg.conf",
+            ));
         }
         if signature_end(&signature).is_some_and(|end| end <= now) {
-            return Err(bad_signature("it has expired"));
+            return Err(bad_signature("it has expired; sign it again"));
         }
         let (key, subkey) = self.issuer(&signature).ok_or_else(|| GitError::UnknownKey(issuer_name(&signature)))?;
+        // The primary key vouches for the subkey, so it has to be understood too.
+        check_algorithm(key)?;
+        subkey.map(check_algorithm).transpose()?;
         match subkey {
             Some(subkey) => signature.verify(&subkey.key, signed),
             None => signature.verify(&key.primary_key, signed),
         }
-        .map_err(|_| mismatch())?;
+        .map_err(|error| match is_mismatch(&error) {
+            true => mismatch(),
+            false => uncheckable(&format!("its hash, {hash}, is unknown or too short for its key")),
+        })?;
 
         let signer = name(key);
         match check_validity(key, subkey, now) {
@@ -70,6 +79,22 @@ impl Keyring {
             subkeys.find(|(_, subkey)| is_issuer(*subkey, signature)).map(|(key, subkey)| (key, Some(subkey)))
         })
     }
+}
+
+fn check_algorithm(key: &impl KeyDetails) -> Result<(), GitError> {
+    let algorithm = match key.public_params() {
+        PublicParams::ECDSA(EcdsaPublicParams::Unsupported { curve, .. })
+        | PublicParams::EdDSALegacy(EddsaLegacyPublicParams::Unsupported { curve, .. }) => format!("the curve {curve}"),
+        PublicParams::Unknown { .. } => format!("algorithm {}", u8::from(key.algorithm())),
+        _ => return Ok(()),
+    };
+    Err(uncheckable(&format!("key {} uses {algorithm}, which is not supported", hex::encode_upper(key.fingerprint()))))
+}
+
+/// Whether the mathematics was done, and came out wrong.
+fn is_mismatch(error: &Error) -> bool {
+    matches!(error, Error::SignatureError { .. } | Error::RSAError { .. })
+        || error.to_string().contains("invalid signed hash value")
 }
 
 /// An older copy of a key must not hide the revocation, or the new expiry, in another copy.

@@ -5,7 +5,7 @@ use ssh_key::public::KeyData;
 use ssh_key::{Algorithm, EcdsaCurve, HashAlg, PublicKey, SshSig};
 use wildmatch::WildMatch;
 
-use super::{bad_signature, expired, mismatch, signer_name};
+use super::{bad_signature, expired, mismatch, signer_name, uncheckable};
 use crate::adapters::git::GitError;
 
 /// Keeps a signature made for another purpose, such as a file, from passing for a commit's.
@@ -30,20 +30,28 @@ pub fn parse(text: &str) -> Result<Vec<Signer>, String> {
 }
 
 pub fn verify(signers: &[Signer], signature: &[u8], signed: &[u8], now: DateTime<Utc>) -> Result<String, GitError> {
-    let signature = SshSig::from_pem(signature).map_err(|_| bad_signature("it is not a readable SSH signature"))?;
+    let signature = SshSig::from_pem(signature).map_err(|_| uncheckable("it is not a readable SSH signature"))?;
     if signature.namespace() != NAMESPACE {
         return Err(bad_signature("it was not made for git"));
     }
     let mut refusal = GitError::UnknownKey(fingerprint(signature.public_key()));
     // A key may be listed more than once, for different periods.
     for signer in signers.iter().filter(|signer| signer.key.key_data() == signature.public_key()) {
-        signer.key.verify(NAMESPACE, signed, &signature).map_err(|_| mismatch())?;
+        signer.key.verify(NAMESPACE, signed, &signature).map_err(|_| failure(&signature))?;
         match signer.objection(now) {
             Some(reason) => refusal = GitError::InvalidKey { signer: signer.name.clone(), reason },
             None => return Ok(signer.name.clone()),
         }
     }
     Err(refusal)
+}
+
+/// The crate gives one error for a signature that is wrong and for one that it cannot check.
+fn failure(signature: &SshSig) -> GitError {
+    match signature.algorithm() {
+        Algorithm::Rsa { hash: None } => uncheckable("it uses SHA-1"),
+        _ => mismatch(),
+    }
 }
 
 impl Signer {
@@ -54,7 +62,7 @@ impl Signer {
             |start: usize| Some((start, PublicKey::from_openssh(&fields.get(start..start + 2)?.join(" ")).ok()?));
         let (start, key) = (0..=2).find_map(key_at).ok_or("expected an SSH or OpenPGP public key")?;
         if !is_supported(&key.algorithm()) {
-            return Err(format!("{} keys are not supported", key.algorithm()));
+            return Err(format!("{} keys are not supported; use an Ed25519, RSA or NIST P-256 key", key.algorithm()));
         }
         let (owner, options) = match fields[..start] {
             [principals, options] => (principals.trim_matches('"').to_owned(), options),

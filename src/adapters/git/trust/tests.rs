@@ -118,3 +118,32 @@ fn a_cut_off_signature_is_never_accepted() {
         }
     }
 }
+
+#[test]
+fn what_cannot_be_checked_is_never_told_as_forged() {
+    assert_verdict(&keys(&["brainpoolP256r1.asc"]), "brainpoolP256r1.sig", IN_TIME, Err("cannot be checked: key"));
+    assert_verdict(&keys(&["cy.asc"]), "cy.sig", IN_TIME, Err("uses the curve brainpoolP384r1"));
+    let x509 = keys(&["ada.asc"]).verify(b"-----BEGIN SIGNED MESSAGE-----", b"", IN_TIME.parse().unwrap());
+    assert!(matches!(x509, Err(GitError::UncheckableSignature(reason)) if reason.contains("X.509")));
+}
+
+#[test]
+fn the_rarer_kinds_of_key_are_checked_too() {
+    for file in ["nistp521.asc", "secp256k1.asc", "dsa2048.asc", "rsa1024.pub", "rsa4608.pub"] {
+        let (keys, signature) = (keys(&[file]), format!("{}.sig", &file[..file.len() - 4]));
+        assert_verdict(&keys, &signature, IN_TIME, Ok(""));
+        assert_eq!(keys.verify(&fixture(&signature), b"another commit", IN_TIME.parse().unwrap()), Err(mismatch()));
+    }
+}
+
+#[test]
+fn a_key_is_read_as_an_editor_or_a_paste_leaves_it() {
+    for (file, signature) in [("ed25519.pub", "ed25519.sig"), ("ada.asc", "ada.sig")] {
+        let text = String::from_utf8(fixture(file)).unwrap();
+        for form in
+            [format!("\u{feff}{text}"), text.replace('\n', "\r\n"), text.replace('\n', " \n    "), text.trim().into()]
+        {
+            assert_verdict(&parse(form).unwrap(), signature, IN_TIME, Ok(""));
+        }
+    }
+}
