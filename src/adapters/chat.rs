@@ -8,6 +8,7 @@ use chrono::Utc;
 use format::Format;
 use reqwest::StatusCode;
 use reqwest::header::{AUTHORIZATION, HeaderMap};
+use url::Url;
 
 use crate::adapters::http_client;
 use crate::model::secret::Secret;
@@ -15,7 +16,7 @@ use crate::policy::messages::{Notice, ReceiverKind, WebUrl};
 
 /// Has no `Debug`: its URL is a secret.
 pub struct Channel {
-    to: WebUrl,
+    to: Url,
     format: Format,
     http: reqwest::Client,
 }
@@ -48,17 +49,19 @@ impl DeliveryError {
 
 impl Channel {
     pub fn new(kind: ReceiverKind, credentials: &Credentials) -> Result<Self, String> {
-        let to = credentials.url.expose().parse().map_err(|reason| format!("its `url` is unusable: {reason}"))?;
+        let to: WebUrl =
+            credentials.url.expose().parse().map_err(|reason| format!("its `url` is unusable: {reason}"))?;
         let bearer = credentials.token.as_ref().map(http_client::bearer).transpose()?;
         let headers = HeaderMap::from_iter(bearer.map(|bearer| (AUTHORIZATION, bearer)));
         let http =
             http_client::client(&to, credentials.authorities.as_deref(), |builder| builder.default_headers(headers))?;
-        Ok(Self { to, format: Format::new(kind, credentials.signing_secret.as_ref())?, http })
+        let format = Format::new(kind, credentials.signing_secret.as_ref())?;
+        Ok(Self { to: format.address(to.url), format, http })
     }
 
     /// Tries once. `id` is the same in each try of one notice.
     pub async fn send(&self, id: &str, notice: &Notice) -> Result<(), DeliveryError> {
-        let request = self.format.fill(self.http.post(self.to.url.clone()), id, notice, Utc::now());
+        let request = self.format.fill(self.http.post(self.to.clone()), id, notice, Utc::now());
         let reply = request.send().await.map_err(|error| DeliveryError::Unreachable(http_client::cause(error)))?;
         let status = reply.status();
         if status.is_success() {

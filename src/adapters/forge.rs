@@ -1,20 +1,29 @@
-//! One repository's API on GitHub, GitLab, Gitea or Forgejo. What they call things on the wire stays in here.
+//! One repository's API on a forge. Each kind has a file, and all that depends on the kind is chosen here.
 
 mod access;
 mod client;
 mod comments;
+mod dialect;
 mod error;
+mod gitea;
+mod github;
+mod gitlab;
 mod pulls;
+mod refusals;
 mod statuses;
 
 use std::sync::OnceLock;
 
+pub use access::Access;
 use access::Account;
 use client::Client;
 pub use error::ForgeError;
 pub use pulls::PullRequest;
+use serde::Deserialize;
+pub use statuses::{NewStatus, Occasion, PipelineId};
 
 use crate::config::Repository;
+use crate::model::names::Reference;
 use crate::model::secret::Secret;
 use crate::policy::messages::{ForgeKind, ForgeSettings};
 
@@ -39,13 +48,13 @@ impl Forge {
             return Err("the repository is on no forge".into());
         };
         let (api, project) = settings.locate(url)?;
-        let project = match settings.kind {
-            ForgeKind::GitLab => format!("/projects/{}", project.replace('/', "%2F").replace('+', "%2B")),
-            ForgeKind::GitHub | ForgeKind::Gitea | ForgeKind::Forgejo => format!("/repos/{project}"),
+        let dialect = match settings.kind {
+            ForgeKind::GitHub => &github::DIALECT,
+            ForgeKind::GitLab => &gitlab::DIALECT,
+            ForgeKind::Gitea | ForgeKind::Forgejo => &gitea::DIALECT,
         };
-        let client =
-            Client::new(settings.kind, &api, token, authorities, repository.proxy.as_deref(), Box::new(count))?;
-        Ok(Self { settings: settings.clone(), client, project, account: OnceLock::new() })
+        let client = Client::new(dialect, &api, token, authorities, repository.proxy.as_deref(), Box::new(count))?;
+        Ok(Self { settings: settings.clone(), client, project: (dialect.project)(&project), account: OnceLock::new() })
     }
 
     /// Tells this repository on this forge from any other.
@@ -53,7 +62,51 @@ impl Forge {
         self.client.url(&self.project)
     }
 
-    fn is_gitlab(&self) -> bool {
-        self.settings.kind == ForgeKind::GitLab
+    /// `None` for an empty repository.
+    pub async fn default_branch(&self) -> Result<Option<String>, ForgeError> {
+        #[derive(Deserialize)]
+        struct Project {
+            default_branch: Option<String>,
+        }
+        Ok(self.client.get::<Project>(&self.project).await?.default_branch)
+    }
+
+    /// At most `limit` of those that are wanted, the most recently updated first.
+    pub async fn pull_requests(
+        &self,
+        limit: usize,
+        is_wanted: impl Fn(&PullRequest) -> bool,
+    ) -> Result<Vec<PullRequest>, ForgeError> {
+        match self.settings.kind {
+            ForgeKind::GitHub => self.list_pull_requests::<github::Pull>(limit, is_wanted).await,
+            ForgeKind::GitLab => self.list_pull_requests::<gitlab::MergeRequest>(limit, is_wanted).await,
+            ForgeKind::Gitea | ForgeKind::Forgejo => gitea::pull_requests(self, limit, is_wanted).await,
+        }
+    }
+
+    /// Gives the pipeline that holds it, where the forge has such.
+    pub async fn set_status(&self, status: &NewStatus<'_>) -> Result<Option<PipelineId>, ForgeError> {
+        match self.settings.kind {
+            ForgeKind::GitHub => github::set_status(self, status).await.map(|()| None),
+            ForgeKind::GitLab => gitlab::set_status(self, status).await,
+            ForgeKind::Gitea | ForgeKind::Forgejo => gitea::set_status(self, status).await.map(|()| None),
+        }
+    }
+
+    /// Whether the token will do for targets that follow `references`. It changes nothing.
+    pub async fn check(&self, references: &[Reference]) -> Result<Access, ForgeError> {
+        let access = match self.settings.kind {
+            ForgeKind::GitHub => github::check(self).await?,
+            ForgeKind::GitLab => gitlab::check(self, references).await?,
+            ForgeKind::Gitea | ForgeKind::Forgejo => gitea::check(self).await?,
+        };
+        if self.settings.plans() {
+            self.pull_requests(1, |_| true).await?;
+        }
+        Ok(access)
+    }
+
+    fn route(&self, below_project: &str) -> String {
+        format!("{}{below_project}", self.project)
     }
 }

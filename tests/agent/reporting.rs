@@ -26,11 +26,13 @@ macro_rules! on_each_forge {
 
 mod forge;
 mod gitea;
-mod listener;
+mod gitlab;
+pub mod listener;
 mod merging;
 mod notifications;
 mod pull_requests;
 mod receivers;
+mod refusals;
 mod settings;
 mod statuses;
 

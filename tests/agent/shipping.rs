@@ -1,6 +1,6 @@
 //! The package, the first run, and monitoring.
 
-mod doctor;
+pub mod doctor;
 mod help;
 mod init;
 mod monitoring;

@@ -7,6 +7,7 @@ use reqwest::RequestBuilder;
 use reqwest::header::CONTENT_TYPE;
 use serde_json::json;
 use sha2::Sha256;
+use url::Url;
 
 use crate::model::secret::Secret;
 use crate::policy::messages::{Notice, NoticeEvent, ReceiverKind};
@@ -34,10 +35,20 @@ impl Format {
         })
     }
 
+    /// Where to post, given the address that the receiver handed out.
+    pub fn address(&self, mut url: Url) -> Url {
+        if let Self::Discord = self {
+            // Without it, Discord answers before it has saved the message, and never tells of a failure.
+            let others: Vec<_> = url.query_pairs().into_owned().filter(|(key, _)| key != "wait").collect();
+            url.query_pairs_mut().clear().extend_pairs(others).append_pair("wait", "true");
+        }
+        url
+    }
+
     pub fn fill(&self, request: RequestBuilder, id: &str, notice: &Notice, now: DateTime<Utc>) -> RequestBuilder {
         match self {
             Self::Slack => {
-                let body = slack_body(notice, LONG_BODY_BYTES);
+                let body = slack_body(notice);
                 request.json(&json!({ "text": chat(notice, "*", &body), "unfurl_links": false, "unfurl_media": false }))
             }
             Self::Discord => request.json(&json!({
@@ -69,12 +80,9 @@ impl Format {
     }
 }
 
-/// Slack reads `<…>` as a mention or a link even in code, and an escape takes more room than its sign.
-fn slack_body(notice: &Notice, room: usize) -> String {
-    match notice.body(room).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;") {
-        body if body.len() > LONG_BODY_BYTES && room > LONG_BODY_BYTES / 8 => slack_body(notice, room / 2),
-        body => body,
-    }
+/// Slack and Mattermost read `<…>` as a mention or a link even in code, where only Slack would undo an escape.
+fn slack_body(notice: &Notice) -> String {
+    notice.body(LONG_BODY_BYTES).replace('<', "‹")
 }
 
 fn chat(notice: &Notice, bold: &str, body: &str) -> String {

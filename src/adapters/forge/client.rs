@@ -5,24 +5,26 @@ use std::time::Duration;
 use chrono::Utc;
 use reqwest::header::{self, HeaderMap, HeaderValue};
 use reqwest::{Method, Proxy, Response, StatusCode};
-use serde::de::DeserializeOwned;
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep_until};
 
 use super::ForgeError;
+use super::dialect::Dialect;
+use super::refusals::{Refusals, Refused};
 use crate::adapters::http_client;
 use crate::model::secret::{Scrubber, Secret};
-use crate::policy::messages::{ForgeKind, WebUrl, inert};
+use crate::policy::messages::{WebUrl, inert};
 
 const MAX_REPLY_BYTES: usize = 8 << 20;
 const MAX_COMPLAINT_CHARS: usize = 300;
-/// What GitHub asks for between two writes, and after a refusal that names no time.
-const BETWEEN_WRITES: Duration = Duration::from_secs(1);
+/// What GitHub asks for after a refusal that names no time.
 const UNNAMED_PAUSE: Duration = Duration::from_secs(60);
 
 pub struct Client {
-    kind: ForgeKind,
+    pub dialect: &'static Dialect,
     root: String,
     http: reqwest::Client,
     scrubber: Scrubber,
@@ -34,6 +36,7 @@ pub struct Client {
 struct Pace {
     paused_until: Instant,
     next_write: Instant,
+    refusals: Refusals,
 }
 
 pub struct Page<T> {
@@ -41,19 +44,26 @@ pub struct Page<T> {
     pub is_last: bool,
 }
 
+/// Gitea lists `null` for a pull request that it cannot load, and one such must not hide the others.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Listed<T> {
+    Readable(T),
+    Unreadable(IgnoredAny),
+}
+
 impl Client {
     pub fn new(
-        kind: ForgeKind,
+        dialect: &'static Dialect,
         api: &WebUrl,
         token: &Secret,
         authorities: Option<&[u8]>,
         proxy: Option<&str>,
         count: Box<dyn Fn(bool) + Send + Sync>,
     ) -> Result<Self, String> {
-        let accepted = if kind == ForgeKind::GitHub { "application/vnd.github+json" } else { "application/json" };
         let headers = HeaderMap::from_iter([
             (header::AUTHORIZATION, http_client::bearer(token)?),
-            (header::ACCEPT, HeaderValue::from_static(accepted)),
+            (header::ACCEPT, HeaderValue::from_static(dialect.accept)),
         ]);
         let proxy = proxy.map(Proxy::all).transpose().map_err(|_| "`proxy` is not a valid URL")?;
         // The same way as the repository is fetched.
@@ -64,8 +74,12 @@ impl Client {
         let mut scrubber = Scrubber::default();
         scrubber.hide(token);
         let root = format!("{}{}", api.origin, api.url.path().trim_end_matches('/'));
-        let pace = Mutex::new(Pace { paused_until: Instant::now(), next_write: Instant::now() });
-        Ok(Self { kind, root, http, scrubber, pace, count })
+        let pace = Mutex::new(Pace {
+            paused_until: Instant::now(),
+            next_write: Instant::now(),
+            refusals: Refusals::default(),
+        });
+        Ok(Self { dialect, root, http, scrubber, pace, count })
     }
 
     pub fn url(&self, route: &str) -> String {
@@ -76,12 +90,34 @@ impl Client {
         Ok(self.call(Method::GET, route, None).await?.0)
     }
 
+    pub async fn get_with_headers<T: DeserializeOwned>(&self, route: &str) -> Result<(T, HeaderMap), ForgeError> {
+        self.call(Method::GET, route, None).await
+    }
+
+    /// For a refusal that has turned out to be one that passes by itself.
+    pub async fn forget(&self, refusal: &ForgeError) {
+        self.pace.lock().await.refusals.forget(refusal);
+    }
+
+    pub fn forbidden(&self, words: impl Into<String>) -> ForgeError {
+        ForgeError::Forbidden { words: words.into(), needs: self.dialect.needs }
+    }
+
     /// The address in `Link` is never followed, so the token goes to no other place.
     pub async fn page<T: DeserializeOwned>(&self, route: &str, size: u32, page: u32) -> Result<Page<T>, ForgeError> {
-        let size_key = if matches!(self.kind, ForgeKind::Gitea | ForgeKind::Forgejo) { "limit" } else { "per_page" };
+        let size_key = self.dialect.page_size_key;
         let separator = if route.contains('?') { '&' } else { '?' };
         let route = format!("{route}{separator}{size_key}={size}&page={page}");
-        let (items, headers) = self.call(Method::GET, &route, None).await?;
+        let (listed, headers) = self.get_with_headers::<Option<Vec<Listed<T>>>>(&route).await?;
+        let mut items = Vec::new();
+        for entry in listed.into_iter().flatten() {
+            match entry {
+                Listed::Readable(item) => items.push(item),
+                Listed::Unreadable(_) => {
+                    tracing::warn!(route, "the forge lists an entry that cannot be read; skipping it")
+                }
+            }
+        }
         let mut links = headers.get_all(header::LINK).into_iter().filter_map(|links| links.to_str().ok());
         Ok(Page { items, is_last: !links.any(|links| links.contains("rel=\"next\"")) })
     }
@@ -100,6 +136,8 @@ impl Client {
         if let Some(left) = pace.paused_until.checked_duration_since(Instant::now()) {
             return Err(ForgeError::Limited(left));
         }
+        let identity = Refused::request((&method, route, body.map(Value::to_string)));
+        pace.refusals.check(identity, Instant::now())?;
         let mut request = self.http.request(method, self.url(route));
         if let Some(body) = body {
             sleep_until(pace.next_write).await;
@@ -109,12 +147,13 @@ impl Client {
             Ok(response) => self.read(route, response).await,
             Err(error) => Err(ForgeError::Unreachable(http_client::cause(error))),
         };
-        if body.is_some() && self.kind == ForgeKind::GitHub {
-            pace.next_write = Instant::now() + BETWEEN_WRITES;
+        if body.is_some() {
+            pace.next_write = Instant::now() + self.dialect.between_writes;
         }
         if let Err(ForgeError::Limited(pause)) = result {
             pace.paused_until = Instant::now() + pause;
         }
+        pace.refusals.note(identity, result.as_ref().err(), Instant::now());
         (self.count)(result.is_ok());
         result
     }
@@ -147,7 +186,7 @@ impl Client {
         match status {
             StatusCode::TOO_MANY_REQUESTS => ForgeError::Limited(pause.unwrap_or(UNNAMED_PAUSE)),
             StatusCode::FORBIDDEN if is_limit => ForgeError::Limited(pause.unwrap_or(UNNAMED_PAUSE)),
-            StatusCode::FORBIDDEN => ForgeError::Forbidden { kind: self.kind, words },
+            StatusCode::FORBIDDEN => self.forbidden(words),
             StatusCode::UNAUTHORIZED => ForgeError::Unauthenticated(words),
             StatusCode::NOT_FOUND => ForgeError::NotFound(self.url(route.split('?').next().unwrap_or(route))),
             // GitLab's answer to two statuses of one commit at the same time.
@@ -161,7 +200,7 @@ impl Client {
 
 /// Nothing, for the page of a proxy.
 fn complaint(body: &[u8]) -> String {
-    #[derive(serde::Deserialize)]
+    #[derive(Deserialize)]
     struct Complaint {
         #[serde(alias = "error")]
         message: Value,

@@ -37,12 +37,8 @@ impl Forge {
     }
 
     async fn edit_comment(&self, pull: u64, id: u64, body: &Value) -> Result<u64, ForgeError> {
-        let (method, route) = if self.is_gitlab() {
-            (Method::PUT, format!("{}/{id}", self.comments_of(pull)))
-        } else {
-            (Method::PATCH, format!("{}/issues/comments/{id}", self.project))
-        };
-        self.client.write::<IgnoredAny>(method, &route, body).await.map(|_| id)
+        let (method, route) = (self.client.dialect.edit_comment)(pull, id);
+        self.client.write::<IgnoredAny>(method, &self.route(&route), body).await.map(|_| id)
     }
 
     /// Anyone can write the marker, and could change a comment of theirs after we had filled it.
@@ -52,8 +48,7 @@ impl Forge {
             comment.body.as_ref().is_some_and(|body| body.starts_with(&marker))
                 && comment.user.as_ref().is_some_and(|user| account.is(user))
         };
-        let oldest_first = if self.is_gitlab() { "?sort=asc" } else { "" };
-        let route = self.comments_of(pull) + oldest_first;
+        let route = self.comments_of(pull) + self.client.dialect.oldest_first;
         for number in 1..=MAX_PAGES {
             let page = self.client.page(&route, PAGE_SIZE, number).await?;
             let found = page.items.iter().find(is_ours);
@@ -65,11 +60,7 @@ impl Forge {
     }
 
     fn comments_of(&self, pull: u64) -> String {
-        if self.is_gitlab() {
-            format!("{}/merge_requests/{pull}/notes", self.project)
-        } else {
-            format!("{}/issues/{pull}/comments", self.project)
-        }
+        self.route(&(self.client.dialect.comments)(pull))
     }
 
     fn marker(&self) -> String {

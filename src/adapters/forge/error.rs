@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::policy::messages::ForgeKind;
+use super::refusals::FIRST_REST;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum ForgeError {
@@ -12,8 +12,8 @@ pub enum ForgeError {
     Limited(Duration),
     #[error("the forge does not know the token ({0}); it may have expired: issue a new one")]
     Unauthenticated(String),
-    #[error("the forge refused access ({words}); the token needs {}", needs(*.kind))]
-    Forbidden { kind: ForgeKind, words: String },
+    #[error("the forge refused access ({words}); the token needs {needs}")]
+    Forbidden { words: String, needs: &'static str },
     #[error(
         "the forge does not know {0}; check `api` and `project`, and that the token's account may see the repository"
     )]
@@ -22,6 +22,8 @@ pub enum ForgeError {
         "the forge redirects elsewhere, as for a repository that was renamed; correct `url`, or `api` and `project`"
     )]
     Moved,
+    #[error("the repository takes no pull requests; switch them on, or set `plans: false`")]
+    NoPullRequests,
     /// The same request would be rejected again.
     #[error("the forge rejected the request ({0})")]
     Rejected(String),
@@ -30,18 +32,25 @@ pub enum ForgeError {
 }
 
 impl ForgeError {
-    /// How long the forge wants to be left alone.
+    /// How long the request is not to be sent again.
     pub fn pause(&self) -> Duration {
-        if let Self::Limited(pause) = self { *pause } else { Duration::ZERO }
+        match self {
+            Self::Limited(pause) => *pause,
+            _ if self.is_refusal() => FIRST_REST,
+            _ => Duration::ZERO,
+        }
     }
-}
 
-fn needs(kind: ForgeKind) -> &'static str {
-    match kind {
-        ForgeKind::GitHub => "write access to the repository's pull requests and commit statuses",
-        ForgeKind::GitLab => "the scope `api`, and at least the role Developer",
-        ForgeKind::Gitea | ForgeKind::Forgejo => {
-            "the scopes `write:repository`, `write:issue` and `read:user`, and write access to the repository"
+    /// Whether it will stay so until a person changes the token, its rights or the configuration.
+    pub fn is_refusal(&self) -> bool {
+        match self {
+            Self::Unauthenticated(_)
+            | Self::Forbidden { .. }
+            | Self::NotFound(_)
+            | Self::Moved
+            | Self::NoPullRequests => true,
+            // A rejection goes by the state of the commit or the pull request too.
+            Self::Unreachable(_) | Self::Limited(_) | Self::Rejected(_) | Self::Garbled(_) => false,
         }
     }
 }

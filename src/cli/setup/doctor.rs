@@ -5,6 +5,7 @@ mod forge;
 mod refusals;
 mod report;
 mod repository;
+mod secret_stores;
 mod server;
 mod state;
 mod target;
@@ -59,6 +60,7 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
 
 async fn examine(args: &Args, scratch: &Path, report: &mut Report) -> Result<(), Error> {
     let Some(resolved) = prepare(&args.config, scratch, report).await? else { return Ok(()) };
+    secret_stores::examine_all(&resolved, report).await;
     let revisions = repository::examine_all(&resolved, report).await;
     forge::examine_all(&resolved, report).await;
     let readable = server::examine_all(&resolved, args.retry_token, report).await;

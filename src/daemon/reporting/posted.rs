@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::adapters::forge::{Forge, ForgeError};
+use crate::adapters::forge::{Forge, ForgeError, NewStatus, Occasion, PipelineId};
 use crate::model::names::{CommitId, ConfigName};
 use crate::policy::messages::{CommitStatus, Phase};
 use crate::reconcile::Services;
@@ -25,6 +25,14 @@ struct PostedStatus {
     phase: Phase,
     fingerprint: String,
     count: u32,
+    #[serde(default)]
+    pipeline: Option<PipelineId>,
+}
+
+impl PostedStatus {
+    fn is_unfinished(&self) -> bool {
+        matches!(self.phase, Phase::Pending | Phase::Waiting)
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -34,26 +42,37 @@ struct PostedComment {
 }
 
 impl PostedToForge {
-    pub async fn status(&self, commit: &CommitId, subject: &str, verdict: &CommitStatus) -> Result<(), ForgeError> {
+    pub async fn status(
+        &self,
+        commit: &CommitId,
+        subject: &str,
+        says: &CommitStatus,
+        occasion: Occasion<'_>,
+    ) -> Result<(), ForgeError> {
         let (series, key) = (self.statuses_of(subject), commit.to_string());
-        let fingerprint = self.fingerprint(&verdict.description);
+        let fingerprint = self.fingerprint(&says.description);
         let earlier: Option<PostedStatus> = self.recall(&series, &key);
         let is_told = |earlier: &PostedStatus| {
-            earlier.phase == verdict.phase && (earlier.fingerprint == fingerprint || earlier.count >= REWORDINGS)
+            earlier.phase == says.phase && (earlier.fingerprint == fingerprint || earlier.count >= REWORDINGS)
         };
         if earlier.as_ref().is_some_and(is_told) {
             return Ok(());
         }
-        match self.forge.set_status(commit, subject, verdict).await {
+        let unfinished_in =
+            earlier.as_ref().filter(|earlier| earlier.is_unfinished()).and_then(|earlier| earlier.pipeline);
+        let pipeline = match self.forge.set_status(&NewStatus { commit, subject, says, occasion, unfinished_in }).await
+        {
             // It counts as told, or it would be sent for ever.
             Err(error @ ForgeError::Rejected(_)) => {
                 tracing::warn!(repository = %self.repository, commit = commit.short(), %error, "status rejected");
+                None
             }
             result => result?,
-        }
+        };
+        let pipeline = pipeline.or(unfinished_in);
         let count = earlier.map_or(0, |earlier| earlier.count).saturating_add(1);
-        self.remember(&series, &key, &PostedStatus { phase: verdict.phase, fingerprint, count });
-        tracing::debug!(commit = commit.short(), subject, description = verdict.description, "status set");
+        self.remember(&series, &key, &PostedStatus { phase: says.phase, fingerprint, count, pipeline });
+        tracing::debug!(commit = commit.short(), subject, description = says.description, "status set");
         Ok(())
     }
 
@@ -64,7 +83,7 @@ impl PostedToForge {
     /// The commits whose status is neither a success nor a failure.
     pub fn unfinished(&self, subject: &str) -> Vec<CommitId> {
         let posted = self.services.store.posts::<PostedStatus>(&self.statuses_of(subject)).unwrap_or_default();
-        let open = posted.into_iter().filter(|(_, posted)| matches!(posted.phase, Phase::Pending | Phase::Waiting));
+        let open = posted.into_iter().filter(|(_, posted)| posted.is_unfinished());
         open.filter_map(|(commit, _)| commit.parse().ok()).collect()
     }
 

@@ -8,7 +8,7 @@ use futures_util::FutureExt;
 use tokio::time::timeout;
 
 use super::PostedToForge;
-use crate::adapters::forge::{ForgeError, PullRequest};
+use crate::adapters::forge::{ForgeError, Occasion, PullRequest};
 use crate::adapters::git::{GitError, Merge, PullCache};
 use crate::model::names::ConfigName;
 use crate::policy::messages::{Finding, comment};
@@ -86,7 +86,11 @@ impl Review<'_> {
         // The statuses are of use even where the comment cannot be made, as on a locked pull request.
         let commented = self.posted.comment(*number, &comment(head, findings)).await;
         for (target, finding) in findings.iter().filter(|_| self.posted.forge.settings.statuses()) {
-            match self.posted.status(head, &format!("plan/{target}"), &finding.verdict()).await {
+            match self
+                .posted
+                .status(head, &format!("plan/{target}"), &finding.verdict(), Occasion::PullRequest(self.pull))
+                .await
+            {
                 // GitLab knows only the commits of the repository's own branches.
                 Err(ForgeError::NotFound(_)) if *is_from_fork => {}
                 result => result?,

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use super::{PostedToForge, first_retry};
-use crate::adapters::forge::ForgeError;
+use crate::adapters::forge::{ForgeError, Occasion};
+use crate::daemon::ticker::sleep_until;
 use crate::model::names::{CommitId, ConfigName};
 use crate::policy::gates::{Reason, backoff};
 use crate::policy::messages::{CommitStatus, Phase};
@@ -17,12 +18,22 @@ pub struct Statuses {
     posted: PostedToForge,
     targets: Vec<Arc<ResolvedTarget>>,
     /// Saves asking the store at each change of the board, and holds while the disk is full.
-    said: BTreeMap<ConfigName, (CommitId, CommitStatus)>,
+    said: BTreeMap<ConfigName, News>,
+    refused: BTreeMap<ConfigName, Refused>,
+}
+
+type News = (CommitId, CommitStatus);
+
+/// A right may be lacking on one branch alone, so a refusal holds no other target up.
+struct Refused {
+    news: News,
+    error: ForgeError,
+    retry_at: Instant,
 }
 
 impl Statuses {
     pub fn new(posted: PostedToForge, targets: Vec<Arc<ResolvedTarget>>) -> Self {
-        Self { posted, targets, said: BTreeMap::new() }
+        Self { posted, targets, said: BTreeMap::new(), refused: BTreeMap::new() }
     }
 
     pub async fn run(mut self) {
@@ -31,10 +42,12 @@ impl Statuses {
             if let Err(error) = self.round().await {
                 failures += 1;
                 sleep(backoff(first_retry(&self.targets), failures).max(error.pause())).await;
-            } else if registry.changed().await.is_ok() {
-                failures = 0;
-            } else {
-                return;
+                continue;
+            }
+            failures = 0;
+            tokio::select! {
+            changed = registry.changed() => if changed.is_err() { return },
+            () = sleep_until(self.refused.values().map(|refused| refused.retry_at).min()) => {}
             }
         }
     }
@@ -42,13 +55,27 @@ impl Statuses {
     /// One target's trouble does not keep the others from their turn.
     pub async fn round(&mut self) -> Result<(), ForgeError> {
         let mut result = Ok(());
-        for name in self.targets.iter().map(|target| &target.identity.name) {
+        let mut refused = std::mem::take(&mut self.refused);
+        for target in &self.targets {
+            let name = &target.identity.name;
             let Some(status) = self.posted.services.registry.get(name) else { continue };
             let Some(news) = CommitStatus::of_target(&status).filter(|now| self.said.get(name) != Some(now)) else {
                 continue;
             };
-            match self.tell(&status, &news.0, &news.1).await {
+            let earlier = refused.remove(name);
+            if earlier.as_ref().is_some_and(|earlier| earlier.news == news && Instant::now() < earlier.retry_at) {
+                self.refused.extend(earlier.map(|earlier| (name.clone(), earlier)));
+                continue;
+            }
+            match self.tell(&status, &news, Occasion::Target(&target.config.reference())).await {
                 Ok(()) => drop(self.said.insert(name.clone(), news)),
+                Err(error) if error.is_refusal() => {
+                    if earlier.is_none_or(|earlier| earlier.error != error) {
+                        tracing::warn!(target = %name, %error, "could not set a commit's status");
+                    }
+                    self.refused
+                        .insert(name.clone(), Refused { news, retry_at: Instant::now() + error.pause(), error });
+                }
                 Err(error) => {
                     tracing::warn!(target = %name, %error, "could not set a commit's status");
                     result = Err(error);
@@ -58,7 +85,7 @@ impl Statuses {
         result
     }
 
-    async fn tell(&self, status: &Status, commit: &CommitId, verdict: &CommitStatus) -> Result<(), ForgeError> {
+    async fn tell(&self, status: &Status, (commit, verdict): &News, occasion: Occasion<'_>) -> Result<(), ForgeError> {
         let (posted, target) = (&self.posted, &*status.identity.name);
         if verdict.phase != Phase::Success {
             // What happens to the server later is not the commit's doing, unless the commit is taken off it.
@@ -66,12 +93,12 @@ impl Statuses {
             if posted.phase(commit, target) == Some(Phase::Success) && !is_pinned {
                 return Ok(());
             }
-            return posted.status(commit, target, verdict).await;
+            return posted.status(commit, target, verdict, occasion).await;
         }
-        posted.status(commit, target, verdict).await?;
+        posted.status(commit, target, verdict, occasion).await?;
         let superseded = Phase::Superseded.because(format!("Superseded by {}, which is live", commit.short()));
         for earlier in posted.unfinished(target).iter().filter(|earlier| *earlier != commit) {
-            match posted.status(earlier, target, &superseded).await {
+            match posted.status(earlier, target, &superseded, occasion).await {
                 // A rewrite has taken it away.
                 Err(ForgeError::NotFound(_)) => {}
                 result => result?,

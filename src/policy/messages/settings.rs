@@ -80,6 +80,13 @@ impl ForgeSettings {
         if let Some(api) = &self.api {
             return Ok((api.clone(), project.to_owned()));
         }
+        let host = host.to_ascii_lowercase();
+        // These serve ssh on port 443, and nothing else.
+        let host = match &*host {
+            "ssh.github.com" => "github.com",
+            "altssh.gitlab.com" => "gitlab.com",
+            other => other,
+        };
         // The port of ssh says nothing of the web server's.
         let origin = match (repository.transport(), url.port) {
             (Transport::Http, port) => format!("http://{host}:{}", port.unwrap_or(80)),
@@ -145,6 +152,9 @@ mod tests {
     fn the_api_follows_from_the_url() {
         for (kind, url, expected) in [
             ("github", "git@github.com:acme/infra.git", "https://api.github.com/ acme/infra"),
+            ("github", "ssh://git@ssh.github.com:443/acme/infra.git", "https://api.github.com/ acme/infra"),
+            ("github", "git@GitHub.com:acme/infra.git", "https://api.github.com/ acme/infra"),
+            ("gitlab", "ssh://git@altssh.gitlab.com:443/acme/infra.git", "https://gitlab.com/api/v4 acme/infra"),
             ("github", "https://git.test/acme/infra", "https://git.test/api/v3 acme/infra"),
             ("gitlab", "ssh://git@git.test:2222/a/b/c.git", "https://git.test/api/v4 a/b/c"),
             ("forgejo", "https://git.test:3000/acme/infra.git/", "https://git.test:3000/api/v1 acme/infra"),

@@ -1,5 +1,9 @@
 //! Secrets from systemd, Vault and sops.
 
+mod login;
+mod sops;
+mod stand_in;
+
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
@@ -105,10 +109,7 @@ fn a_secret_in_vault_is_granted_rotated_and_outlasts_an_outage() {
     let configuration = fs::read_to_string(site.path("config.yaml")).unwrap();
     site.write("config.yaml", &configuration.replace("{from_file: token}", &from_vault("agent", "token")));
     let login = "approle: {role_id: {from_file: role}, secret_id: {from_file: secret}}";
-    add_to_configuration(
-        &site,
-        &format!("vault: {{url: '{}', ca_file: '{}', {login}}}\n", vault.url, vault.ca_file().display()),
-    );
+    add_to_configuration(&site, &vault.section(login));
     let first = site.repository.commit(&greeting(&from_vault("shop/web", "greeting")));
     let agent = site.start();
     agent.await_live(&first);
@@ -141,14 +142,7 @@ fn a_vault_token_is_renewed_while_nothing_is_read() {
     site.write("vault-token", &token);
     site.repository.commit("");
     site.configure("");
-    add_to_configuration(
-        &site,
-        &format!(
-            "vault: {{url: '{}', ca_file: '{}', token: {{from_file: vault-token}}}}\n",
-            vault.url,
-            vault.ca_file().display()
-        ),
-    );
+    add_to_configuration(&site, &vault.section("token: {from_file: vault-token}"));
     let _agent = site.start();
     let age_at_renewal = || {
         let found: Value = serde_json::from_str(&vault.run(&format!("token lookup -format=json {token}"))).unwrap();

@@ -1,6 +1,6 @@
 //! A real Vault on loopback, over https with a private authority.
 
-use std::fs;
+use std::fs::{self, File};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
@@ -25,7 +25,11 @@ impl Vault {
     pub fn start() -> Self {
         let (folder, address) = (tempfile::tempdir().unwrap(), format!("127.0.0.1:{}", free_port()));
         let mut server = Command::new("vault");
-        server.env("PATH", path()).env("HOME", folder.path()).stdout(Stdio::null()).stderr(Stdio::null());
+        server
+            .env("PATH", path())
+            .env("HOME", folder.path())
+            .stdout(File::create(folder.path().join("output")).unwrap())
+            .stderr(Stdio::null());
         server.args(["server", "-dev-tls", "-dev-no-store-token", "-dev-root-token-id", ROOT_TOKEN]);
         server.args(["-dev-listen-address", &address, "-dev-tls-cert-dir"]).arg(folder.path());
         let vault = Self { child: server.spawn().unwrap(), folder, url: format!("https://{address}") };
@@ -35,6 +39,11 @@ impl Vault {
 
     pub fn ca_file(&self) -> PathBuf {
         self.folder.path().join("vault-ca.pem")
+    }
+
+    /// For the agent's configuration.
+    pub fn section(&self, login: &str) -> String {
+        format!("vault: {{url: '{}', ca_file: '{}', {login}}}\n", self.url, self.ca_file().display())
     }
 
     fn command(&self, line: &str) -> Command {

@@ -2,6 +2,7 @@
 
 mod api;
 mod git;
+mod gitlab;
 
 use std::sync::{Arc, Mutex, MutexGuard};
 

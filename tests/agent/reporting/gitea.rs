@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use super::HOSTILE;
 use crate::rig::*;
+use crate::shipping::doctor::{assert_finds, doctor};
 
 /// As the owner of acme/infra has it. The agent is another user, with no more scopes than the manual names.
 struct Gitea {
@@ -146,4 +147,42 @@ fn a_pull_request_is_planned_merged_and_turns_green() {
     assert_eq!(server.visit("hello.test"), (200, "merged".into()));
     assert_eq!(gitea.call("GET", "/issues/2/comments", Value::Null), json!([]));
     assert!(agent.events("status rejected").is_empty(), "{}", agent.log());
+}
+
+#[test]
+#[ignore = "run by tests/real"]
+fn doctor_finds_each_scope_that_a_token_lacks_and_makes_nothing() {
+    let server = Server::simulated();
+    let mut site = Site::new(&server);
+    let gitea = Gitea::up(&site);
+    site.source = format!(
+        "url: '{}/acme/infra.git', token: {{from_file: scoped}}, ca_file: gitea/ca.pem, forge: {{kind: gitea}}",
+        gitea.url
+    );
+    site.configure("");
+    site.write("scoped", &gitea.token);
+    // An empty repository has no list of pull requests.
+    assert_finds(&doctor(&site, ""), "ok forge", "takes the token");
+    site.repository.commit(&greeting("hi"));
+    gitea.push(&site, "main");
+    until(|| gitea.call("GET", "", Value::Null)["empty"].take(), |empty| *empty == false);
+    for (scopes, wanted, text) in [
+        ("write:repository write:issue read:user", "ok forge", "takes the token"),
+        ("read:repository write:issue read:user", "failed forge", "required=[write:repository]"),
+        ("write:repository read:issue read:user", "failed forge", "required=[write:issue]"),
+        ("write:repository write:issue", "failed forge", "required=[read:user]"),
+    ] {
+        let request =
+            gitea.client.post(format!("{}/api/v1/users/acme/tokens", gitea.url)).basic_auth("acme", Some(&gitea.token));
+        let made =
+            request.json(&json!({ "name": scopes, "scopes": Vec::from_iter(scopes.split(' ')) })).send().unwrap();
+        site.write("scoped", made.error_for_status().unwrap().json::<Value>().unwrap()["sha1"].as_str().unwrap());
+        assert_finds(&doctor(&site, ""), wanted, text);
+    }
+    assert_eq!(gitea.call("GET", "/issues/comments", Value::Null), json!([]));
+    assert_eq!(gitea.call("GET", "/commits/main/statuses", Value::Null), json!([]));
+
+    site.write("scoped", &gitea.token);
+    gitea.call("PATCH", "", json!({ "has_pull_requests": false }));
+    assert_finds(&doctor(&site, ""), "failed forge", "set `plans: false`");
 }

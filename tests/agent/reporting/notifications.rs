@@ -115,7 +115,9 @@ fn each_kind_gets_its_format_and_hostile_text_stays_text() {
         assert!(block.contains("everyone") && !block.contains("@e") && block.ends_with(" more\n"), "{block}");
         assert!(command.starts_with("\n`noust-agent approve main "), "{command}");
     }
-    assert!(!slack.text().contains('<'), "{}", slack.text());
+    // Mattermost shows an escape in code as it is.
+    assert!(!slack.text().contains(['<', '&']) && slack.text().contains("‹!channel>"), "{}", slack.text());
+    assert_eq!(discord.uri.query(), Some("wait=true"));
     assert!(discord.json()["content"].as_str().unwrap().chars().count() <= 2000);
     assert_has(&discord.json(), json!({ "allowed_mentions": { "parse": [] } }));
 

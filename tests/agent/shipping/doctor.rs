@@ -11,7 +11,7 @@ on_both!(it_says_what_each_token_can_and_cannot_do);
 
 /// The checks, which fail as the exit code says, each with a remedy if it needs one.
 #[track_caller]
-fn doctor(site: &Site, flags: &str) -> Vec<Value> {
+pub fn doctor(site: &Site, flags: &str) -> Vec<Value> {
     let output = site.run(&format!("doctor --json {flags}"));
     let checks = output.json()["checks"].as_array().unwrap().clone();
     for check in &checks {
@@ -25,7 +25,7 @@ fn doctor(site: &Site, flags: &str) -> Vec<Value> {
 
 /// `wanted` is a status and a check, such as `failed token`.
 #[track_caller]
-fn assert_finds(checks: &[Value], wanted: &str, text: &str) {
+pub fn assert_finds(checks: &[Value], wanted: &str, text: &str) {
     let (status, area) = wanted.split_once(' ').unwrap();
     let fits =
         |check: &Value| has(check, &json!({ "status": status, "check": area })) && check.to_string().contains(text);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::{DateTime, Utc};
 
 use super::report::{Area, Finding, Report};
 use super::server::remedy_for;
@@ -10,9 +10,6 @@ use crate::adapters::noust::Api;
 use crate::model::names::Site;
 use crate::plan::{Observation, Query};
 use crate::reconcile::observe;
-
-/// As the alert `NoustTokenExpiring`.
-const EXPIRY_WARNING: TimeDelta = TimeDelta::days(14);
 
 /// Not permissions to Noust, but held or lacked like them.
 const SUDO: &str = "sudo mode";
@@ -47,12 +44,7 @@ pub async fn examine(api: &Api, applies: bool, subject: &str, report: &mut Repor
     };
     report.add(Area::Token, subject, rights.judge(applies));
     if let Some(end) = rights.expires_at {
-        let message = format!("it expires at {}", end.format("%Y-%m-%d %H:%M UTC"));
-        let finding = match end - Utc::now() < EXPIRY_WARNING {
-            true => Finding::warning(message, "replace it with a new one before then"),
-            false => Finding::ok(message),
-        };
-        report.add(Area::Token, subject, finding);
+        report.add(Area::Token, subject, Finding::expiry(end));
     }
 }
 

@@ -1,17 +1,37 @@
-//! Whether each forge takes its token.
+//! Whether each forge takes its token, and for how long.
 
 use super::report::{Area, Finding, Report};
-use crate::adapters::forge::ForgeError;
+use crate::adapters::forge::{Access, ForgeError};
 use crate::daemon::ResolvedConfig;
+use crate::policy::messages::ForgeKind;
 
 pub async fn examine_all(resolved: &ResolvedConfig, report: &mut Report) {
     for (name, forge) in &resolved.reporting.forges {
-        let finding = match forge.check().await {
-            Ok(()) => Finding::ok(format!("{} takes the token, as far as reading can tell", forge.settings.kind)),
-            Err(error) => Finding::failed(&error, remedy_for(&error)),
+        let targets = resolved.targets.values().filter(|target| target.identity.repository == *name);
+        let mut references = Vec::new();
+        for reference in targets.map(|target| target.config.reference()) {
+            if !references.contains(&reference) {
+                references.push(reference);
+            }
+        }
+        let findings = match forge.check(&references).await {
+            Ok(access) => judge(forge.settings.kind, &access),
+            Err(error) => vec![Finding::failed(&error, remedy_for(&error))],
         };
-        report.add(Area::Forge, name, finding);
+        findings.into_iter().for_each(|finding| report.add(Area::Forge, name, finding));
     }
+}
+
+fn judge(kind: ForgeKind, access: &Access) -> Vec<Finding> {
+    let mut findings = vec![Finding::ok(format!("{kind} takes the token, as far as can be told without a change"))];
+    findings.extend(access.expires_at.map(Finding::expiry));
+    if access.plan_passes_for_pipeline {
+        findings.push(Finding::warning(
+            "the project has \"Pipelines must succeed\", which a plan's status satisfies alone while no other job exists",
+            "have CI run a job for every merge request, or set `statuses: false`",
+        ));
+    }
+    findings
 }
 
 fn remedy_for(error: &ForgeError) -> &'static str {
@@ -21,7 +41,11 @@ fn remedy_for(error: &ForgeError) -> &'static str {
         }
         ForgeError::Limited(_) => "run this again after that",
         ForgeError::Unreachable(_) => "check `forge.api`, the network, and the repository's `proxy` and `ca_file`",
-        ForgeError::NotFound(_) | ForgeError::Moved | ForgeError::Rejected(_) | ForgeError::Garbled(_) => {
+        ForgeError::NotFound(_)
+        | ForgeError::Moved
+        | ForgeError::NoPullRequests
+        | ForgeError::Rejected(_)
+        | ForgeError::Garbled(_) => {
             "correct the repository's `forge`, or remove it to do without comments and statuses"
         }
     }

@@ -1,9 +1,10 @@
 //! The one thing that `doctor` remembers. People run it again and again, and five refusals lock their host out.
 
 use std::path::PathBuf;
-use std::{env, fs, io};
+use std::{fs, io};
 
 use crate::adapters::noust::Endpoint;
+use crate::adapters::secret_stores::cache_folder;
 use crate::model::secret::HashKey;
 
 pub fn is_noted(endpoint: &Endpoint) -> bool {
@@ -23,9 +24,6 @@ pub fn forget(endpoint: &Endpoint) {
 
 /// An empty file, whose name tells nothing to someone without the token.
 fn note_of(endpoint: &Endpoint) -> io::Result<PathBuf> {
-    let given = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let of_user = || given("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
-    let cache = given("CACHE_DIRECTORY").or_else(|| Some(of_user()?.join("noust-agent")));
     let name = HashKey::derive(&endpoint.token, "refusals").start().add(&endpoint.url.to_string()).hex();
-    Ok(cache.ok_or_else(|| io::Error::other("this user has no home folder"))?.join(format!("refused-{name}")))
+    Ok(cache_folder().ok_or_else(|| io::Error::other("this user has no home folder"))?.join(format!("refused-{name}")))
 }

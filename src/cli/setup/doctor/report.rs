@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use chrono::{DateTime, TimeDelta, Utc};
 use serde::Serialize;
 use serde_json::json;
 
@@ -10,11 +11,15 @@ use crate::cli::{Error, Exit};
 use crate::documents::yaml::keywords;
 use crate::model::secret::printable;
 
+/// As the alert `NoustTokenExpiring`.
+const EXPIRY_WARNING: TimeDelta = TimeDelta::days(14);
+
 keywords! {
     pub enum Area {
         Configuration = "configuration",
         State = "state",
         Credentials = "credentials",
+        SecretStore = "secret_store",
         Repository = "repository",
         Forge = "forge",
         Server = "server",
@@ -59,6 +64,15 @@ impl Finding {
 
     pub fn failed(message: impl Display, remedy: &str) -> Self {
         Self::new(CheckResult::Failed, message, Some(remedy))
+    }
+
+    /// Of a token.
+    pub fn expiry(end: DateTime<Utc>) -> Self {
+        let message = format!("it expires at {}", end.format("%Y-%m-%d %H:%M UTC"));
+        match end - Utc::now() < EXPIRY_WARNING {
+            true => Self::warning(message, "replace it with a new one before then"),
+            false => Self::ok(message),
+        }
     }
 
     fn new(status: CheckResult, message: impl Display, remedy: Option<&str>) -> Self {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use axum::response::Response;
 
+use super::gitlab::GitLab;
 use super::{Kind, TOKEN};
 use crate::reporting::listener::{Request, reply, with_headers};
 use crate::rig::*;
@@ -26,6 +27,13 @@ pub struct State {
     pub is_down: bool,
     /// The next new comment is kept, and answered with an error.
     pub loses_a_reply: bool,
+    /// Each list starts with a `null` and with an entry of another form.
+    pub lists_junk: bool,
+    /// The day on which the token expires.
+    pub expires: Option<&'static str>,
+    /// The token may do less than its account.
+    pub is_read_only: bool,
+    pub gitlab: GitLab,
 }
 
 #[derive(Default)]
@@ -53,6 +61,9 @@ impl State {
             return refusal(401, &format!("Bad credentials: {}", request.header("authorization")));
         }
         self.writes += usize::from(request.method != "GET");
+        if self.is_read_only && request.method != "GET" {
+            return refusal(403, "Resource not accessible by personal access token");
+        }
         let (root, project) = match kind {
             Kind::GitHub => ("/api/v3", "/repos/acme/infra"),
             Kind::GitLab => ("/api/v4", "/projects/acme%2Finfra"),
@@ -62,10 +73,23 @@ impl State {
         let words: Vec<_> = match route.strip_prefix(project) {
             Some(rest) => rest.split('/').skip(1).collect(),
             None if route == "/user" => return reply(200, json!({ "id": AGENT })),
+            None if route == "/personal_access_tokens/self" => {
+                let scope = if self.is_read_only { "read_api" } else { "api" };
+                return reply(200, json!({ "scopes": [scope], "expires_at": self.expires }));
+            }
             None => return refusal(404, "Not Found"),
         };
         match (request.method.as_str(), words.as_slice(), kind == Kind::GitLab) {
-            ("GET", [], _) => reply(200, json!({ "default_branch": "main" })),
+            ("GET", [], true) => reply(200, self.gitlab.project()),
+            ("GET", [], false) => {
+                let expiry = self.expires.filter(|_| kind == Kind::GitHub).map(|day| format!("{day} 00:00:00 UTC"));
+                let headers =
+                    Vec::from_iter(expiry.as_deref().map(|at| ("github-authentication-token-expiration", at)));
+                with_headers(reply(200, json!({ "default_branch": "main" })), &headers)
+            }
+            ("GET", ["repository", "branches", name], true) => reply(200, self.gitlab.branch(name)),
+            ("GET", ["merge_requests", number, "pipelines"], true) => reply(200, self.gitlab.pipelines_of(number)),
+            ("POST", _, _) if !request.json().is_object() => refusal(422, "Invalid request"),
             ("GET", ["pulls"], false) if request.query("state") == Some("open") => self.list_pulls(kind, request),
             ("GET", ["merge_requests"], true) if request.query("state") == Some("opened") => {
                 self.list_pulls(kind, request)
@@ -87,13 +111,13 @@ impl State {
         let describe = |(number, pull): (&u64, &Pull)| {
             let (branch, source) = (pull.branch.unwrap_or("main"), if pull.is_fork { 2 } else { 1 });
             if kind == Kind::GitLab {
-                json!({ "iid": number, "sha": pull.head, "target_branch": branch, "source_project_id": source, "target_project_id": 1 })
+                json!({ "iid": number, "sha": pull.head, "source_branch": "topic", "target_branch": branch, "source_project_id": source, "target_project_id": 1 })
             } else {
                 let head = json!({ "ref": "topic", "sha": pull.head, "repo": { "id": source } });
                 json!({ "number": number, "head": head, "base": { "ref": branch, "repo": { "id": 1 } } })
             }
         };
-        page(kind, self.pulls.iter().rev().map(describe).collect(), request)
+        page(kind, self.junk().chain(self.pulls.iter().rev().map(describe)).collect(), request)
     }
 
     fn list_comments(&self, kind: Kind, pull: u64, request: &Request) -> Response {
@@ -101,8 +125,13 @@ impl State {
         let of_pull = self.comments.iter().enumerate().filter(|(_, comment)| comment.pull == pull);
         let all =
             of_pull.map(|(id, comment)| json!({ "id": id, "body": comment.body, author: { "id": comment.author } }));
+        let all = self.junk().chain(all);
         // Gitea does not page these.
         if kind == Kind::Gitea { reply(200, all.collect()) } else { page(kind, all.collect(), request) }
+    }
+
+    fn junk(&self) -> impl Iterator<Item = Value> {
+        [Value::Null, json!({ "number": 9, "head": null })].into_iter().filter(|_| self.lists_junk)
     }
 
     fn comment(&mut self, pull: u64, request: &Request) -> Response {
@@ -133,6 +162,10 @@ impl State {
         if !states.contains(&&*state) || description.chars().count() > 140 || description.contains('😀') {
             return refusal(422, "Validation Failed");
         }
+        let pipeline = match (kind == Kind::GitLab).then(|| self.gitlab.place(commit, status)).transpose() {
+            Ok(pipeline) => pipeline,
+            Err(code) => return refusal(code, "Refused"),
+        };
         let earlier = self.statuses.entry((commit.to_owned(), context)).or_default();
         let was = earlier.last().and_then(|last| last.split(':').next());
         if kind == Kind::GitLab
@@ -141,7 +174,7 @@ impl State {
             return refusal(400, "Cannot transition status via :enqueue from :pending");
         }
         earlier.push(format!("{state}: {description}"));
-        reply(201, json!({}))
+        reply(201, json!({ "pipeline_id": pipeline }))
     }
 }
 
