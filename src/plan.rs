@@ -13,6 +13,7 @@ mod kind;
 mod liveness;
 mod note;
 mod observation;
+mod outages;
 mod outputs;
 mod packing;
 mod planner;

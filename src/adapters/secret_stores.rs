@@ -48,11 +48,12 @@ pub trait SecretAccess: Sync {
 
 /// Every secret, or else all that fail. It blocks.
 pub fn resolve(manifest: &Manifest, access: &impl SecretAccess) -> Result<Values, Faults> {
-    require_all(manifest, resolve_available(manifest, access, Instant::now())?)
+    let values = resolve_available(manifest, access, Instant::now())?;
+    require_all(manifest, &values).map(|()| values)
 }
 
-pub fn require_all(manifest: &Manifest, values: Values) -> Result<Values, Faults> {
-    Faults::check(outages(manifest, &values).collect()).map(|()| values)
+pub fn require_all(manifest: &Manifest, values: &Values) -> Result<(), Faults> {
+    Faults::check(outages(manifest, values).collect())
 }
 
 /// As [`resolve`], but a store that is unavailable is no fault: the values say what it leaves unknown.

@@ -182,6 +182,9 @@ impl<'a> Planner<'a> {
             Some(None)
         } else if std::ptr::eq(user, provider) || self.is_planned(Kind::AppCreate, &resource) {
             Some(Some(StepId::of(Kind::AppCreate, resource)))
+        } else if self.awaits_store(&resource) {
+            self.note(NoteKind::Unread, user.resource(), format_args!("waits for {resource} to be created"));
+            None
         } else {
             self.lacks(user, output, &resource, "does not exist")
         }

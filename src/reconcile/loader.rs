@@ -56,9 +56,8 @@ impl<'a> Loader<'a> {
     }
 
     fn resolve(&self, manifest: &Manifest) -> Result<Values, Problem> {
-        let values = secret_stores::resolve_available(manifest, self, self.asked_at);
-        let complete = values.and_then(|values| secret_stores::require_all(manifest, values));
-        complete.map_err(|faults| ProblemKind::Secret.because(faults))
+        secret_stores::resolve_available(manifest, self, self.asked_at)
+            .map_err(|faults| ProblemKind::Secret.because(faults))
     }
 }
 

@@ -29,7 +29,10 @@ impl<'a> Planner<'a> {
             let (target, field) = (&*wanted.name, format!("files.{}", wanted.name));
             let found = mounts.files.get(target);
             let is_left_alone = subject.found.is_some() && self.is_ignored(&subject.resource, &field);
-            if is_left_alone || !self.can_hold(subject, &mounts, target) {
+            if is_left_alone
+                || !self.can_hold(subject, &mounts, target)
+                || self.lacks_secret(subject, &field, &wanted.content)
+            {
                 continue;
             }
             let resolved = self.desired.values.exact(&wanted.content).cloned();

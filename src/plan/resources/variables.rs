@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::application::Subject;
 use crate::documents::manifest::{Input, ServerReference, Source, Template, is_reserved, server_references};
-use crate::documents::yaml::Located;
+
 use crate::model::names::{FieldPath, Place, ResourceId, VariableName};
 use crate::model::secret::Secret;
 use crate::plan::change::Value;
@@ -20,7 +20,7 @@ type Wanted = BTreeMap<VariableName, Filled>;
 impl<'a> Planner<'a> {
     pub fn variables_of_existing(&mut self, subject: &Subject<'a>, place: &Place) {
         let Subject { site, resource, .. } = subject;
-        let wanted = self.wanted_variables(subject);
+        let (wanted, unknown) = self.wanted_variables(subject);
         if wanted.is_empty() {
             return;
         }
@@ -36,6 +36,8 @@ impl<'a> Planner<'a> {
             Reading::NotYet => return,
         };
         let mut unverified: Vec<_> = masked.keys().filter(|_| differing.is_none()).map(|name| &**name).collect();
+        // A setting and the new secret that it needs must not be parted by a restart.
+        let (awaited, mut waiting) = (unknown.into_iter().find(|name| !found.contains_key(&***name)), Vec::new());
         let (mut comparison, mut set, mut is_a_guess) = (subject.compare(), Wanted::new(), false);
         for (name, filled) in &wanted {
             let current = found.get(&**name).map(readable);
@@ -55,10 +57,21 @@ impl<'a> Planner<'a> {
                 }
                 (Some(None), None) => continue,
             };
+            if awaited.is_some() && !fulfilled && !self.was_settled(resource, &field(name), &filled.value()) {
+                waiting.extend((!self.is_ignored(resource, &field(name))).then_some(&**name));
+                continue;
+            }
             let old = current.map_or(Value::Unset, |current| Value::Hidden(current.cloned()));
             if self.manage(&mut comparison, &field(name), old, filled.value(), fulfilled) {
                 set.insert(name.clone(), filled.clone());
             }
+        }
+        if let Some(awaited) = awaited.filter(|_| !waiting.is_empty()) {
+            self.note(
+                NoteKind::Unread,
+                resource,
+                format_args!("will set {} together with {awaited}", waiting.join(", ")),
+            );
         }
         if !unverified.is_empty() {
             let message = format!("the token may not compare the secret {}", unverified.join(", "));
@@ -74,7 +87,8 @@ impl<'a> Planner<'a> {
             .then(|| self.facts.databases(site, &subject.wanted.domain).known())
             .flatten();
         let is_linked = |name: &str| links.into_iter().flatten().any(|link| link.owns(name));
-        let is_ours = |name: &str| wanted.contains_key(name) || is_linked(name) || self.sets_elsewhere(subject, name);
+        let is_named = |name: &str| subject.wanted.env.contains_key(name) && !is_reserved(name);
+        let is_ours = |name: &str| is_named(name) || is_linked(name) || self.sets_elsewhere(subject, name);
         let others: Vec<_> = found.keys().filter(|name| !is_ours(name)).collect();
         self.note_unmanaged_parts(subject, "variables", others.into_iter());
     }
@@ -87,7 +101,7 @@ impl<'a> Planner<'a> {
         place: &Place,
         r#type: Option<&str>,
     ) -> Variables {
-        let wanted = self.wanted_variables(subject);
+        let (wanted, _) = self.wanted_variables(subject);
         let Some(after) = self.references_resolve(subject, place, &texts(&wanted)) else { return Variables::new() };
         let (mut follower, mut carried, mut later) = (subject.compare(), Variables::new(), Wanted::new());
         for (name, filled) in wanted {
@@ -142,13 +156,16 @@ impl<'a> Planner<'a> {
         self.change(comparison, Write::Variables(texts(variables), secrets.collect()), after)
     }
 
-    /// Without `NODE_ENV: production`, which the server sets itself.
-    fn wanted_variables(&mut self, subject: &Subject<'a>) -> Wanted {
-        let inputs = subject.wanted.env.iter().filter(|(name, _)| !is_reserved(name));
-        let fill = |(name, input): (&VariableName, &Located<Input>)| {
-            Some((name.clone(), self.fill(subject.wanted, input, self.desired.values.of(input))?))
-        };
-        inputs.filter_map(fill).collect()
+    /// Those that are known, and those whose store is unavailable. Without `NODE_ENV`, which the server sets itself.
+    fn wanted_variables(&mut self, subject: &Subject<'a>) -> (Wanted, Vec<&'a VariableName>) {
+        let (mut wanted, mut unknown) = (Wanted::new(), Vec::new());
+        for (name, input) in subject.wanted.env.iter().filter(|(name, _)| !is_reserved(name)) {
+            match self.fill(subject.wanted, input, self.desired.values.of(input)) {
+                Some(filled) => drop(wanted.insert(name.clone(), filled)),
+                None => unknown.extend(self.lacks_secret(subject, &field(name), input).then_some(name)),
+            }
+        }
+        (wanted, unknown)
     }
 
     /// A refusal would be audited too, so the server is asked only if it would answer.
@@ -178,6 +195,14 @@ impl<'a> Planner<'a> {
             for reference in server_references(value.expose()).filter(|reference| !reference.escaped) {
                 after.push(subject.step(Kind::AppMove));
                 if let Some(resource) = self.peer_to_create(subject, &reference) {
+                    if self.awaits_store(&resource) {
+                        self.note(
+                            NoteKind::Unread,
+                            &subject.resource,
+                            format_args!("{name} waits for {resource} to be created"),
+                        );
+                        resolves = false;
+                    }
                     after.push(StepId::of(Kind::AppCreate, resource));
                 } else if let Some(lacking) = self.unresolved(subject, place, &reference) {
                     self.block(&subject.resource, format_args!("{name} refers to {lacking} that does not exist: create it in Noust, or correct the reference"));

@@ -41,7 +41,9 @@ impl Reconciler {
             inputs.add(value.expose());
         }
         self.loaded = Some(version);
-        if self.record.inputs != inputs.hex() {
+        // An outage of a secret store is no rotation.
+        let is_same_version = self.record.planned.as_ref() == Some(commit) && desired.values.complete().is_none();
+        if self.record.inputs != inputs.hex() && !is_same_version {
             self.record.inputs = inputs.hex();
             self.record.start_afresh(chrono::Utc::now());
             // Their failure would be held against inputs that they never had.

@@ -1,6 +1,7 @@
 //! Secrets from systemd, Vault and sops.
 
 mod login;
+mod outage;
 mod sops;
 mod stand_in;
 

@@ -9,6 +9,7 @@ use super::report::{Area, Finding, Report};
 use super::repository::Revision;
 use super::server::remedy_for;
 use crate::adapters::noust::Api;
+use crate::adapters::secret_stores;
 use crate::cli::console::counted;
 use crate::model::names::CommitId;
 use crate::plan::{Desired, NoteKind, PlanView};
@@ -66,8 +67,15 @@ async fn load(target: &Arc<ResolvedTarget>, commit: Option<CommitId>, report: &m
         secrets => secrets,
     };
     report.add(Area::Manifest, name, Finding::ok(format!("{} is valid", target.config.path())));
-    let finding = match &secrets {
-        Ok(desired) => Finding::ok(format!("{} resolved", counted(desired.values.0.len(), "secret"))),
+    let finding = match secrets
+        .as_ref()
+        .map(|desired| (desired, secret_stores::require_all(&desired.manifest, &desired.values)))
+    {
+        Ok((desired, Ok(()))) => Finding::ok(format!("{} resolved", counted(desired.values.0.len(), "secret"))),
+        Ok((_, Err(faults))) => {
+            report.add(Area::Secrets, name, Finding::failed(faults, "bring the store back, or correct its address"));
+            return None;
+        }
         Err(problem) => Finding::failed(&problem.message, "provide each, and grant it in the target's `secrets`"),
     };
     report.add(Area::Secrets, name, finding);
