@@ -1,6 +1,6 @@
 //! What merging a pull request would change. Its files are a stranger's: no secret is resolved, and nothing is sent.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use crate::adapters::noust::{Api, ApiError};
 use crate::adapters::sandbox::Sandbox;
 use crate::documents::compose::{self, Choices, Files};
 use crate::documents::manifest::{Input, Values};
-use crate::documents::yaml;
+use crate::documents::{stand_in, yaml};
 use crate::model::diagnostic::Faults;
 use crate::plan::preview::Version;
 use crate::plan::{Desired, PlanView, preview};
@@ -58,14 +58,23 @@ pub async fn preview(
 
 fn version(files: &dyn Files, path: &str, choices: &Choices) -> Result<Version, Faults> {
     const MOST_FILES_COMPARED: usize = 1000;
-    let composed = compose::from_repository(files, path, choices, &Sandbox::default())?;
+    let mut composed = compose::from_repository(files, path, choices, &Sandbox::default())?;
     let inputs = composed.manifest.applications.iter().flat_map(|application| application.inputs());
-    let named: BTreeSet<_> =
-        inputs.filter_map(|input| input.file()).filter(|file| !file.starts_with(['/', '~'])).collect();
-    let hash = |file: &str| {
-        let content = files.read(&Path::new(path).with_file_name(file).to_string_lossy(), yaml::MAX_BYTES);
-        (file.to_owned(), content.ok().map(|content| Sha256::digest(content).into()))
-    };
-    let referenced = named.into_iter().take(MOST_FILES_COMPARED).map(hash).collect();
+    let named: BTreeMap<_, _> = inputs.filter_map(|input| Some((input.file()?, &input.origin))).collect();
+    let mut referenced = BTreeMap::new();
+    for (file, origin) in named.into_iter().filter(|(file, _)| !file.starts_with(['/', '~'])).take(MOST_FILES_COMPARED)
+    {
+        let hash = hash_of(files, &Path::new(path).with_file_name(file));
+        if let Err(reason) = &hash {
+            composed.warnings.push(origin.says(format!("merging would fail the target, since {reason}")));
+        }
+        referenced.insert(file.to_owned(), hash.ok());
+    }
     Ok(Version { composed, referenced })
+}
+
+fn hash_of(files: &dyn Files, path: &Path) -> Result<[u8; 32], String> {
+    let content = files.read(&path.to_string_lossy(), yaml::MAX_BYTES)?;
+    stand_in::refuse(&content).map_err(|reason| format!("{path:?} {reason}"))?;
+    Ok(Sha256::digest(content).into())
 }

@@ -236,3 +236,19 @@ fn an_edited_file_and_what_would_be_pruned_are_in_the_plan() {
     agent.announce();
     forge.await_comment(3, "hello.test: is no longer in the manifest");
 }
+
+#[test]
+fn a_file_that_the_merge_would_not_hold_is_warned_of() {
+    let server = Server::simulated();
+    let mut site = Site::new(&server);
+    let forge = Forge::host(Kind::Gitea, &mut site, "");
+    site.repository.commit(&greeting("hi"));
+    site.configure("");
+    forge.propose_change(1, |repository| {
+        repository.write("kept", "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12\n");
+        repository.commit(&hello("env: {A: {from_file: kept}, B: {from_file: forgotten}}"));
+    });
+    site.run("run --once").exits(0);
+    let comment = forge.await_comment(1, "is a Git LFS pointer");
+    assert!(comment.contains("forgotten"), "{comment}");
+}
