@@ -99,6 +99,8 @@ fn it_is_installed_applies_a_commit_is_upgraded_with_its_state_and_is_removed() 
     assert_eq!(server.variables("hello.test")["API_KEY"], MARKER);
     assert_eq!(sh(&format!("ps -o user:20= -p {}", unit("MainPID"))), "noust-agent");
     assert_eq!(unit("WatchdogUSec"), "2min");
+    sh(&format!("grep -qzx CACHE_DIRECTORY=/var/cache/noust-agent /proc/{}/environ", unit("MainPID")));
+    sh("runuser -u noust-agent -- test -w /var/cache/noust-agent");
     sh("systemd-analyze security --threshold=20 noust-agent");
     sh("! runuser -u noust-agent cat /etc/noust-agent/credentials/token");
     assert!(sh("noust-agent-doctor").contains("the store is sound"));
