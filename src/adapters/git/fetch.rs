@@ -66,7 +66,9 @@ pub(super) fn perform(request: &Request) -> Result<Answer, GitError> {
 
 /// A local repository is not ours to rebuild.
 pub(super) fn damaged_source(detail: &str) -> GitError {
-    GitError::Unusable(format!("the local repository is damaged or incomplete: {detail}; run `git fsck` in it"))
+    GitError::Unusable(format!(
+        "the local repository is damaged or incomplete: {detail}; run `git fsck` in it, or clone it without `--filter`"
+    ))
 }
 
 fn look_in_place(request: &Request) -> Result<Answer, GitError> {

@@ -151,6 +151,7 @@ fn an_ambiguous_file_is_refused_with_the_cause() {
     assert!(faults("version: 1\ncron:\n\t- name: a\n").contains("line 3 is indented with a tab"));
     assert!(faults("```yaml\nversion: 1\n```\n").contains("Markdown fence"));
     assert!(faults("version:\u{a0}1\nname: a\n").contains("line 1 has a no-break space"));
+    assert!(faults("version:\u{a0}1\n\nname: a\n").contains("line 1 has a no-break space"));
 }
 
 #[test]

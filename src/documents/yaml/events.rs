@@ -69,10 +69,13 @@ impl<'a> Events<'a> {
         outcome.map(|event| (event, position)).map_err(|message| (message, position))
     }
 
-    /// The parser often trips on the line after the fault.
+    /// The parser often trips on the next line that has content.
     fn explain(&self, marker: &Marker) -> String {
-        let cause = |number: usize| Some((number, likely_cause(self.text.lines().nth(number.checked_sub(1)?)?)?));
-        let found = cause(marker.line()).or_else(|| cause(marker.line().saturating_sub(1)));
+        let has_content = |(_, line): &(usize, &str)| !line.trim().is_empty() && !line.trim_start().starts_with('#');
+        let lines = || (1..).zip(self.text.lines());
+        let earlier = lines().take(marker.line().saturating_sub(1)).filter(has_content).last();
+        let mut suspects = lines().find(|(number, _)| *number == marker.line()).into_iter().chain(earlier);
+        let found = suspects.find_map(|(number, line)| Some((number, likely_cause(line)?)));
         found.map(|(number, cause)| format!(" (line {number} {cause})")).unwrap_or_default()
     }
 }

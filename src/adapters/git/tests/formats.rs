@@ -41,6 +41,18 @@ async fn a_local_reftable_is_named_as_the_cause() {
 }
 
 #[tokio::test]
+async fn a_file_that_a_partial_clone_lacks_is_refused_with_the_remedy() {
+    let origin = Origin::new();
+    origin.write("file", "content");
+    let commit = origin.commit("First");
+    origin.git(&["config", "uploadpack.allowFilter", "true"]);
+    origin.git(&["clone", "--bare", "--filter=blob:none", &origin.url(), "partial"]);
+    let mirror = Mirror::new(origin.cache(), remote(&origin.path("partial").to_string_lossy()));
+    mirror.follow(main_branch()).await.unwrap();
+    assert!(mirror.read(&commit, "file", 100).is_err_and(|error| error.to_string().contains("without `--filter`")));
+}
+
+#[tokio::test]
 async fn a_repository_that_is_not_exported_needs_a_person() {
     let origin = Origin::new();
     let mirror = Mirror::new(origin.cache(), remote(&format!("{}-missing", origin.url())));
