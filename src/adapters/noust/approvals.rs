@@ -1,11 +1,27 @@
 //! Four-eyes approvals. The server keeps the requests, so nothing about them is stored here.
 
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::write::call_for;
-use super::{Api, ApiError, Cause, Sent, wire};
+use super::write::Procedure;
+use super::{Api, ApiError, Cause, Sent};
 use crate::model::names::Site;
 use crate::plan::Change;
+
+#[derive(Deserialize)]
+struct Reply {
+    approvals: Vec<Request>,
+}
+
+#[derive(Deserialize)]
+struct Request {
+    id: u64,
+    method: String,
+    path: String,
+    parameters: Value,
+    state: String,
+    decision_comment: Option<String>,
+}
 
 impl Api {
     /// `Ok` if the change is to be sent, with its approval if it has one; else what stands in its way.
@@ -15,17 +31,17 @@ impl Api {
         if !change.kind().spec().may_need_second_person {
             return Ok(Ok(None));
         }
-        let call = call_for(change);
-        let mut newest_first = match self.items::<wire::Approval>(&Site::HERE, "/approvals?mine=true").await {
+        let Some(call) = Procedure::of(change).into_main() else { return Ok(Ok(None)) };
+        let newest_first = match self.get::<Reply>(&Site::HERE, "/approvals?mine=true").await {
             Err(error) if matches!(error.cause, Cause::Forbidden | Cause::NotFound) => return Ok(Ok(None)),
-            requests => requests?,
+            reply => reply?.approvals,
         };
-        let same_call = |request: &wire::Approval| {
+        let same_call = |request: &Request| {
             request.method == call.method.as_str()
                 && request.path == call.path
                 && call.body.as_ref().is_some_and(|body| same_body(&request.parameters["body"], body))
         };
-        let Some(request) = newest_first.find(same_call) else { return Ok(Ok(None)) };
+        let Some(request) = newest_first.into_iter().find(same_call) else { return Ok(Ok(None)) };
         Ok(match request.state.as_str() {
             "requested" => Err(Sent::Held(request.id)),
             "rejected" => Err(Sent::Rejected {

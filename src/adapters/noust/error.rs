@@ -1,8 +1,8 @@
 use std::time::Duration;
 
 use reqwest::StatusCode;
-
-use super::wire;
+use serde::Deserialize;
+use serde_json::{Map, Value};
 
 /// Already scrubbed, so it may be shown and stored.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -32,14 +32,23 @@ pub enum Cause {
     Refused,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Reply {
+    error: String,
+    detail: Option<String>,
+    hint: Option<String>,
+    fields: Option<Map<String, Value>>,
+    output: Option<String>,
+}
+
 impl ApiError {
     pub(super) fn new(cause: Cause, message: impl Into<String>) -> Self {
         Self { cause, code: String::new(), message: message.into(), retry_after: None }
     }
 
     pub(super) fn from_reply(status: StatusCode, body: &[u8], retry_after: Option<Duration>) -> Self {
-        let wire::Error { error: code, detail, hint, fields, output } =
-            serde_json::from_slice(body).unwrap_or_default();
+        let Reply { error: code, detail, hint, fields, output } = serde_json::from_slice(body).unwrap_or_default();
         let cause = match (status.as_u16(), code.as_str()) {
             (401, _) => Cause::TokenRefused,
             (403, _) => Cause::Forbidden,

@@ -1,113 +1,61 @@
-//! Answers each of the planner's questions with the fewest calls.
+//! Which resource answers each of the planner's questions.
 
-mod access;
-mod applications;
-mod catalogue;
-mod databases;
-mod files;
-mod schedules;
-
-use serde::de::DeserializeOwned;
-
-use super::{Api, ApiError, wire};
-use crate::model::names::Site;
-use crate::plan::{Fact, Query, Topic, facts};
-
-type Answer<T> = Result<T, ApiError>;
+use super::resources::{
+    access, applications, backups, calendars, cron, databases, declarations, domains, files, fleet, freezes, jobs,
+    places, releases, settings, sources, variables,
+};
+use super::{Api, ApiError};
+use crate::plan::{Fact, Query, Topic};
 
 impl Api {
-    pub async fn read(&self, Query { site, topic }: &Query) -> Answer<Fact> {
+    pub async fn read(&self, Query { site, topic }: &Query) -> Result<Fact, ApiError> {
         Ok(match topic {
             Topic::Permissions => Fact::Permissions(self.permissions(site).await?),
-            Topic::Token => Fact::Token(self.token(site).await?),
-            Topic::Sudo => Fact::Sudo(self.sudo(site).await?),
-            Topic::SeesAll => Fact::SeesAll(self.get::<wire::Membership>(site, "/teams/mine").await?.sees_all),
-            Topic::HostAccess => {
-                Fact::HostAccess(self.get::<wire::Ceiling>(site, "/auth/fleet/self").await?.host_access)
-            }
-            Topic::Freezes => Fact::Freezes(self.freezes(site).await?),
-            Topic::ActiveJobs => Fact::ActiveJobs(self.active_jobs(site).await?),
-            Topic::Teams => Fact::Teams(self.list(site, "/teams", |team: wire::Team| team.slug).await?),
-            Topic::Projects => Fact::Projects(self.list(site, "/projects", project).await?),
-            Topic::Nodes => Fact::Nodes(self.list(site, "/nodes", node).await?),
-            Topic::Placements => Fact::Placements(self.list(site, "/fleet/placements", placement).await?),
-            Topic::Applications => Fact::Applications(self.applications(site).await?),
-            Topic::WebSites => Fact::WebSites(self.web_sites(site).await?),
-            Topic::Variables(domain) => Fact::Variables(self.variables(site, domain).await?),
-            Topic::DifferingSecrets(domain, values) => {
-                Fact::DifferingSecrets(self.differing_secrets(site, domain, values).await?)
-            }
-            Topic::Declaration(domain) => Fact::Declaration(self.declaration(site, domain).await?),
-            Topic::Mounts(domain) => Fact::Mounts(self.mounts(site, domain).await?),
-            Topic::FileContent(domain, target, _) => Fact::FileContent(self.file_content(site, domain, target).await?),
-            Topic::Domains(domain) => Fact::Domains(self.domains(site, domain).await?),
-            Topic::Databases(domain) => Fact::Databases(self.links(site, domain).await?),
+            Topic::Token => Fact::Token(access::token(self, site).await?),
+            Topic::Sudo => Fact::Sudo(access::has_sudo(self, site).await?),
+            Topic::SeesAll => Fact::SeesAll(access::sees_all(self, site).await?),
+            Topic::HostAccess => Fact::HostAccess(access::has_host_access(self, site).await?),
+            Topic::Freezes => Fact::Freezes(freezes::active(self, site).await?),
+            Topic::ActiveJobs => Fact::ActiveJobs(jobs::active(self, site).await?),
+            Topic::Applications => Fact::Applications(applications::list(self, site).await?),
+            Topic::Backups => Fact::Backups(backups::list(self, site).await?),
+            Topic::Calendar(calendar) => Fact::Calendar(calendars::normal_form(self, site, calendar).await?),
+            Topic::CronJobs => Fact::CronJobs(cron::list(self, site).await?),
+            Topic::Engines => Fact::Engines(databases::engines(self, site).await?),
+            Topic::AllDatabases => Fact::AllDatabases(databases::list(self, site).await?),
+            Topic::Databases(domain) => Fact::Databases(databases::links(self, site, domain).await?),
             Topic::DatabaseAddress(domain, engine, name) => {
-                Fact::DatabaseAddress(self.database_address(site, domain, engine, name).await?)
+                Fact::DatabaseAddress(databases::address(self, site, domain, engine, name).await?)
             }
-            Topic::Health(domain) => Fact::Health(self.health(site, domain).await?),
-            Topic::Pending(domain) => Fact::Pending(self.pending(site, domain).await?),
-            Topic::Release(domain) => Fact::Release(self.release(site, domain).await?),
-            Topic::Backups => Fact::Backups(self.backups(site).await?),
-            Topic::CronJobs => Fact::CronJobs(self.cron_jobs(site).await?),
-            Topic::Calendar(calendar) => Fact::Calendar(self.calendar(site, calendar).await?),
-            Topic::Cores => Fact::Cores(self.get::<wire::Cpu>(site, "/system/cpu").await?.cores),
-            Topic::Engines => Fact::Engines(self.list(site, "/databases/engines", engine).await?),
-            Topic::AllDatabases => Fact::AllDatabases(self.all_databases(site).await?),
-            Topic::Types => Fact::Types(self.list(site, "/apps/types", |known: wire::Type| known.r#type).await?),
-            Topic::Recipes => Fact::Recipes(self.recipes(site).await?),
-            Topic::InstalledRecipes => Fact::InstalledRecipes(
-                self.list(site, "/recipes/installed", |found: wire::InstalledRecipe| (found.domain, found.recipe))
-                    .await?,
-            ),
-            Topic::SharedVariables(scope) => Fact::SharedVariables(self.shared_variables(site, scope).await?),
-            Topic::Source(source, branch) => Fact::Source(self.inspect_source(site, source, branch.as_deref()).await?),
+            Topic::Declaration(domain) => Fact::Declaration(declarations::export(self, site, domain).await?),
+            Topic::Domains(domain) => Fact::Domains(domains::list(self, site, domain).await?),
+            Topic::WebSites => Fact::WebSites(domains::web_sites(self, site).await?),
+            Topic::Mounts(domain) => Fact::Mounts(files::mounts(self, site, domain).await?),
+            Topic::FileContent(domain, target, _) => {
+                Fact::FileContent(files::content(self, site, domain, target).await?)
+            }
+            Topic::Nodes => Fact::Nodes(fleet::nodes(self, site).await?),
+            Topic::Placements => Fact::Placements(fleet::placements(self, site).await?),
+            Topic::Teams => Fact::Teams(places::teams(self, site).await?),
+            Topic::Projects => Fact::Projects(places::projects(self, site).await?),
+            Topic::Pending(domain) => Fact::Pending(releases::pending(self, site, domain).await?),
+            Topic::Release(domain) => Fact::Release(releases::live(self, site, domain).await?),
+            Topic::Health(domain) => Fact::Health(settings::health(self, site, domain).await?),
+            Topic::Cores => Fact::Cores(settings::cores(self, site).await?),
+            Topic::Types => Fact::Types(sources::types(self, site).await?),
+            Topic::Recipes => Fact::Recipes(sources::recipes(self, site).await?),
+            Topic::InstalledRecipes => Fact::InstalledRecipes(sources::installed_recipes(self, site).await?),
+            Topic::Source(source, branch) => {
+                Fact::Source(sources::inspect(self, site, source, branch.as_deref()).await?)
+            }
             Topic::Branch(domain, source, branch) => {
-                Fact::Branch(self.inspect_branch(site, domain, source, branch).await?)
+                Fact::Branch(sources::inspect_branch(self, site, domain, source, branch).await?)
             }
+            Topic::Variables(domain) => Fact::Variables(variables::list(self, site, domain).await?),
+            Topic::DifferingSecrets(domain, values) => {
+                Fact::DifferingSecrets(variables::differing(self, site, domain, values).await?)
+            }
+            Topic::SharedVariables(scope) => Fact::SharedVariables(variables::shared(self, site, scope).await?),
         })
     }
-
-    pub(super) async fn items<W: DeserializeOwned>(&self, site: &Site, route: &str) -> Answer<std::vec::IntoIter<W>> {
-        Ok(self.get::<wire::Listing<W>>(site, route).await?.items.into_iter())
-    }
-
-    async fn list<W: DeserializeOwned, T, C: FromIterator<T>>(
-        &self,
-        site: &Site,
-        route: &str,
-        convert: impl Fn(W) -> T,
-    ) -> Answer<C> {
-        Ok(self.items(site, route).await?.map(convert).collect())
-    }
-}
-
-fn project(project: wire::Project) -> ((crate::model::names::Slug, crate::model::names::Slug), facts::Project) {
-    (
-        (project.team, project.slug),
-        facts::Project { name: project.name, environments: project.environments.into_iter().collect() },
-    )
-}
-
-fn engine(engine: wire::Engine) -> (String, facts::Engine) {
-    (engine.name, facts::Engine { is_installed: engine.installed, version: given(engine.version) })
-}
-
-fn node(node: wire::Node) -> (String, facts::Node) {
-    (node.name, facts::Node { team: node.team, labels: node.labels.unwrap_or_default() })
-}
-
-fn placement(placement: wire::Placement) -> (String, facts::Placement) {
-    let wire::Placement { domain, nodes, labels, serial, max_failures, canary, rollback_on_failure } = placement;
-    (domain, facts::Placement { nodes, labels, serial, max_failures, canary, rollback_on_failure })
-}
-
-/// The server says "unset" with an empty text as often as with null.
-fn given(text: Option<String>) -> Option<String> {
-    text.filter(|text| !text.is_empty())
-}
-
-fn keep(all: serde_json::Map<String, serde_json::Value>, fields: &[&str]) -> facts::Kept {
-    // A new map, since the old one would keep the room of all that is dropped.
-    facts::Kept(all.into_iter().filter(|(field, _)| fields.contains(&field.as_str())).collect())
 }

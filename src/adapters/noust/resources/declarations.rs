@@ -1,10 +1,16 @@
-//! What came of applying a declaration. The server says `applied` even when every step has failed.
+//! An application's declaration: what the server exports, and applying one section of it.
 
+use reqwest::Method;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::Sent;
-use crate::adapters::noust::{ApiError, Cause};
+use super::{Answer, write_to};
+use crate::adapters::noust::api::Call;
+use crate::adapters::noust::{Api, ApiError, Cause, Sent};
+use crate::documents::declaration::Exported;
+use crate::model::names::{Domain, ResourceId, Site};
+use crate::model::secret::Secret;
+use crate::plan::Kind;
 
 #[derive(Deserialize)]
 struct Report {
@@ -19,8 +25,23 @@ struct Step {
     detail: String,
 }
 
-/// `clean` makes the server's words fit to show.
-pub fn interpret(reply: &Value, clean: impl Fn(&str) -> String) -> Result<Sent, ApiError> {
+pub async fn export(api: &Api, site: &Site, domain: &Domain) -> Answer<Exported> {
+    #[derive(Deserialize)]
+    struct Reply {
+        declaration: Secret,
+    }
+    let Reply { declaration } = api.get(site, &format!("/apps/{domain}/declaration")).await?;
+    Ok(Exported::new(declaration))
+}
+
+/// `document` holds the one section of this kind.
+pub fn apply(application: &ResourceId, kind: Kind, document: &Secret) -> Call {
+    let body = json!({ "declaration": document.expose(), "confirm": kind.spec().needs_consent });
+    write_to(application, Method::POST, "apply", body)
+}
+
+/// The server says `applied` even when every step has failed. `clean` makes its words fit to show.
+pub fn interpret(reply: &Value, clean: impl Fn(&str) -> String) -> Answer<Sent> {
     let Some(Report { steps, .. }) = Report::deserialize(reply).ok().filter(|report| report.applied) else {
         return Err(ApiError::new(Cause::Interrupted, "the server does not say that it applied the declaration"));
     };
@@ -42,8 +63,6 @@ pub fn interpret(reply: &Value, clean: impl Fn(&str) -> String) -> Result<Sent, 
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn after(steps: &[(&str, bool)]) -> Result<Sent, String> {

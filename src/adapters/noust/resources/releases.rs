@@ -1,0 +1,88 @@
+//! What an application runs, what is saved and not yet in it, and the restart or deployment that brings that in.
+
+use reqwest::Method;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Answer, Items, given, write_to};
+use crate::adapters::noust::{Api, ApiError, Cause, Sent};
+use crate::model::names::{Domain, Site};
+use crate::plan::facts::{Pending, Release};
+use crate::plan::{Activation, Way};
+
+pub async fn pending(api: &Api, site: &Site, domain: &Domain) -> Answer<Pending> {
+    #[derive(Deserialize)]
+    struct Entry {
+        area: String,
+        key: String,
+        needs: String,
+    }
+    let mut pending = Pending::default();
+    for item in api.get::<Items<Entry>>(site, &format!("/apps/{domain}/pending")).await?.items {
+        pending.variables.extend((item.area == "environment").then(|| item.key.clone()));
+        let keys = match item.needs.as_str() {
+            "restart" => &mut pending.restart,
+            "rebuild" => &mut pending.rebuild,
+            _ => &mut pending.next_deploy,
+        };
+        keys.insert(match (item.area.as_str(), item.key.as_str()) {
+            ("environment", name) | (name, "") => name.to_owned(),
+            (area, key) => format!("{area}.{key}"),
+        });
+    }
+    Ok(pending)
+}
+
+/// After a rollback, the live release is not the one that was built last.
+pub async fn live(api: &Api, site: &Site, domain: &Domain) -> Answer<Release> {
+    #[derive(Deserialize)]
+    struct Entry {
+        id: String,
+        commit: Option<String>,
+        active: bool,
+    }
+    #[derive(Deserialize)]
+    struct Deployment {
+        status: String,
+        git_commit: Option<String>,
+        git_branch: Option<String>,
+        release_id: Option<String>,
+    }
+    let active = match api.get::<Items<Entry>>(site, &format!("/apps/{domain}/releases")).await {
+        Ok(releases) => releases.items.into_iter().find(|release| release.active),
+        // An application that is updated in place has no releases.
+        Err(error) if error.cause == Cause::Refused && !error.is_about_the_site() => None,
+        Err(error) => return Err(error),
+    };
+    let Items::<Deployment> { items: mut succeeded } =
+        api.get(site, &format!("/deployments?domain={domain}&status=success&limit=20")).await?;
+    succeeded.retain(|deployment| deployment.status == "success");
+    let built = succeeded
+        .iter()
+        .find(|built| active.as_ref().is_some_and(|active| built.release_id.as_ref() == Some(&active.id)));
+    let built = built.or(succeeded.first());
+    Ok(Release {
+        exists: built.is_some(),
+        commit: given(active.and_then(|active| active.commit).or_else(|| built?.git_commit.clone())),
+        branch: given(built.and_then(|built| built.git_branch.clone())),
+    })
+}
+
+impl Api {
+    pub async fn activate(&self, Activation { resource, way, .. }: &Activation) -> Answer<Sent> {
+        // Without `force`, the server may say from its cache that the former branch has nothing new.
+        let (verb, body) = match way {
+            Way::Restart => ("restart", json!({})),
+            Way::Rebuild(commit) => ("deploy", json!({ "force": true, "commit": commit })),
+            Way::Deploy => ("deploy", json!({ "force": true })),
+        };
+        let reply: Value = self.call(&write_to(resource, Method::POST, verb, body)).await?;
+        match reply["results"].get(0) {
+            Some(result) if result["job_id"].is_null() => Err(ApiError::new(
+                Cause::Refused,
+                self.clean(&format!("the server queued no deployment: {} {}", result["status"], result["detail"])),
+            )),
+            result => self.interpret(result.unwrap_or(&reply)),
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! An application's variables, and those that its place shares with it.
+
+use std::collections::BTreeMap;
+
+use reqwest::Method;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Answer, write_to};
+use crate::adapters::noust::api::Call;
+use crate::adapters::noust::write::Procedure;
+use crate::adapters::noust::{Api, Cause};
+use crate::model::names::{Domain, ResourceId, Site, Slug, VariableName};
+use crate::model::secret::Secret;
+use crate::plan::facts::{ByName, Names, Variable};
+
+type Values = BTreeMap<VariableName, Secret>;
+
+pub async fn list(api: &Api, site: &Site, domain: &Domain) -> Answer<ByName<Variable>> {
+    #[derive(Deserialize)]
+    struct Reply {
+        variables: BTreeMap<String, Secret>,
+        secrets: BTreeMap<String, Secrecy>,
+        #[serde(default)]
+        references: BTreeMap<String, Secret>,
+    }
+    #[derive(Deserialize)]
+    struct Secrecy {
+        secret: bool,
+    }
+    let Reply { variables, secrets, mut references } = api.get(site, &format!("/apps/{domain}/env")).await?;
+    let variable = |(name, value): (String, Secret)| {
+        let is_secret = secrets.get(&name).map_or(value.expose() == "***", |secrecy| secrecy.secret);
+        // The text around a secret's reference may be masked too.
+        let expression =
+            references.remove(&name).filter(|expression| !is_secret || !expression.expose().contains("***"));
+        (name, Variable { value: (!is_secret).then_some(value), expression })
+    };
+    Ok(variables.into_iter().map(variable).collect())
+}
+
+/// By a dry run, which compares secrets without revealing them.
+pub async fn differing(api: &Api, site: &Site, domain: &Domain, values: &Values) -> Answer<Names> {
+    #[derive(Deserialize)]
+    struct Reply {
+        changed: Vec<String>,
+    }
+    let body = json!({ "set": exposed(values), "dry_run": true });
+    let Reply { changed } =
+        api.call(&Call::question(Method::PATCH, site, &format!("/apps/{domain}/env"), body)).await?;
+    Ok(changed.into_iter().collect())
+}
+
+/// Of the server, a team, a project or an environment, by the length of `scope`.
+pub async fn shared(api: &Api, site: &Site, scope: &[Slug]) -> Answer<Names> {
+    #[derive(Deserialize)]
+    struct Reply {
+        variables: Vec<Entry>,
+    }
+    #[derive(Deserialize)]
+    struct Entry {
+        name: String,
+    }
+    let path: String = ["teams", "projects", "environments"]
+        .iter()
+        .zip(scope)
+        .map(|(level, slug)| format!("/{level}/{slug}"))
+        .collect();
+    let route = if scope.is_empty() { "/variables/server".into() } else { format!("{path}/variables") };
+    match api.get(site, &route).await {
+        Ok(Reply { variables }) => Ok(variables.into_iter().map(|variable| variable.name).collect()),
+        // A place that is still to be created shares nothing.
+        Err(error) if error.cause == Cause::NotFound => Ok(Names::new()),
+        Err(error) => Err(error),
+    }
+}
+
+pub fn set(application: &ResourceId, values: &Values, secrets: &[VariableName]) -> Procedure<'static> {
+    let main = merge(application, exposed(values));
+    if secrets.is_empty() {
+        return Procedure::Single(main);
+    }
+    // They are marked first, so that a reader's token never sees one.
+    let marks: Value = secrets.iter().map(|name| (name.to_string(), Value::Bool(true))).collect();
+    let preparation = write_to(application, Method::PUT, "env/marks", json!({ "marks": marks }));
+    Procedure::Prepared { preparation, main }
+}
+
+pub(super) fn merge(application: &ResourceId, values: Value) -> Call {
+    write_to(application, Method::PATCH, "env", json!({ "set": values }))
+}
+
+pub(super) fn exposed(values: &Values) -> Value {
+    values.iter().map(|(name, value)| (name.to_string(), Value::from(value.expose()))).collect()
+}
