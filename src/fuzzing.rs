@@ -10,6 +10,7 @@ pub use replies::replies;
 use serde_json::json;
 
 use crate::adapters::git::TrustedKeys;
+use crate::adapters::noust::event_stream::EventParser;
 use crate::api::http::Verifier;
 use crate::config::Config;
 use crate::documents::compose::{self, Choices, Composer, EntryKind, Files, InProcess, Listed, Root};
@@ -114,6 +115,21 @@ pub fn signature(input: &[u8]) {
     }
 }
 
+/// A server's event stream. Where it is cut into chunks, here at each form feed or after each byte, changes nothing.
+pub fn events(input: &[u8]) {
+    let parse = |chunks: &[&[u8]]| {
+        let (mut parser, mut events) = (EventParser::default(), Vec::new());
+        let end = chunks.iter().try_for_each(|chunk| parser.push(chunk, &mut events));
+        (events, end.map(|()| parser.is_between_events()))
+    };
+    let Parts(chunks) = Parts::of(input);
+    let stream = chunks.concat();
+    let whole = parse(&[&stream]);
+    assert!(whole.0.iter().all(|event| !event.name.contains(['\r', '\n']) && !event.data.contains(&b'\r')));
+    assert_eq!(parse(&chunks), whole);
+    assert_eq!(parse(&stream.chunks(1).collect::<Vec<_>>()), whole);
+}
+
 fn now() -> DateTime<Utc> {
     DateTime::from_timestamp(1_750_000_000, 0).expect("it is in range")
 }
@@ -121,7 +137,7 @@ fn now() -> DateTime<Utc> {
 #[test]
 fn every_saved_case_passes() {
     type Target = (&'static str, fn(&[u8]));
-    let targets: [Target; 7] = [
+    let targets: [Target; 8] = [
         ("manifest", manifest),
         ("placeholders", placeholders),
         ("configuration", configuration),
@@ -129,6 +145,7 @@ fn every_saved_case_passes() {
         ("webhook", webhook),
         ("signature", signature),
         ("replies", replies),
+        ("events", events),
     ];
     for (name, target) in targets {
         let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fuzz/cases").join(name);

@@ -6,6 +6,7 @@ mod budget;
 mod client;
 mod contexts;
 mod error;
+pub mod event_stream;
 mod feed;
 mod read;
 mod resources;

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Method;
 use serde::de::DeserializeOwned;
@@ -13,7 +14,7 @@ use crate::model::names::Site;
 use crate::model::secret::Scrubber;
 use crate::plan::Desired;
 
-/// Marks our reads in the audit log, where they would otherwise look like someone's changes.
+/// Marks our reads in the audit log, where a person would otherwise take them for changes.
 pub(super) const READ_MARK: &str = "noust-agent-read";
 
 /// Longer than any explanation; a job's error can hold a whole journal.
@@ -61,12 +62,15 @@ impl Call {
     }
 
     /// The application of which the event stream will tell because of this call.
-    fn echoing_application(&self) -> Option<&str> {
-        match self.path.strip_prefix("/api/apps").filter(|_| self.method != Method::GET)? {
-            "" => self.body.as_ref()?["domain"].as_str(),
+    pub fn echoing_application(&self) -> Option<&str> {
+        let words: Vec<_> =
+            self.path.strip_prefix("/api/").filter(|_| self.method != Method::GET)?.split('/').collect();
+        match words.as_slice() {
+            ["apps"] => self.body.as_ref()?["domain"].as_str(),
             // A database job is the one kind whose end is not told.
-            rest if rest.contains("/databases") => None,
-            rest => rest.split('/').nth(1),
+            ["apps", _, "databases"] | ["apps", _, "databases", "link"] => None,
+            ["apps", domain, ..] => Some(domain),
+            _ => None,
         }
     }
 }
@@ -116,9 +120,13 @@ impl Api {
     }
 
     pub(super) async fn call<T: DeserializeOwned>(&self, call: &Call) -> Result<T, ApiError> {
+        let mark = if call.writes { &self.mark } else { READ_MARK };
+        let attempt = Mutex::new(None);
         let request = || {
+            // A GET leaves no event and no record of a change. A request that is built again has failed before.
+            *attempt.lock() = (call.method != Method::GET).then(|| self.client.own_events.begin(call, mark));
             let mut request = self.client.request(call.method.clone(), &call.path);
-            request = request.header("x-noust-request-id", if call.writes { &self.mark } else { READ_MARK });
+            request = request.header("x-noust-request-id", mark);
             if call.writes {
                 request = request.header(
                     "x-noust-reason",
@@ -135,15 +143,11 @@ impl Api {
             if let Some(body) = &call.body { request.json(body) } else { request }
         };
         let policy = RequestPolicy { repeatable: call.repeatable, background: self.background };
-        let (own_events, application) = (&self.client.own_events, call.echoing_application());
-        application.inspect(|domain| own_events.expect(domain));
-        if call.writes {
-            own_events.wrote_as(&self.mark);
+        let body = self.client.send(request, policy).await;
+        let body = body.map_err(|error| ApiError { message: self.clean(&error.message), ..error })?;
+        if let Some(attempt) = attempt.into_inner() {
+            attempt.succeed();
         }
-        let body = self.client.send(request, policy).await.map_err(|error| {
-            application.inspect(|domain| _ = own_events.take(domain));
-            ApiError { message: self.clean(&error.message), ..error }
-        })?;
         // The decoder's own message would quote the value that it choked on.
         serde_json::from_slice(&body).map_err(|error| {
             let (method, path, column) = (&call.method, &call.path, error.column());

@@ -28,13 +28,22 @@ pub enum Sent {
 
 impl Api {
     pub(super) async fn send(&self, mut call: Call) -> Result<Sent, ApiError> {
-        let mut reply: Value = self.call(&call).await?;
+        let mut reply = self.reply_to(&call).await?;
         // Approved between our look at the requests and the call.
         if reply["fields"]["state"] == "approved" && call.approval.is_none() {
             call.approval = held_as(&reply);
-            reply = self.call(&call).await?;
+            reply = self.reply_to(&call).await?;
         }
         self.interpret(&reply)
+    }
+
+    async fn reply_to(&self, call: &Call) -> Result<Value, ApiError> {
+        let reply = self.call(call).await?;
+        // No event tells of a call that is held, so none is to be taken for its own.
+        if let Some(domain) = call.echoing_application().filter(|_| held_as(&reply).is_some()) {
+            self.client.own_events.take_echo(domain);
+        }
+        Ok(reply)
     }
 
     /// A status of success proves little: a 202 can be a refusal, and a 200 can say `success: false`.

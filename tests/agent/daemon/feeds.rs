@@ -7,6 +7,8 @@ use crate::rig::*;
 
 on_both!(
     the_agents_own_calls_never_wake_it,
+    a_borrowed_mark_hides_no_change,
+    on_a_node_only_the_agents_own_calls_are_passed_over,
     changes_are_seen_without_a_check,
     changes_on_a_node_are_seen_through_the_central
 );
@@ -74,18 +76,54 @@ fn reads(server: &Server) -> Vec<String> {
         .collect()
 }
 
+/// All that a quiet agent asks for is the audit log, so after a few more requests it has read its own traces there.
+#[track_caller]
+fn assert_never_woken(agent: &Agent, logs: f64) {
+    let requests = || agent.metric("api_requests_total{result='success',server='prod'}");
+    let enough = requests() + 4.0 * logs;
+    until(requests, |count| *count >= enough);
+    assert_eq!(each(&agent.events("pass ended").into(), "trigger"), ["start"]);
+}
+
 fn the_agents_own_calls_never_wake_it(backend: Backend) {
     let server = Server::start(backend);
     let site = Site::new(&server);
-    let manifest = hello(
-        "branch: next, env: {API_KEY: {from_env: SECRET}}, databases: [{engine: pg}], backups: {schedule: daily}",
-    ) + &format!("  - {{domain: new.test, {SITE}}}");
-    let agent = site.settled(&manifest, "apply: auto");
-    // All that a quiet agent asks for is the audit log, so by then it has read its own traces there.
-    let requests = || agent.metric("api_requests_total{result='success',server='prod'}");
-    let enough = requests() + 4.0;
-    until(requests, |count| *count >= enough);
-    assert_eq!(each(&agent.events("pass ended").into(), "trigger"), ["start"]);
+    // The database's URL is asked for by a POST, and the second name looks like a route.
+    let manifest =
+        hello(
+            "branch: next, env: {API_KEY: {from_env: SECRET}, LOGIN: '${resources.db.outputs.password}'}, \
+         databases: [{engine: pg, id: db}], backups: {schedule: daily}",
+        ) + &format!("  - {{domain: databases.test, {SITE}, env: {{API_KEY: {{from_env: SECRET}}}}}}\nvars: {{}}");
+    assert_never_woken(&site.settled(&manifest, "apply: auto"), 1.0);
+}
+
+/// The marks are no secret, and a person may hold the agent's own token.
+fn a_borrowed_mark_hides_no_change(backend: Backend) {
+    let server = Server::start(backend);
+    let site = Site::new(&server);
+    let agent = site.settled("cron: [{name: job, command: /bin/true}]", "apply: auto, check: 1d");
+    let commit = site.repository.git("rev-parse HEAD");
+    for mark in ["noust-agent-read".to_owned(), format!("git-{commit}")] {
+        let edit = json!({ "name": "job", "command": "/bin/false", "schedule": "daily" });
+        let request = http().post(format!("{}/api/cron", server.url)).header("x-noust-request-id", mark).json(&edit);
+        request.bearer_auth(&server.token).send().unwrap().error_for_status().unwrap();
+        until(|| server.get("/cron")["jobs"][0]["command"].take(), |command| command == "/bin/true");
+        agent.await_status(json!({ "state": "in_sync" }));
+    }
+}
+
+fn on_a_node_only_the_agents_own_calls_are_passed_over(backend: Backend) {
+    let (central, other_central, node) = (Server::empty(backend), Server::empty(backend), Server::start(backend));
+    let [name, _] = [&central, &other_central].map(|central| central.join(&node));
+    let site = Site::new(&central);
+    let manifest =
+        hello(&format!("server: {name}, env: {{API_KEY: {{from_env: SECRET}}}}, limits: {{tasks_max: 200}}"));
+    let agent = site.settled(&manifest, "apply: auto, check: 1d");
+    assert_never_woken(&agent, 2.0);
+
+    let edit = json!({ "set": { "API_KEY": "through another central" } });
+    other_central.call("PATCH", &format!("/nodes/{name}/api/apps/hello.test/env"), edit);
+    until(|| node.variables("hello.test")["API_KEY"].take(), |value| value == MARKER);
 }
 
 #[test]

@@ -11,11 +11,14 @@ const UNRELATED: &str = "2fa access alert alerts audit auth backup-destinations 
     workspace workspaces";
 
 pub fn of_route(site: &Site, path: &str) -> Option<Vec<Invalidation>> {
-    let route = path.strip_prefix("/api/")?;
-    let words: Vec<_> = route.strip_prefix("v1/").unwrap_or(route).split(['/', '?']).collect();
+    let (site, words) = &locate(site, path)?;
     match words.as_slice() {
-        ["nodes", node, "api", ..] => of_route(&Site(Some(node.parse().ok()?)), &format!("/{}", words[2..].join("/"))),
-        ["cron", "preview"] | ["cron", _, "run"] | ["apps", "inspect"] => Some(Vec::new()),
+        // These are questions, or run what is configured already.
+        ["cron", "preview"]
+        | ["cron", _, "run"]
+        | ["apps", "inspect"]
+        | ["apps", _, "source", "plan"]
+        | ["apps", _, "databases", _, _, "url"] => Some(Vec::new()),
         ["apps"]
         | ["apps", "import" | "adopt" | "adopt-site"]
         | ["deploy" | "jobs" | "backups" | "recipes" | "deploy-freezes", ..] => Some(vec![Invalidation::Activity]),
@@ -24,6 +27,26 @@ pub fn of_route(site: &Site, path: &str) -> Option<Vec<Invalidation>> {
         ["apps", domain, ..] => Some(vec![Invalidation::Application(site.clone(), domain.parse().ok()?)]),
         [first, ..] => of_subject(site, first),
         [] => None,
+    }
+}
+
+/// The application, if this is the route of its variables.
+pub fn variables_at(site: &Site, path: &str) -> Option<(Site, Domain)> {
+    let (site, words) = locate(site, path)?;
+    let ["apps", domain, "env"] = words.as_slice() else { return None };
+    Some((site, domain.parse().ok()?))
+}
+
+/// The site that a path in this site's log leads to, and the words of the route there.
+fn locate<'a>(site: &Site, path: &'a str) -> Option<(Site, Vec<&'a str>)> {
+    let words: Vec<_> = path.strip_prefix("/api/")?.split(['/', '?']).collect();
+    let (mut site, mut route) = (site.clone(), words.as_slice());
+    loop {
+        match route {
+            ["v1", rest @ ..] => route = rest,
+            ["nodes", node, "api", rest @ ..] => (site, route) = (Site(Some(node.parse().ok()?)), rest),
+            _ => return Some((site, route.to_vec())),
+        }
     }
 }
 

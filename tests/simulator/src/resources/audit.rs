@@ -23,10 +23,16 @@ struct Record {
     action: String,
     result: String,
     actor: String,
+    who: Who,
     resource: String,
     category: &'static str,
     correlation_id: String,
     detail: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Who {
+    kind: &'static str,
 }
 
 #[derive(Default)]
@@ -55,12 +61,17 @@ impl Audit {
     fn push(&mut self, call: &Call, action: &str, resource: &str, category: &'static str) -> &mut Record {
         // Pages are cut by time, so no two records may share one.
         let earliest = self.records.last().map(|last| last.timestamp.plus(Duration::from_micros(1)));
+        let (kind, actor) = match call.caller.actor() {
+            caller if call.caller.is_central => ("fleet", format!("fleet-central on behalf of {caller}")),
+            caller => ("token", caller),
+        };
         self.records.push_mut(Record {
             seq: self.records.len() + 1,
             timestamp: Instant::now().max(earliest.unwrap_or_default()),
             action: action.to_owned(),
             result: "ok".to_owned(),
-            actor: call.caller.actor(),
+            actor,
+            who: Who { kind },
             resource: resource.to_owned(),
             category,
             correlation_id: call.request_id().map_or_else(|| format!("{:016x}", fastrand::u64(..)), str::to_owned),
