@@ -20,7 +20,7 @@ enum Planner {
 
 pub fn commands(server: &Server, effort: Effort) {
     let rounds = effort.rounds(16, 6);
-    table::start(&format!("Commands, {rounds} rounds"), &["Work", "Agent", "Beside", "Ratio"]);
+    table::start(&format!("Commands (rounds: {rounds})"), &["Work", "Agent", "Beside", "Ratio"]);
 
     let runs = interleave(rounds, &[Program::Agent, Program::Peer], |program| server.validate(*program));
     let [agent, peer] = [&runs[0], &runs[1]].map(|runs| Sample::of(runs, |run| run.seconds));

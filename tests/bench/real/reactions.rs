@@ -27,7 +27,7 @@ pub fn reactions(server: &Server, effort: Effort) {
     let rounds = effort.rounds(12, 6);
     // Before any daemon runs: the peer's dry runs would wake it.
     let peer = server.peer_plans(rounds);
-    let title = format!("Reactions, {rounds} rounds, beside a plan by `noust manifest` of {:.2} s", peer.median());
+    let title = format!("Reactions (rounds: {rounds}), beside a plan by `noust manifest` of {:.2} s", peer.median());
     table::start(&title, &["From", "To", "Time", "Of that plan"]);
 
     let (times, peak) = pushes(server, rounds);
@@ -41,6 +41,12 @@ pub fn reactions(server: &Server, effort: Effort) {
             times.over(&peer)
         );
     }
+    let listings = Sample::of(0..rounds, |_| seconds(|| drop(server.admin.call(&Call::get("/backup-schedules")))));
+    row!(
+        "Asking for the backup schedules, with no agent | the reply | {:.2} s | {:.3}",
+        listings.median(),
+        listings.over(&peer)
+    );
     println!("\nThe daemon that applied the pushes peaked at {peak:.1} MiB.");
 }
 

@@ -59,7 +59,7 @@ pub fn targets(effort: Effort) {
         "Peak threads",
         "A scrape: median, slowest",
     ];
-    table::start(&format!("Many targets, {rounds} rounds"), &columns);
+    table::start(&format!("Many targets (rounds: {rounds})"), &columns);
     for (fleet, runs) in fleets.iter().zip(&runs) {
         // Apart from the rounds: the longer a run, the more scrapes it gets, whose CPU would bend the ratios.
         let scraped = fleet.run(true);
