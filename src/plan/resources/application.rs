@@ -41,6 +41,7 @@ impl<'a> Planner<'a> {
         if !self.reach(&site) {
             return;
         }
+        self.foresee_backups(wanted);
         // Jobs are read before applications: a creation that ends between the two reads is then seen in one of them.
         let Some(jobs) = self.need(&site, |facts| facts.active_jobs(&site)) else { return };
         let Some(applications) = self.need(&site, |facts| facts.applications(&site)) else { return };

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::application::Subject;
 use super::calendar::names_a_zone;
+use crate::documents::manifest::Application;
 use crate::documents::yaml::Int;
 use crate::plan::Write;
 use crate::plan::change::Value;
@@ -15,6 +16,14 @@ use crate::plan::planner::Planner;
 pub type Schedules = BTreeMap<String, BackupSchedule>;
 
 impl Planner<'_> {
+    /// The list is the slowest of all reads, so it is asked for before the application is known to need it.
+    pub fn foresee_backups(&mut self, wanted: &Application) {
+        if let Some(backups) = &wanted.backups {
+            self.facts.backups(&wanted.site());
+            self.facts.calendar(&wanted.site(), &backups.schedule);
+        }
+    }
+
     pub fn backups(&mut self, subject: &Subject) {
         let Subject { site, resource, .. } = subject;
         let Some(wanted) = &subject.wanted.backups else { return };

@@ -11,9 +11,14 @@ use crate::plan::{Change, Kind, NoteKind, StepId, Write, facts};
 impl Planner<'_> {
     pub fn cron_job(&mut self, wanted: &CronJob) {
         let (site, resource) = (&wanted.site(), &wanted.resource());
-        let Some(jobs) = self.reach(site).then(|| self.need(site, |facts| facts.cron_jobs(site))).flatten() else {
+        if !self.reach(site) {
             return;
-        };
+        }
+        if let Some(schedule) = &wanted.schedule {
+            // Asked beside the list, which is slow, and not after it.
+            self.facts.calendar(site, schedule);
+        }
+        let Some(jobs) = self.need(site, |facts| facts.cron_jobs(site)) else { return };
         let found = jobs.get(&*wanted.name);
         let Some((comparison, mut job)) = self.overlay_job(resource, wanted, found) else { return };
 
