@@ -21,6 +21,8 @@ pub mod preview;
 mod resources;
 mod rights;
 mod step;
+#[cfg(test)]
+mod tests;
 mod view;
 mod wish;
 mod write;
