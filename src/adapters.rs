@@ -1,6 +1,7 @@
 //! One outside thing each. What it calls things on the wire stays inside its module.
 
 pub mod chat;
+pub mod clock;
 pub mod forge;
 pub mod git;
 pub mod http_client;
@@ -11,3 +12,4 @@ mod pem;
 pub mod sandbox;
 pub mod secret_stores;
 pub mod store;
+pub mod tasks;

@@ -1,7 +1,7 @@
 //! The long-running process: a poller for each repository, a worker for each target, and their supervisor.
 
 mod commands;
-mod inbox;
+
 mod poller;
 mod renewal;
 mod reporting;
@@ -14,27 +14,26 @@ mod ticker;
 mod watcher;
 mod worker;
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-pub use commands::{Refusal, SyncRequest};
+pub use commands::{Arrival, Refusal, SyncRequest};
 use parking_lot::Mutex;
-use poller::Poller;
+
 pub use setup::{ResolvedConfig, SetupError};
 pub use signals::stop_on_signal;
 pub use source::ConfigSource;
 pub use supervisor::Supervisor;
 use tokio_util::sync::CancellationToken;
-use worker::Worker;
 
 use crate::adapters::metrics::Metrics;
-use crate::adapters::noust::Feeds;
+
 use crate::adapters::store::{StateDir, Store};
 use crate::config::StatusPage;
 use crate::model::names::ConfigName;
 use crate::model::secret::Secret;
 use crate::policy::target::Trigger;
-use crate::reconcile::{Services, StatusRegistry};
+use crate::reconcile::Services;
 
 /// What the ways in hold on to.
 pub struct Daemon {
@@ -45,22 +44,17 @@ pub struct Daemon {
     refusal: Mutex<Option<String>>,
     /// Also rung when there are other files to watch.
     files_may_have_changed: Arc<tokio::sync::Notify>,
-    workers: Mutex<BTreeMap<ConfigName, Arc<Worker>>>,
-    pollers: Mutex<BTreeMap<ConfigName, Arc<Poller>>>,
+    /// The targets to whose pass an approval is on its way.
+    approving: Mutex<BTreeSet<ConfigName>>,
 }
 
 impl Daemon {
-    /// Everything that can fail at start. Nothing runs until a [`Supervisor`] starts it.
+    /// Everything that can fail at start. Nothing runs until a [`Supervisor`] starts it. It blocks.
     pub fn new(source: &ConfigSource, once: bool) -> Result<Arc<Self>, SetupError> {
         let config = source.read()?;
         let state_dir = source.state_dir(&config)?;
         let metrics = Metrics::new().map_err(|error| SetupError::Host(error.to_string()))?;
-        let services = Arc::new(Services {
-            store: Store::open(&state_dir)?,
-            registry: StatusRegistry::default(),
-            metrics,
-            feeds: Feeds::default(),
-        });
+        let services = Arc::new(Services::new(Store::open(&state_dir)?, metrics));
         let resolved = Mutex::new(Arc::new(ResolvedConfig::new(source, config, &services, None, !once)?));
         Ok(Arc::new(Self {
             services,
@@ -69,8 +63,7 @@ impl Daemon {
             resolved,
             refusal: Mutex::default(),
             files_may_have_changed: Arc::default(),
-            workers: Mutex::default(),
-            pollers: Mutex::default(),
+            approving: Mutex::default(),
         }))
     }
 
@@ -97,16 +90,12 @@ impl Daemon {
 
     /// A hint that the repository may have moved.
     pub fn webhook(&self, repository: &str) {
-        if let Some(poller) = self.pollers.lock().get(repository) {
-            poller.ask(Trigger::Webhook);
+        if let Some(repository) = self.resolved().repositories.get(repository) {
+            repository.fetches.ask(Trigger::Webhook);
         }
     }
 
     fn resolved(&self) -> Arc<ResolvedConfig> {
         self.resolved.lock().clone()
-    }
-
-    fn workers(&self) -> Vec<Arc<Worker>> {
-        self.workers.lock().values().cloned().collect()
     }
 }

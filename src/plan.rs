@@ -11,6 +11,7 @@ mod ignore;
 mod invalidation;
 mod kind;
 mod liveness;
+mod managed;
 mod note;
 mod observation;
 mod outages;
@@ -24,7 +25,6 @@ mod step;
 #[cfg(test)]
 mod tests;
 mod view;
-mod wish;
 mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -35,6 +35,9 @@ pub use health::{Condition, Health, RunState, Symptom};
 pub use ignore::IgnoreRule;
 pub use invalidation::Invalidation;
 pub use kind::{Kind, Trace};
+#[cfg(test)]
+pub use managed::Provenance;
+pub use managed::{Acquisition, FieldFingerprint, ManagedField, ManagedFields, Sightings};
 pub use note::{About, Note, NoteKind};
 pub use observation::{Fact, Lookup, Observation, Query, Reading, Topic, Unread};
 pub use outputs::Outputs;
@@ -42,7 +45,6 @@ use planner::Planner;
 pub use resources::backups::Schedules;
 pub use step::{ActivationKind, Operation, StepId};
 pub use view::{ChangeView, PlanView};
-pub use wish::ManagedFields;
 pub use write::{Files, NewApplication, NewDatabase, Write};
 
 use crate::documents::compose::Composed;
@@ -104,11 +106,10 @@ pub struct Options<'a> {
     /// For a stranger's manifest: no command is compared, and the server is asked to inspect or try nothing.
     pub untrusted: bool,
     pub ignore: &'a [Located<IgnoreRule>],
-    /// What the server was once seen to fulfil.
-    pub settled: &'a ManagedFields,
-    /// Whether a settled wish is fulfilled again after the server moved away from it.
+    pub managed: &'a ManagedFields,
+    /// Whether a field is written again after the server moved away from it.
     pub heal: bool,
-    pub debts: &'a PendingActivations,
+    pub pending: &'a PendingActivations,
     pub schedules: &'a Schedules,
 }
 
@@ -121,12 +122,13 @@ pub struct Plan {
     pub conditions: BTreeMap<ResourceId, Condition>,
     /// Restarts and deployments that are due for earlier writes.
     pub activations: Vec<Activation>,
-    /// Resources whose debts need nothing more.
-    pub paid: Vec<ResourceId>,
-    /// What is settled now, for the next plan.
-    pub settled: ManagedFields,
+    /// Resources whose pending activations need nothing more.
+    pub activated: Vec<ResourceId>,
+    pub sightings: Sightings,
+    /// Something is unread because the token may not read it.
+    pub lacks_a_right: bool,
     /// The backup schedules that are worth remembering now, and as `None` those that are no longer.
-    pub schedules: BTreeMap<String, Option<facts::BackupSchedule>>,
+    pub schedules: BTreeMap<ResourceId, Option<facts::BackupSchedule>>,
 }
 
 pub struct Draft {
@@ -166,6 +168,18 @@ pub fn outputs(
     planner.finish().outcome.map(|_| outputs)
 }
 
+/// The freeze that holds a resource now, or what must be read first.
+pub fn freeze_on(
+    desired: &Desired,
+    observation: &Observation,
+    options: Options,
+    resource: &ResourceId,
+) -> Result<Option<facts::Freeze>, BTreeSet<Query>> {
+    let mut planner = Planner::new(desired, observation, options);
+    let freeze = planner.freeze_on(resource);
+    planner.finish().outcome.map(|_| freeze)
+}
+
 impl Plan {
     pub fn notes_of(&self, kind: NoteKind) -> impl Iterator<Item = &Note> {
         self.notes.iter().filter(move |note| note.kind == kind)
@@ -180,19 +194,28 @@ impl Plan {
         Self { activations: self.activations.clone(), ..Self::default() }
     }
 
-    /// Turns the named steps into blocked notes with the given reasons, and drops what depends on them.
-    pub fn block(&mut self, steps: &BTreeMap<String, String>) {
+    /// Turns the named steps into blocked notes with the given reasons, and drops all that depends on them.
+    pub fn block(&mut self, steps: &BTreeMap<StepId, String>) {
+        let mut dropped = Vec::new();
         for change in std::mem::take(&mut self.changes) {
-            if let Some(reason) = steps.get(&change.step().to_string()) {
+            let step = change.step();
+            if let Some((_, reason)) = steps.iter().find(|(blocked, _)| blocked.covers(&step)) {
                 self.notes.push(Note {
                     kind: NoteKind::Blocked,
-                    about: change.resource.clone().into(),
+                    about: change.resource.into(),
                     message: reason.clone(),
                 });
-            } else if !change.after.iter().any(|step| steps.contains_key(&step.to_string())) {
+            } else if !dropped.iter().any(|earlier| change.comes_after(earlier)) {
                 self.changes.push(change);
+                continue;
             }
+            dropped.push(step);
         }
+    }
+
+    /// Of its changes, then of its activations.
+    pub fn steps(&self) -> impl Iterator<Item = StepId> {
+        self.changes.iter().map(Change::step).chain(self.activations.iter().map(Activation::step))
     }
 
     /// Covers all that would be written and all that it would replace, hidden values too.

@@ -4,23 +4,32 @@
 //! target needs around it: commits, policy and memory.
 
 mod apply;
+mod cell;
+mod fetches;
+mod inbox;
 mod job;
 mod loader;
 mod observe;
+mod pass;
 mod preview;
 mod registry;
+mod server;
 mod services;
 mod session;
 mod source;
 mod target;
+mod turnstile;
 
 pub use apply::{ApplyObserver, ApplyOptions};
+pub use cell::TargetCell;
+pub use fetches::{Fetches, Head};
 pub use job::Progress;
 pub use loader::Loader;
 pub use observe::observe;
+pub use pass::{PassReport, Reconciler, Wake};
 pub use preview::{PreviewError, preview};
-pub use registry::StatusRegistry;
+pub use server::Server;
 pub use services::Services;
 pub use session::{PlanOptions, Run, Session};
 pub use source::ManifestSource;
-pub use target::{Head, PassReport, Reconciler, ResolvedTarget, Wake, blocking};
+pub use target::{Follower, ResolvedTarget};

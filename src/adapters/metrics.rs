@@ -13,9 +13,11 @@ use crate::policy::target::Status;
 impl Metrics {
     /// The gauges are made anew from the statuses, so a target that was removed leaves none behind.
     pub fn render(&self, statuses: &[Status]) -> prometheus::Result<String> {
-        let mut families = gauges::of(statuses)?;
-        families.extend(self.gather());
-        TextEncoder::new().encode_to_string(&families)
+        let mut text = String::new();
+        for family in gauges::of(statuses).chain(self.gather()) {
+            TextEncoder::new().encode_utf8(&[family], &mut text)?;
+        }
+        Ok(text)
     }
 }
 

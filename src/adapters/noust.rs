@@ -11,6 +11,7 @@ mod feed;
 mod read;
 mod resources;
 mod sent;
+mod silence;
 mod write;
 
 pub use api::Api;

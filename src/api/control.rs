@@ -9,6 +9,7 @@ pub use client::send;
 use serde::{Deserialize, Serialize};
 pub use server::Socket;
 
+use crate::adapters::store::Cursor;
 use crate::daemon::SyncRequest;
 use crate::policy::target::{Entry, Outcome, TargetView};
 
@@ -25,12 +26,26 @@ pub struct Request {
 #[serde(rename_all = "snake_case")]
 pub enum Command {
     Status,
-    History { limit: u32 },
+    /// One page of it, from `before` on.
+    History {
+        limit: u32,
+        before: Option<Cursor>,
+    },
     Sync(SyncRequest),
-    Approve { digest: String },
-    Suspend { application: Option<String>, span: Option<Duration> },
-    Resume { application: Option<String> },
-    Pin { commit: String },
+    Approve {
+        digest: String,
+    },
+    Reject,
+    Suspend {
+        application: Option<String>,
+        span: Option<Duration>,
+    },
+    Resume {
+        application: Option<String>,
+    },
+    Pin {
+        commit: String,
+    },
     Unpin,
 }
 
@@ -41,10 +56,14 @@ pub struct Reply {
     /// How the targets that the command named stand afterwards.
     pub targets: Vec<TargetView>,
     pub history: Vec<Entry>,
+    /// Where the history goes on.
+    pub rest: Option<Cursor>,
     pub outcomes: Vec<Outcome>,
     /// For `sync`: whether the commit is live on all of them.
     pub live: bool,
-    /// For `resume` and `unpin`: there was no such suspension or pin.
+    /// For `sync`: nothing is known to differ, and a token that only reads could not compare the secrets.
+    pub unverified: bool,
+    /// For `reject`, `resume` and `unpin`: there was no such approval, suspension or pin.
     pub was_idle: bool,
     pub refused_configuration: Option<String>,
 }

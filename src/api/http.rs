@@ -50,14 +50,14 @@ async fn readiness(State(daemon): State<Arc<Daemon>>) -> impl IntoResponse {
 }
 
 async fn metrics(State(daemon): State<Arc<Daemon>>) -> Response {
-    match daemon.services.metrics.render(&daemon.services.registry.all()) {
+    match daemon.services.metrics.render(&daemon.services.registry.statuses()) {
         Ok(text) => ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response(),
         Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
     }
 }
 
 async fn status(State(daemon): State<Arc<Daemon>>) -> impl IntoResponse {
-    let targets: Vec<_> = daemon.services.registry.all().iter().map(Status::view).collect();
+    let targets: Vec<_> = daemon.services.registry.statuses().iter().map(Status::view).collect();
     Json(
         json!({ "version": env!("CARGO_PKG_VERSION"), "targets": targets, "refused_configuration": daemon.refused_configuration() }),
     )

@@ -13,11 +13,12 @@ use tokio_util::sync::CancellationToken;
 use super::console::{counted, say, tell};
 use super::manifest_file::{ManifestFile, by_hand};
 use super::{Error, Exit, Global, render};
+use crate::adapters::tasks::blocking;
 use crate::daemon;
 use crate::documents::yaml::Span;
 use crate::plan::{Invalidation, Plan, PlanView};
 use crate::policy::gates;
-use crate::reconcile::{ApplyOptions, PlanOptions, Run, Session, blocking};
+use crate::reconcile::{ApplyOptions, PlanOptions, Run, Session};
 
 /// Make a server match a manifest
 #[derive(clap::Args)]

@@ -13,7 +13,7 @@ use crate::api::control::{self, Reply, Request};
 use crate::daemon::{ConfigSource, SyncRequest};
 use crate::documents::yaml::Span;
 use crate::model::names::{Domain, NodeName};
-use crate::policy::target::{OutcomeStatus, SYSTEM_STATE_DIR, State};
+use crate::policy::target::{OutcomeStatus, SYSTEM_STATE_DIR, SyncState};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -50,14 +50,21 @@ pub enum Command {
         #[arg(long, short = 'n', default_value = "20")]
         limit: u32,
     },
-    /// Apply the plan that waits for approval, if it still has this digest
+    /// Approve the plan that waits, and apply it as soon as nothing else holds it
+    ///
+    /// The repository and the server are read again first, and nothing is approved if the plan has changed. While a
+    /// window, a suspension or another gate holds the plan, the approval is kept. It ends when it is used, when the
+    /// plan or the commit changes, and with `reject`.
     #[command(allow_missing_positional = true, after_help = "Example:\n  noust-agent approve production DIGEST")]
     Approve {
         #[command(flatten)]
         scope: Scope,
-        /// As `status` shows it
+        /// As `status` shows it, or its first 12 characters
         digest: String,
     },
+    /// Withdraw an approval that has not been used yet
+    #[command(after_help = "Example:\n  noust-agent reject production --reason \"fixed by hand\"")]
+    Reject(Scope),
     /// Stop applying to a target or to one application. Drift is still reported
     #[command(
         after_help = "Example:\n  noust-agent suspend production --app shop.example.com --for 2h --reason \"hotfix by hand\""
@@ -113,7 +120,7 @@ pub struct Scope {
 pub fn run(command: Command, global: &Global) -> Result<Exit, Error> {
     let (scope, command) = match command {
         Command::Status(scope) => (scope, control::Command::Status),
-        Command::History { scope, limit } => (scope, control::Command::History { limit }),
+        Command::History { scope, limit } => (scope, control::Command::History { limit, before: None }),
         Command::Sync { scope, wait, commit, timeout, accept, retry_token } => (
             scope,
             control::Command::Sync(SyncRequest { wait: wait.then_some(timeout.0), commit, accept, retry_token }),
@@ -121,6 +128,7 @@ pub fn run(command: Command, global: &Global) -> Result<Exit, Error> {
         Command::Approve { scope, digest } => {
             (scope, control::Command::Approve { digest: digest.trim().to_lowercase() })
         }
+        Command::Reject(scope) => (scope, control::Command::Reject),
         Command::Suspend { scope, app, span } => {
             (scope, control::Command::Suspend { application: app, span: span.map(|span| span.0) })
         }
@@ -152,14 +160,18 @@ pub fn run(command: Command, global: &Global) -> Result<Exit, Error> {
 fn exit_of(command: &control::Command, reply: &Reply) -> Exit {
     let worst = reply.targets.iter().map(|target| exit_for(target.state)).max().unwrap_or(Exit::Done);
     match command {
-        control::Command::Sync(sync) if sync.wait.is_some() && !reply.live => worst.max(Exit::Waiting),
+        control::Command::Sync(sync) if sync.wait.is_some() && !reply.live && !reply.unverified => {
+            worst.max(Exit::Waiting)
+        }
         control::Command::Approve { .. }
             if reply.outcomes.iter().any(|outcome| outcome.status == OutcomeStatus::Failed) =>
         {
             Exit::Failed
         }
         // With `heal: false`, drift is left on purpose.
-        control::Command::Approve { .. } if reply.targets.iter().any(|target| target.state != State::Drifted) => worst,
+        control::Command::Approve { .. } if reply.targets.iter().any(|target| target.state != SyncState::Drifted) => {
+            worst
+        }
         _ => Exit::Done,
     }
 }
@@ -184,12 +196,20 @@ fn text(command: &control::Command, reply: &Reply) -> String {
         History { .. } => render::history(&reply.history),
         Sync(sync) if sync.wait.is_none() => format!("Asked for a sync of {names}. `--wait` waits for it."),
         Sync(_) if reply.live => format!("{status}\n\nThe commit is live."),
-        Sync(_) => match pin
-            .filter(|(target, commit)| target.applied.as_ref().is_some_and(|applied| applied.id.short() == *commit))
-        {
-            Some((_, commit)) => format!("{status}\n\nThe commit is not live: the target is at its pin, {commit}."),
-            None => format!("{status}\n\nThe commit is not live."),
-        },
+        Sync(_) if reply.unverified => {
+            format!("{status}\n\nNothing is known to differ from the commit. The token may not compare its secrets.")
+        }
+        Sync(_) => {
+            let at_pin =
+                pin.filter(|(target, _)| target.live).map(|(_, commit)| format!("the target is at its pin, {commit}"));
+            let obstacle = || {
+                reply.targets.iter().find_map(|target| Some(target.not_live.as_ref()?.reason.lines().next()?.into()))
+            };
+            let reason = at_pin.or_else(obstacle).unwrap_or_else(|| "it has not been fetched".into());
+            format!("{status}\n\nThe commit is not live: {}.", reason.trim_end_matches('.'))
+        }
+        Reject if reply.was_idle => format!("{names} has no approval to withdraw."),
+        Reject => format!("Withdrew the approval of {names}. What is left of its plan waits for another."),
         Approve { .. } => {
             reply.outcomes.iter().map(|outcome| render::outcome(outcome) + "\n").collect::<String>() + "\n" + &status
         }
@@ -197,7 +217,7 @@ fn text(command: &control::Command, reply: &Reply) -> String {
             let end =
                 span.map_or("until it is resumed".into(), |span| format!("for {}", humantime::format_duration(span)));
             format!(
-                "Suspended {} {end}. Drift is still reported, and then undone: commit what is to stay.",
+                "Suspended {} {end}. Drift is still reported, and nothing is written. What is changed by hand meanwhile may be undone once it is resumed: commit what is to stay.",
                 subject(application)
             )
         }

@@ -1,4 +1,5 @@
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use rustix::fs::Mode;
 use rustix::process::{Resource, Rlimit, setrlimit, umask};
@@ -6,13 +7,14 @@ use serde_json::{Value, json};
 
 use super::console::{say, say_json};
 use super::{Error, Exit, Global, logging, render};
+use crate::adapters::tasks::{self, blocking};
 use crate::api::control::Socket;
 use crate::api::http::Listeners;
 use crate::daemon::{self, ConfigSource, Daemon, Supervisor};
 use crate::documents::manifest::Source;
 use crate::model::names::ConfigName;
 use crate::policy::gates::ApplyMode;
-use crate::policy::target::{State, Status};
+use crate::policy::target::{Cause, Obstacle, Status, SyncState, TargetView};
 
 /// Run the daemon
 #[derive(clap::Args)]
@@ -82,7 +84,12 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
     umask(Mode::RWXG | Mode::RWXO);
     setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) }).map_err(host)?;
 
-    let daemon = Daemon::new(&source, args.once)?;
+    let (source, is_once) = (Arc::new(source), args.once);
+    let daemon = blocking({
+        let source = source.clone();
+        move || Daemon::new(&source, is_once)
+    })
+    .await?;
     daemon::stop_on_signal(daemon.stop.clone()).map_err(host)?;
     if args.once {
         return once(daemon, source, args.retry, global).await;
@@ -93,25 +100,20 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
     let supervisor = Supervisor::start(daemon.clone(), source).await?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), state_dir = %daemon.state_dir, "started");
     listeners.serve().map_err(host)?;
-    tokio::spawn(socket.serve(daemon));
+    tasks::spawn("control socket", socket.serve(daemon));
     supervisor.run().await?;
     tracing::info!("stopped");
     Ok(Exit::Done)
 }
 
-async fn once(
-    daemon: std::sync::Arc<Daemon>,
-    source: ConfigSource,
-    retry: bool,
-    global: &Global,
-) -> Result<Exit, Error> {
+async fn once(daemon: Arc<Daemon>, source: Arc<ConfigSource>, retry: bool, global: &Global) -> Result<Exit, Error> {
     let supervisor = Supervisor::start(daemon.clone(), source).await?;
     if retry {
-        daemon.retry_everything().map_err(|error| Error::new("store", error))?;
+        daemon.retry_everything().await.map_err(|error| Error::new("store", error))?;
     }
-    supervisor.once().await;
-    let targets: Vec<_> = daemon.services.registry.all().iter().map(Status::view).collect();
-    let exit = targets.iter().map(|target| exit_for(target.state)).max().unwrap_or(Exit::Done);
+    supervisor.once().await?;
+    let targets: Vec<_> = daemon.services.registry.statuses().iter().map(Status::view).collect();
+    let exit = targets.iter().map(exit_after_once).max().unwrap_or(Exit::Done);
     if global.json {
         say_json(&json!({ "ok": exit == Exit::Done, "targets": targets }))
     } else {
@@ -120,11 +122,21 @@ async fn once(
     Ok(exit)
 }
 
-pub fn exit_for(state: State) -> Exit {
+/// A commit that is not live is no success, whatever else is as it should be.
+fn exit_after_once(target: &TargetView) -> Exit {
+    let only_unverified =
+        |obstacle: &Obstacle| obstacle.cause == Cause::Unverified && target.identity.apply == ApplyMode::Never;
+    let least = if target.not_live.as_ref().is_none_or(only_unverified) { Exit::Done } else { Exit::Waiting };
+    exit_for(target.state).max(least)
+}
+
+pub fn exit_for(state: SyncState) -> Exit {
     match state {
-        State::InSync | State::Unverified => Exit::Done,
-        State::Unknown | State::Failed => Exit::Failed,
-        State::Applying | State::Waiting | State::Pending | State::Drifted | State::Blocked => Exit::Waiting,
+        SyncState::InSync | SyncState::Unverified => Exit::Done,
+        SyncState::Unknown | SyncState::Failed => Exit::Failed,
+        SyncState::Applying | SyncState::Waiting | SyncState::Pending | SyncState::Drifted | SyncState::Blocked => {
+            Exit::Waiting
+        }
     }
 }
 

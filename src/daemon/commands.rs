@@ -8,16 +8,16 @@ use std::sync::Arc;
 
 use chrono::Utc;
 use serde::{Deserialize, Serialize};
-pub use sync::SyncRequest;
+pub use sync::{Arrival, SyncRequest};
 
-use super::{Daemon, Worker};
-use crate::adapters::store::StoreError;
+use super::Daemon;
+use crate::adapters::store::{StoreError, Update};
 use crate::model::diagnostic::suggest;
 use crate::model::names::ConfigName;
 use crate::plan::Invalidation;
 use crate::policy::gates::{Attribution, Controls};
 use crate::policy::target::{Action, Entry, Event, Status, Trigger};
-use crate::reconcile::{PassReport, Wake};
+use crate::reconcile::{PassReport, TargetCell, Wake};
 
 #[derive(Debug, Clone, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
@@ -41,7 +41,7 @@ impl From<StoreError> for Refusal {
 impl Daemon {
     /// Without a name, all of them.
     pub fn targets(&self, name: Option<&str>) -> Result<Vec<ConfigName>, Refusal> {
-        let all: Vec<_> = self.workers.lock().keys().cloned().collect();
+        let all: Vec<_> = self.services.registry.cells().iter().map(|cell| cell.name.clone()).collect();
         let Some(name) = name else { return Ok(all) };
         let unknown = || {
             let advice = suggest(name, all.iter().map(|name| &**name));
@@ -61,47 +61,60 @@ impl Daemon {
         })
     }
 
-    fn control(&self, name: &ConfigName, action: Action, edit: impl FnOnce(&mut Controls)) -> Result<(), Refusal> {
-        self.services.edit_controls(name, edit);
-        self.worker(name)?.wake(Trigger::Command, [Invalidation::Activity]);
-        self.services.save_controls(name).and_then(|()| self.remember(name, action)).map_err(|error| {
+    pub fn status(&self, name: &ConfigName) -> Result<Status, Refusal> {
+        self.cell(name).map(|cell| cell.status())
+    }
+
+    fn cell(&self, name: &ConfigName) -> Result<Arc<TargetCell>, Refusal> {
+        self.services.registry.cell(name).ok_or_else(|| removed(name))
+    }
+
+    async fn control(
+        &self,
+        cell: &TargetCell,
+        action: Action,
+        edit: impl FnOnce(&mut Controls),
+    ) -> Result<(), Refusal> {
+        cell.edit_controls(edit);
+        cell.wake(Trigger::Command, [Invalidation::Activity]);
+        self.remember(cell, action).await.map_err(|error| {
             Refusal::new("store", format!("it is in force, and would not survive a restart until it can be stored, which the agent keeps trying: {error}"))
         })
     }
 
-    fn remember(&self, name: &ConfigName, action: Action) -> Result<(), StoreError> {
-        tracing::info!(target = %name, command = action.command, subject = action.subject, by = action.by, reason = action.reason, "command");
-        self.services.store.append(&Entry { target: name.clone(), at: Utc::now(), event: Event::Command(action) })
-    }
-
-    async fn fetch(&self, worker: &Worker) {
-        let poller = self.pollers.lock().get(&worker.target().identity.repository).cloned();
-        if let Some(poller) = poller {
-            worker.stop.run_until_cancelled(poller.fetch_now(Trigger::Command)).await;
-        }
-    }
-
-    async fn fetch_then_pass(&self, worker: &Worker, ask: impl FnOnce(&mut Wake)) -> Option<PassReport> {
-        self.fetch(worker).await;
-        let pass = worker.inbox.ask(|wake| {
-            wake.triggers.insert(Trigger::Command);
-            wake.stale.extend(Invalidation::EVERYTHING);
-            ask(wake);
-        });
-        worker.stop.run_until_cancelled(pass).await.flatten()
-    }
-
-    fn worker(&self, name: &ConfigName) -> Result<Arc<Worker>, Refusal> {
-        self.workers.lock().get(name).cloned().ok_or_else(|| removed(name))
-    }
-
-    pub fn status(&self, name: &ConfigName) -> Result<Status, Refusal> {
-        self.services.registry.get(name).ok_or_else(|| removed(name))
+    async fn remember(&self, cell: &TargetCell, action: Action) -> Result<(), StoreError> {
+        tracing::info!(target = %cell.name, command = action.command, subject = action.subject, by = action.by, reason = action.reason, "command");
+        let history = vec![Entry { target: cell.name.clone(), at: Utc::now(), event: Event::Command(action) }];
+        cell.store(&self.services.store, Update { history, ..Update::of(cell.name.clone()) }).await
     }
 }
 
-fn action(command: &str, subject: Option<String>, signature: &Attribution) -> Action {
-    Action { command: command.into(), subject, by: signature.by.clone(), reason: signature.reason.clone(), until: None }
+async fn fetch(cell: &TargetCell) {
+    let target = cell.target();
+    tokio::select! {
+        () = target.fetches.fetch_now(Trigger::Command) => {}
+        // The reload fetches too.
+        () = cell.outlives(&target) => {}
+    }
+}
+
+async fn fetch_then_pass(cell: &TargetCell, ask: impl FnOnce(&mut Wake)) -> Option<PassReport> {
+    fetch(cell).await;
+    let pass = cell.inbox.ask(|wake| {
+        wake.add([Trigger::Command], Invalidation::EVERYTHING);
+        ask(wake);
+    });
+    cell.stop.run_until_cancelled(pass).await.flatten()
+}
+
+fn action(command: &str, subject: Option<String>, attribution: &Attribution) -> Action {
+    Action {
+        command: command.into(),
+        subject,
+        by: attribution.by.clone(),
+        reason: attribution.reason.clone(),
+        until: None,
+    }
 }
 
 fn removed(name: &ConfigName) -> Refusal {

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep};
 
 use super::Daemon;
 use crate::adapters::secret_stores::{Expiry, Vault};
-use crate::reconcile::blocking;
+use crate::adapters::tasks::blocking;
 
 /// Only a look at the clock, unless something is due.
 const LOOK_EVERY: Duration = Duration::from_secs(2);

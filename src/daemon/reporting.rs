@@ -1,4 +1,4 @@
-//! The tasks that tell people: statuses and plans for each forge, and a courier for each receiver.
+//! The tasks that tell people: statuses and plans for each forge, and a sender for each receiver.
 //!
 //! They read what passes have left, and no pass ever waits for one of them.
 
@@ -21,10 +21,10 @@ use posted::PostedToForge;
 pub use queue::Queue;
 use reviewer::Reviewer;
 use statuses::Statuses;
-use tokio::task::JoinSet;
 
 use super::Daemon;
 use crate::adapters::git::PullCache;
+use crate::adapters::tasks::TaskGroup;
 use crate::reconcile::{ManifestSource, ResolvedTarget};
 
 /// For all that `run --once` has to tell. The rest is told by the next run.
@@ -47,9 +47,14 @@ impl Reporters {
                 resolved.targets.values().filter(|target| target.identity.repository == *name).cloned().collect();
             let Some(ManifestSource::Git(mirror)) = targets.first().map(|target| &target.source) else { continue };
             let posted = PostedToForge { repository: name.clone(), forge: forge.clone(), services: services.clone() };
-            if let Some(poller) = daemon.pollers.lock().get(name).filter(|_| forge.settings.plans()) {
+            if forge.settings.plans() {
                 let cache = PullCache::beside(mirror, daemon.state_dir.pull_cache(name));
-                reporters.reviewers.extend(Reviewer::new(posted.clone(), cache, &targets, poller.clone()));
+                reporters.reviewers.extend(Reviewer::new(
+                    posted.clone(),
+                    cache,
+                    &targets,
+                    resolved.repositories[name].fetches.clone(),
+                ));
             }
             if forge.settings.statuses() {
                 reporters.statuses.push(Statuses::new(posted, targets));
@@ -61,10 +66,10 @@ impl Reporters {
         reporters
     }
 
-    pub fn spawn(self, tasks: &mut JoinSet<()>) {
-        self.statuses.into_iter().for_each(|statuses| drop(tasks.spawn(statuses.run())));
-        self.reviewers.into_iter().for_each(|reviewer| drop(tasks.spawn(reviewer.run())));
-        self.senders.into_iter().for_each(|notification_sender| drop(tasks.spawn(notification_sender.run())));
+    pub fn spawn(self, tasks: &mut TaskGroup) {
+        self.statuses.into_iter().for_each(|statuses| tasks.spawn(statuses.run()));
+        self.reviewers.into_iter().for_each(|reviewer| tasks.spawn(reviewer.run()));
+        self.senders.into_iter().for_each(|sender| tasks.spawn(sender.run()));
     }
 
     /// One round of each, with no retry.

@@ -1,4 +1,4 @@
-//! From a configuration to things that are ready for use. All that can be wrong with it shows here.
+//! From a configuration to things that are ready for use. All that can be wrong with it shows here. It blocks.
 
 mod credentials;
 mod reporting;
@@ -21,7 +21,7 @@ use crate::model::diagnostic::{Diagnostic, Faults, Origin};
 use crate::model::names::ConfigName;
 use crate::model::secret::Secret;
 use crate::policy::target::Identity;
-use crate::reconcile::{ManifestSource, ResolvedTarget, Services};
+use crate::reconcile::{Fetches, Follower, ManifestSource, ResolvedTarget, Server, Services};
 
 #[derive(Debug, thiserror::Error)]
 pub enum SetupError {
@@ -47,8 +47,15 @@ pub struct ResolvedConfig {
 pub struct Repository {
     pub source: ManifestSource,
     pub poll: Schedule,
+    pub fetches: Arc<Fetches>,
     pub webhook_secret: Option<Secret>,
     remote: Option<Remote>,
+}
+
+#[derive(Clone)]
+struct Connection {
+    server: Arc<Server>,
+    client: Arc<Client>,
 }
 
 /// Gathers every fault, and every file that was read.
@@ -128,14 +135,13 @@ impl ResolvedConfig {
             viewer_token: preparer.credential(config.status_page.as_ref().and_then(|page| page.token.as_ref())),
             files: Vec::new(),
         };
-        let mut clients = BTreeMap::new();
+        let mut connections = BTreeMap::new();
         for (name, server) in config.servers.iter() {
-            clients.extend(preparer.client(name, server, &clients)?.map(|client| (name.clone(), client)));
+            connections.extend(preparer.connection(name, server, &connections)?.map(|made| (name.clone(), made)));
         }
         for (name, target) in config.targets.iter() {
-            let target = clients
-                .get(&target.server.value)
-                .and_then(|client| preparer.target(name, target, &resolved, client, &own));
+            let connection = connections.get(&target.server.value).cloned();
+            let target = connection.and_then(|connection| preparer.target(name, target, &resolved, connection, &own));
             resolved.targets.extend(target.map(|target| (name.clone(), Arc::new(target))));
         }
         Faults::check(preparer.faults)?;
@@ -175,8 +181,8 @@ impl Preparer<'_> {
             known_hosts,
             timeout: repository.timeout(),
         });
-        let unchanged =
-            self.earlier.and_then(|earlier| earlier.repositories.get(name)).filter(|earlier| earlier.remote == remote);
+        let earlier = self.earlier.and_then(|earlier| earlier.repositories.get(name));
+        let unchanged = earlier.filter(|earlier| earlier.remote == remote);
         let source = match (&remote, unchanged) {
             (Some(_), Some(unchanged)) => unchanged.source.clone(),
             (Some(remote), None) => {
@@ -190,39 +196,40 @@ impl Preparer<'_> {
         Repository {
             source,
             poll: repository.poll(),
+            fetches: earlier.map(|earlier| earlier.fetches.clone()).unwrap_or_default(),
             webhook_secret: self.credential(repository.webhook_secret.as_ref()),
             remote,
         }
     }
 
-    /// One for each address and token, however many names it has: they share the token's allowance and its fate.
-    fn client(
+    /// One for each address and token, however many names it has.
+    fn connection(
         &mut self,
         name: &ConfigName,
-        server: &Located<config::Server>,
-        made: &BTreeMap<ConfigName, Arc<Client>>,
-    ) -> Result<Option<Arc<Client>>, StoreError> {
-        let authorities = server.ca_file.as_ref().and_then(|path| self.file(path.under(&self.folder), &path.origin));
-        let Some(token) = self.credential(Some(&server.token)) else { return Ok(None) };
-        let endpoint = Endpoint { url: server.url.clone(), token, authorities };
-        let earlier = self
-            .earlier
-            .iter()
-            .flat_map(|earlier| earlier.targets.values())
-            .filter(|target| target.identity.server == *name);
-        if let Some(same) =
-            made.values().chain(earlier.map(|target| &target.client)).find(|client| client.endpoint == endpoint)
-        {
-            return Ok(Some(same.clone()));
+        given: &Located<config::Server>,
+        made: &BTreeMap<ConfigName, Connection>,
+    ) -> Result<Option<Connection>, StoreError> {
+        let authorities = given.ca_file.as_ref().and_then(|path| self.file(path.under(&self.folder), &path.origin));
+        let Some(token) = self.credential(Some(&given.token)) else { return Ok(None) };
+        let (server, endpoint) =
+            (self.services.servers.get((&given.url).into()), Endpoint { url: given.url.clone(), token, authorities });
+        let namesake = made.values().map(|made| &made.client).find(|client| client.endpoint == endpoint);
+        if let Some(client) = namesake.cloned().or_else(|| server.client(name, &endpoint)) {
+            return Ok(Some(Connection { server, client }));
         }
-        let (services, name, refused) =
-            (self.services.clone(), name.clone(), self.services.store.is_refused(&endpoint)?);
-        let client = Client::new(endpoint, move |result, took| services.metrics.requested(&name, result, took));
-        Ok(client
-            .inspect(|client| client.set_token_refused(refused))
-            .map_err(|reason| self.faults.push(server.origin.says(reason)))
-            .ok()
-            .map(Arc::new))
+
+        let (services, label, is_refused) =
+            (self.services.clone(), name.clone(), self.services.store.is_refused(&endpoint).wait()?);
+        match Client::new(endpoint, move |result, took| services.metrics.requested(&label, result, took)) {
+            Ok(client) => {
+                client.set_token_refused(is_refused);
+                Ok(Some(Connection { client: server.add_client(name, client.noticing_silence(self.stays)), server }))
+            }
+            Err(reason) => {
+                self.faults.push(given.origin.says(reason));
+                Ok(None)
+            }
+        }
     }
 
     fn target(
@@ -230,28 +237,23 @@ impl Preparer<'_> {
         name: &ConfigName,
         target: &config::Target,
         resolved: &ResolvedConfig,
-        client: &Arc<Client>,
+        Connection { server, client }: Connection,
         own: &Arc<OwnSecrets>,
     ) -> Option<ResolvedTarget> {
-        let repository = resolved.repositories.get(&target.repository.value)?;
+        let (config, repository) = (&resolved.config, resolved.repositories.get(&target.repository.value)?);
         let (reference, origin) = match &repository.remote {
             Some(remote) => (target.reference().to_string(), format!("{} {}", remote.url, target.reference())),
             None => ("directory".into(), String::new()),
         };
-        let all_setups =
-            resolved.targets.values().chain(self.earlier.iter().flat_map(|earlier| earlier.targets.values()));
-        let writer = all_setups
-            .into_iter()
-            .find(|other| other.client.endpoint.url == client.endpoint.url)
-            .map(|other| other.writer.clone());
-        let followers = resolved
-            .config
-            .targets
-            .values()
-            .filter_map(|other| other.after.as_ref())
-            .filter(|after| after.target == *name);
-
-        Some(ResolvedTarget {
+        let others = || config.targets.iter().filter(|(other, _)| *other != name);
+        let is_neighbour = |other: &config::Target| {
+            config.servers.get(&other.server.value).is_some_and(|theirs| theirs.url == client.endpoint.url)
+        };
+        let followers = others().filter_map(|(follower, other)| {
+            let after = other.after.as_ref().filter(|after| after.target == *name)?;
+            Some(Follower { name: follower.clone(), soak: after.r#for.0 })
+        });
+        let mut fresh = ResolvedTarget {
             identity: Identity {
                 name: name.clone(),
                 repository: target.repository.value.clone(),
@@ -260,16 +262,23 @@ impl Preparer<'_> {
                 apply: target.apply(),
                 heal: target.heal(),
             },
+            generation: 0,
             config: target.clone(),
             source: repository.source.clone(),
             origin,
+            fetches: repository.fetches.clone(),
             trusted_keys: target.signed_by.as_ref().map(|files| self.trusted_keys(files)),
             grant: self.grant(target, resolved, own),
-            client: client.clone(),
             follows: target.follow() && self.stays,
-            writer: writer.unwrap_or_default(),
-            soak_spans: followers.map(|after| after.r#for.0).collect(),
-        })
+            neighbours: others().filter(|(_, other)| is_neighbour(other)).map(|(name, _)| name.clone()).collect(),
+            followers: followers.collect(),
+            server,
+            client,
+        };
+        if let Some(earlier) = self.earlier.and_then(|earlier| earlier.targets.get(name)) {
+            fresh.generation = earlier.generation + u64::from(!fresh.is_as(earlier));
+        }
+        Some(fresh)
     }
 
     /// After a fault, trusts no key.

@@ -1,5 +1,6 @@
 //! Starts the pollers and workers, changes them when the configuration does, and stops them.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,70 +8,67 @@ use futures_util::StreamExt;
 use futures_util::future::join_all;
 use signal_hook::consts::SIGHUP;
 use signal_hook_tokio::Signals;
-use tokio::task::JoinSet;
-use tokio_cron_scheduler::JobScheduler;
+use tokio::time::{Interval, MissedTickBehavior};
 
 use super::reporting::Reporters;
 use super::setup::ResolvedConfig;
+use super::ticker::Scheduler;
 use super::watcher::Watcher;
-use super::{ConfigSource, Daemon, SetupError, Worker, systemd};
+use super::{ConfigSource, Daemon, SetupError, poller, systemd, worker};
+use crate::adapters::clock::StepDetector;
+use crate::adapters::store::StoredTarget;
+use crate::adapters::tasks::{self, TaskGroup, blocking};
 use crate::policy::gates::Reason;
 use crate::policy::target::Trigger;
-use crate::reconcile::{Reconciler, blocking};
+use crate::reconcile::{Reconciler, ResolvedTarget, TargetCell};
 
 /// Long enough for a call under way to be answered, and well within what systemd allows.
 const DRAIN: Duration = Duration::from_secs(20);
 
 const RECONSIDER: Duration = Duration::from_secs(5);
 
+const LOOK_AT_THE_CLOCK: Duration = Duration::from_secs(2);
+
 pub struct Supervisor {
     daemon: Arc<Daemon>,
     source: Arc<ConfigSource>,
-    scheduler: JobScheduler,
-    workers: JoinSet<()>,
-    pollers: JoinSet<()>,
-    reporters: JoinSet<()>,
+    scheduler: Scheduler,
+    workers: TaskGroup,
+    pollers: TaskGroup,
+    reporters: TaskGroup,
 }
 
 impl Supervisor {
-    pub async fn start(daemon: Arc<Daemon>, source: ConfigSource) -> Result<Self, SetupError> {
-        let failed = |error| SetupError::Host(format!("cannot start the scheduler: {error}"));
-        let scheduler = JobScheduler::new().await.map_err(failed)?;
-        scheduler.start().await.map_err(failed)?;
-        let mut supervisor = Self {
-            daemon,
-            source: Arc::new(source),
-            scheduler,
-            workers: JoinSet::new(),
-            pollers: JoinSet::new(),
-            reporters: JoinSet::new(),
-        };
+    pub async fn start(daemon: Arc<Daemon>, source: Arc<ConfigSource>) -> Result<Self, SetupError> {
+        let scheduler = Scheduler::start()
+            .await
+            .map_err(|error| SetupError::Host(format!("cannot start the scheduler: {error}")))?;
+        let [workers, pollers, reporters] = ["target", "repository", "reporter"].map(TaskGroup::new);
+        let mut supervisor = Self { daemon, source, scheduler, workers, pollers, reporters };
         supervisor.install(supervisor.daemon.resolved(), Trigger::Start).await?;
         Ok(supervisor)
     }
 
-    /// Until it is told to stop. A task that panics takes the process with it, rather than leave a target unwatched.
+    /// Until it is told to stop.
     pub async fn run(mut self) -> Result<(), SetupError> {
         let mut hangups =
             Signals::new([SIGHUP]).map_err(|error| SetupError::Host(format!("cannot listen for signals: {error}")))?;
-        let mut watcher = Watcher::new(&self.daemon);
-        let mut watchdog = systemd::Watchdog::new();
-        let mut reconsider = tokio::time::interval(RECONSIDER);
-        reconsider.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        let (mut watcher, mut watchdog, mut clock) =
+            (Watcher::new(&self.daemon), systemd::Watchdog::new(), StepDetector::default());
+        let [mut reconsider, mut look_at_the_clock] = [RECONSIDER, LOOK_AT_THE_CLOCK].map(every);
         Reporters::new(&self.daemon).spawn(&mut self.reporters);
         systemd::ready();
         let stop = self.daemon.stop.clone();
         loop {
             tokio::select! {
                 () = stop.cancelled() => break,
+                fatal = any_panic() => return Err(fatal),
                 _ = hangups.next() => self.reload().await,
                 () = watcher.configuration_changed() => self.reload().await,
                 // What it lacked may be a file that is not watched yet.
                 _ = reconsider.tick(), if self.daemon.refused_configuration().is_some() => self.reload().await,
+                _ = look_at_the_clock.tick() => self.follow(&mut clock),
                 () = watchdog.feed() => {}
-                Some(Err(failure)) = self.workers.join_next() => return Err(SetupError::Host(format!("a target's task ended: {failure}"))),
-                Some(Err(failure)) = self.pollers.join_next() => return Err(SetupError::Host(format!("a repository's task ended: {failure}"))),
-                Some(Err(failure)) = self.reporters.join_next() => return Err(SetupError::Host(format!("a messenger's task ended: {failure}"))),
             }
         }
         self.drain().await;
@@ -78,36 +76,47 @@ impl Supervisor {
     }
 
     /// One fetch of each repository, and one pass of each target.
-    pub async fn once(self) {
-        let pollers: Vec<_> = self.daemon.pollers.lock().values().cloned().collect();
-        let workers = self.daemon.workers();
-        let is_behind = |worker: &&Arc<Worker>| {
-            let status = self.daemon.services.registry.get(&worker.target().identity.name);
-            status.is_some_and(|status| status.record.holds.iter().any(|hold| hold.reason == Reason::After))
-        };
+    pub async fn once(self) -> Result<(), SetupError> {
+        let (resolved, cells) = (self.daemon.resolved(), self.daemon.services.registry.cells());
+        // Asking for nothing ends when all that has been asked for so far is done.
+        let settle = || join_all(cells.iter().map(|cell| cell.inbox.ask(|_| ())));
+        let behind = || cells.iter().filter(|cell| cell.state().hold(Reason::After).is_some()).count();
         let rounds = async {
-            join_all(pollers.iter().map(|poller| poller.fetch_now(Trigger::Start))).await;
-            join_all(workers.iter().map(|worker| worker.settle())).await;
-            // A target may have been planned before the one that it comes after.
-            join_all(
-                workers
-                    .iter()
-                    .filter(is_behind)
-                    .map(|worker| worker.inbox.ask(|wake| wake.triggers.extend([Trigger::Peer]))),
-            )
-            .await;
+            join_all(resolved.repositories.values().map(|repository| repository.fetches.fetch_now(Trigger::Start)))
+                .await;
+            settle().await;
+            // A target that proves the commit wakes those that come after it, one link of the chain in each round.
+            for _ in 0..behind() {
+                settle().await;
+            }
             Reporters::new(&self.daemon).once().await;
         };
-        self.daemon.stop.run_until_cancelled(rounds).await;
-        self.daemon.stop.cancel();
+        tokio::select! {
+            _ = self.daemon.stop.run_until_cancelled(rounds) => self.daemon.stop.cancel(),
+            fatal = any_panic() => return Err(fatal),
+        }
         self.drain().await;
+        Ok(())
+    }
+
+    /// Timers that stand for a time on the wall, such as a window's, are set anew by a pass.
+    fn follow(&self, clock: &mut StepDetector) {
+        if let Some(step) = clock.step() {
+            tracing::warn!(seconds = step.num_seconds(), "the clock has been set");
+            self.scheduler.clock_stepped();
+            self.daemon.services.registry.cells().iter().for_each(|cell| cell.wake(Trigger::Timer, []));
+        }
     }
 
     async fn drain(mut self) {
         systemd::stopping();
-        self.reporters.shutdown().await;
-        self.pollers.shutdown().await;
-        if tokio::time::timeout(DRAIN, async { while self.workers.join_next().await.is_some() {} }).await.is_err() {
+        self.reporters.abort().await;
+        self.pollers.abort().await;
+        let finish = async {
+            self.workers.join().await;
+            self.daemon.services.store.flush().await
+        };
+        if tokio::time::timeout(DRAIN, finish).await.is_err() {
             tracing::warn!("a call to a server is still unanswered; the next start plans anew");
         }
     }
@@ -124,7 +133,7 @@ impl Supervisor {
         let refusal = result.err().map(|error| error.to_string());
         match &refusal {
             None => {
-                self.reporters.shutdown().await;
+                self.reporters.abort().await;
                 Reporters::new(&self.daemon).spawn(&mut self.reporters);
                 tracing::info!("configuration reloaded");
             }
@@ -138,46 +147,67 @@ impl Supervisor {
     }
 
     async fn install(&mut self, resolved: Arc<ResolvedConfig>, trigger: Trigger) -> Result<(), SetupError> {
-        let (daemon, services) = (&self.daemon, &self.daemon.services);
-        let mut memories = Vec::new();
-        for (name, target) in resolved.targets.iter().filter(|(name, _)| !daemon.workers.lock().contains_key(*name)) {
-            memories.push((name, target, services.store.load(name)?));
-        }
+        let (daemon, services) = (self.daemon.clone(), self.daemon.services.clone());
+        let (staying, departing): (Vec<_>, Vec<_>) =
+            services.registry.cells().into_iter().partition(|cell| resolved.targets.contains_key(&cell.name));
+        let names: BTreeSet<_> = staying.iter().map(|cell| cell.name.clone()).collect();
+        let arriving: Vec<_> =
+            resolved.targets.values().filter(|target| !names.contains(&target.identity.name)).collect();
+        // First, so that a target under a new name inherits all that it has written.
+        departing.iter().for_each(|cell| cell.set_retired(true));
+        let stored =
+            services.store.enrol(names, arriving.iter().map(|target| target.as_heir()).collect()).await.inspect_err(
+                |_| {
+                    for cell in &departing {
+                        cell.set_retired(false);
+                        cell.wake(trigger, []);
+                    }
+                },
+            )?;
+
         // A fetch that is cut short is made again below, by the new settings.
-        self.pollers.shutdown().await;
+        self.pollers.abort().await;
         *daemon.resolved.lock() = resolved.clone();
         daemon.files_may_have_changed.notify_one();
         services.metrics.configure(&resolved.config);
-
-        daemon.workers.lock().retain(|name, worker| {
-            let target = resolved.targets.get(name);
-            match target {
-                Some(target) => {
-                    worker.reconfigure(target.clone());
-                    services.registry.edit(name, |status| status.identity = target.identity.clone());
-                }
-                None => {
-                    worker.stop.cancel();
-                    services.registry.remove(name);
-                }
-            }
-            target.is_some()
-        });
-        for (name, target, memory) in memories {
-            let worker = Arc::new(Worker::new(target.clone(), daemon.stop.child_token()));
-            let reconciler = Reconciler::new(target, memory, services.clone(), worker.stop.clone());
-            daemon.workers.lock().insert(name.clone(), worker.clone());
-            self.workers.spawn(worker.run(reconciler, daemon.clone(), self.scheduler.clone()));
+        for cell in departing {
+            cell.stop.cancel();
+            services.registry.remove(&cell.name);
         }
-        let mut pollers = daemon.pollers.lock();
-        pollers.retain(|name, _| resolved.repositories.contains_key(name));
+        staying.iter().for_each(|cell| cell.reconfigure(resolved.targets[&cell.name].clone()));
+        arriving.into_iter().zip(stored).for_each(|(target, stored)| self.start_worker(target.clone(), stored));
         for (name, repository) in &resolved.repositories {
-            let poller = pollers.entry(name.clone()).or_default().clone();
-            poller.ask(trigger);
-            self.pollers.spawn(poller.run(name.clone(), repository.clone(), daemon.clone(), self.scheduler.clone()));
+            repository.fetches.ask(trigger);
+            self.pollers.spawn(poller::run(name.clone(), repository.clone(), daemon.clone(), self.scheduler.clone()));
         }
         Ok(())
     }
+
+    fn start_worker(
+        &mut self,
+        target: Arc<ResolvedTarget>,
+        StoredTarget { state, controls, open_drifts }: StoredTarget,
+    ) {
+        let services = &self.daemon.services;
+        let cell = Arc::new(TargetCell::new(target, controls, self.daemon.stop.child_token()));
+        let reconciler = Reconciler::new(cell.clone(), services.clone(), state, open_drifts);
+        services.registry.insert(cell.clone());
+        self.workers.spawn(worker::run(cell, reconciler, self.daemon.clone(), self.scheduler.clone()));
+    }
+}
+
+/// It takes the process with it, rather than leave a target unwatched.
+async fn any_panic() -> SetupError {
+    SetupError::Host(format!(
+        "the task \"{}\" has panicked, which is a bug: the agent stops, to be started again",
+        tasks::panicked().await
+    ))
+}
+
+fn every(period: Duration) -> Interval {
+    let mut interval = tokio::time::interval(period);
+    interval.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    interval
 }
 
 fn prepare_anew(daemon: &Daemon, source: &ConfigSource) -> Result<ResolvedConfig, SetupError> {

@@ -15,8 +15,8 @@ use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Daemon;
+use crate::adapters::tasks::{self, blocking};
 use crate::policy::target::Trigger;
-use crate::reconcile::blocking;
 
 /// For a writer to finish, so that half of a secret is never read.
 const QUIET: Duration = Duration::from_millis(100);
@@ -33,8 +33,8 @@ pub struct Watcher {
 impl Watcher {
     pub fn new(daemon: &Arc<Daemon>) -> Self {
         let (changed, first) = (Arc::new(Notify::new()), stamps(&daemon.resolved().files));
-        let files = tokio::spawn(watch(daemon.clone(), changed.clone(), first));
-        let stores = tokio::spawn(super::renewal::keep_up(daemon.clone(), changed.clone()));
+        let files = tasks::spawn("watcher", watch(daemon.clone(), changed.clone(), first));
+        let stores = tasks::spawn("renewal", super::renewal::keep_up(daemon.clone(), changed.clone()));
         Self { _tasks: [files, stores].map(AbortOnDropHandle::new), changed }
     }
 
@@ -56,8 +56,8 @@ async fn watch(daemon: Arc<Daemon>, configuration_changed: Arc<Notify>, first: S
         .ok();
     let (mut folders, mut known) = (BTreeSet::new(), first);
     loop {
-        let (own, workers) = (daemon.resolved().files.clone(), daemon.workers());
-        let files: Vec<_> = own.iter().cloned().chain(workers.iter().flat_map(|worker| worker.files())).collect();
+        let (own, cells) = (daemon.resolved().files.clone(), daemon.services.registry.cells());
+        let files: Vec<_> = own.iter().cloned().chain(cells.iter().flat_map(|cell| cell.files())).collect();
         let wanted = blocking({
             let files = files.clone();
             move || files.iter().flat_map(|file| folders_of(file)).collect()
@@ -70,9 +70,8 @@ async fn watch(daemon: Arc<Daemon>, configuration_changed: Arc<Notify>, first: S
             configuration_changed.notify_one();
         }
 
-        for worker in workers.iter().filter(|worker| worker.files().iter().any(|file| known.get(file) != now.get(file)))
-        {
-            worker.wake(Trigger::File, []);
+        for cell in cells.iter().filter(|cell| cell.files().iter().any(|file| known.get(file) != now.get(file))) {
+            cell.wake(Trigger::File, []);
         }
         known = now;
         // Running out of time is one of the two ways to go on.

@@ -4,6 +4,7 @@ mod engine;
 mod field;
 mod git;
 mod resource;
+mod server;
 mod server_url;
 mod version_range;
 
@@ -11,6 +12,7 @@ pub use engine::Engine;
 pub use field::FieldPath;
 pub use git::*;
 pub use resource::{Place, ResourceId, Site};
+pub use server::ServerId;
 pub use server_url::ServerUrl;
 pub use version_range::VersionRange;
 

@@ -1,7 +1,6 @@
 //! Making our own writes live: once, at the end, and never by starting what was stopped.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
@@ -14,8 +13,7 @@ use crate::model::names::ResourceId;
 /// The second allows for someone's edit just after the first.
 const MOST_RESTARTS: u8 = 2;
 
-/// By resource, as [`ResourceId`] displays it.
-pub type PendingActivations = BTreeMap<String, PendingActivation>;
+pub type PendingActivations = BTreeMap<ResourceId, PendingActivation>;
 
 /// What we wrote and have not yet made live. It is recorded before the write.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -32,12 +30,12 @@ pub struct PendingActivation {
 
 impl PendingActivation {
     /// With what the change adds, if it adds anything.
-    pub fn after(debt: Option<&Self>, change: &Change) -> Option<Self> {
-        let owed = debt.cloned().unwrap_or_default();
+    pub fn after(awaited: Option<&Self>, change: &Change) -> Option<Self> {
+        let earlier = awaited.cloned().unwrap_or_default();
         match &change.write {
-            Write::Branch(_) => Some(Self { branch: true, ..owed.unasked() }),
-            Write::Cron(job) if !job.enabled => Some(Self { switch_off: true, ..owed }),
-            write if write.kind().spec().needs_restart => Some(Self { settings: true, ..owed.unasked() }),
+            Write::Branch(_) => Some(Self { branch: true, ..earlier.unasked() }),
+            Write::Cron(job) if !job.enabled => Some(Self { switch_off: true, ..earlier }),
+            write if write.kind().spec().needs_restart => Some(Self { settings: true, ..earlier.unasked() }),
             _ => None,
         }
     }
@@ -85,12 +83,6 @@ impl Activation {
     }
 }
 
-impl fmt::Display for Activation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.step().fmt(f)
-    }
-}
-
 enum Due {
     Now(Way),
     Failed(Way, &'static str),
@@ -103,7 +95,7 @@ impl Planner<'_> {
         let manifest = &self.desired.manifest;
         for wanted in manifest.applications.iter() {
             let (site, resource) = (wanted.site(), wanted.resource());
-            let Some(debt) = self.options.debts.get(&resource.to_string()) else { continue };
+            let Some(awaited) = self.options.pending.get(&resource) else { continue };
             // What is still to be written would need another restart.
             let unwritten = self.plan.changes.iter().any(|change| {
                 change.resource == resource && !change.unverified && PendingActivation::after(None, change).is_some()
@@ -117,12 +109,12 @@ impl Planner<'_> {
                 continue;
             }
             let subject = Subject { wanted, found: applications.get(&*wanted.domain), site, resource };
-            let (way, failure) = match subject.found.map_or(Due::Nothing, |found| self.due(&subject, found, debt)) {
+            let (way, failure) = match subject.found.map_or(Due::Nothing, |found| self.due(&subject, found, awaited)) {
                 Due::Now(way) => (way, None),
                 Due::Failed(way, failure) => (way, Some(failure)),
                 Due::Later => continue,
                 Due::Nothing => {
-                    self.plan.paid.push(subject.resource);
+                    self.plan.activated.push(subject.resource);
                     continue;
                 }
             };
@@ -144,8 +136,8 @@ impl Planner<'_> {
         self.options.restart || self.options.deploy
     }
 
-    fn due(&mut self, subject: &Subject, found: &Application, debt: &PendingActivation) -> Due {
-        let deployed = debt.deployment_since(found);
+    fn due(&mut self, subject: &Subject, found: &Application, awaited: &PendingActivation) -> Due {
+        let deployed = awaited.deployment_since(found);
         if deployed == Some(AttemptOutcome::Succeeded) {
             return Due::Nothing;
         }
@@ -154,14 +146,14 @@ impl Planner<'_> {
             None => Due::Now(way),
         };
         // After a revert, nothing that is in force asks for that branch.
-        if debt.branch && self.options.deploy && subject.wanted.branch.is_some() {
+        if awaited.branch && self.options.deploy && subject.wanted.branch.is_some() {
             let Some(release) = self.release(subject) else { return Due::Later };
             if found.branch.is_some() && release.branch != found.branch {
                 return if found.is_stopped() { Due::Later } else { deploy(Way::Deploy) };
             }
         }
         // Its next start reads what is saved.
-        if !debt.settings || found.is_stopped() {
+        if !awaited.settings || found.is_stopped() {
             return Due::Nothing;
         }
         let Some(pending) = self.need(&subject.resource, |facts| facts.pending(&subject.site, &subject.wanted.domain))
@@ -170,7 +162,10 @@ impl Planner<'_> {
         };
         // "Nothing pending" counts only after our own restart: the server misses one made behind its back, and a
         // failed deployment clears the list too.
-        if debt.asked_after.is_some() && deployed.is_none() && pending.restart.is_empty() && pending.rebuild.is_empty()
+        if awaited.asked_after.is_some()
+            && deployed.is_none()
+            && pending.restart.is_empty()
+            && pending.rebuild.is_empty()
         {
             return if found.is_down() {
                 Due::Failed(Way::Restart, "it has been down since it was restarted")
@@ -178,7 +173,7 @@ impl Planner<'_> {
                 Due::Nothing
             };
         }
-        if debt.restarts >= MOST_RESTARTS {
+        if awaited.restarts >= MOST_RESTARTS {
             return Due::Failed(Way::Restart, "what was written is still not live after two restarts");
         }
         let needs_rebuild = found.is_static() || !pending.rebuild.is_empty();

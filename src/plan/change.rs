@@ -105,6 +105,11 @@ impl Change {
         self.step() == provisional.step() && !self.is_provisional() && self.differences.iter().all(was_planned)
     }
 
+    /// Whether it overwrites a value that the server does not tell, so that no digest can show a later edit of it.
+    pub fn replaces_the_unseen(&self) -> bool {
+        self.differences.iter().any(|difference| difference.old == Value::Hidden(None))
+    }
+
     /// Whether it only undoes what was done on the server.
     pub fn is_drift(&self) -> bool {
         self.differences.iter().all(|difference| difference.drifted)

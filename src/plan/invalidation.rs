@@ -44,6 +44,15 @@ impl Invalidation {
         }
     }
 
+    /// Whether anything of the resource may have been edited.
+    pub fn touches(&self, resource: &ResourceId) -> bool {
+        let topic = match resource {
+            ResourceId::Application(_, domain) => Topic::Variables(domain.clone()),
+            _ => Topic::CronJobs,
+        };
+        self.covers(&Query { site: resource.site().clone(), topic })
+    }
+
     pub fn covers(&self, Query { site, topic }: &Query) -> bool {
         // It is asked for by its stamp, so a file that may have changed is another question.
         if matches!(topic, Topic::FileContent(..)) {

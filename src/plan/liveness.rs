@@ -8,7 +8,7 @@ use super::{Condition, Health, NoteKind, RunState, Symptom};
 impl Planner<'_> {
     pub fn liveness(&mut self, subject: &Subject, found: &Application) {
         let health = self.health(subject, found);
-        let is_asked = self.options.live || self.options.debts.contains_key(&subject.resource.to_string());
+        let is_asked = self.options.live || self.options.pending.contains_key(&subject.resource);
         let is_behind = is_asked && (self.settings_are_behind(subject) | self.branch_is_behind(subject, found));
         self.plan.conditions.insert(subject.resource.clone(), Condition { health, is_behind });
     }

@@ -4,7 +4,6 @@ use std::fmt::Display;
 
 use super::change::{Difference, Value};
 use super::observation::{Lookup, Reading};
-use super::wish::FieldFingerprint;
 use super::{About, Change, Desired, Draft, Kind, Note, NoteKind, Observation, Options, Plan, StepId, Write};
 use crate::model::names::{ResourceId, Site};
 use crate::model::secret::Scrubber;
@@ -58,17 +57,12 @@ impl<'a> Planner<'a> {
         let mut changes = std::mem::take(&mut self.plan.changes);
         changes.sort_by_key(Change::turn);
         changes.iter_mut().for_each(|change| self.assess(change));
-        let Self { mut plan, facts, options, skipped_fields, .. } = self;
+        let Self { mut plan, facts, skipped_fields, .. } = self;
         plan.changes = changes;
         plan.notes.sort_by_cached_key(|note| (note.kind, note.about.to_string(), note.message.clone()));
         plan.notes.dedup();
-        if skipped_fields
-            || [NoteKind::Unread, NoteKind::Busy, NoteKind::Blocked, NoteKind::Unverified]
-                .into_iter()
-                .any(|kind| plan.has(kind))
-        {
-            plan.settled.fill_from(options.settled);
-        }
+        let doubts = [NoteKind::Unread, NoteKind::Busy, NoteKind::Blocked, NoteKind::Unverified];
+        plan.sightings.is_whole = !skipped_fields && !doubts.into_iter().any(|kind| plan.has(kind));
         Draft {
             outcome: if facts.missing.is_empty() { Ok(plan) } else { Err(facts.missing) },
             consulted: facts.consulted,
@@ -91,6 +85,7 @@ impl<'a> Planner<'a> {
     ) -> Option<&'a T> {
         let reading = look(&mut self.facts);
         if let Reading::Unread(unread) = reading {
+            self.plan.lacks_a_right |= unread.forbidden;
             self.note(NoteKind::Unread, about, &unread.reason);
         }
         reading.known()
@@ -128,10 +123,10 @@ impl<'a> Planner<'a> {
     }
 
     pub fn was_settled(&self, resource: &ResourceId, field: &str, value: &Value) -> bool {
-        self.options.settled.contains(FieldFingerprint::new(self.options.key, resource, field, &value.identity()))
+        self.options.managed.sight(self.options.key, resource, field, value).was_fulfilled
     }
 
-    /// Records the wish that `field` be `new`, and says whether the field is to be changed.
+    /// Records that the manifest asks for `new` in `field`, and says whether the field is to be changed.
     pub fn manage(
         &mut self,
         comparison: &mut Comparison,
@@ -140,11 +135,10 @@ impl<'a> Planner<'a> {
         new: Value,
         fulfilled: bool,
     ) -> bool {
-        let wish = FieldFingerprint::new(self.options.key, comparison.resource, field, &new.identity());
-        let drifted = self.options.settled.contains(wish);
-        if fulfilled || drifted {
-            self.plan.settled.insert(wish);
-        }
+        let mut sighting = self.options.managed.sight(self.options.key, comparison.resource, field, &new);
+        sighting.is_fulfilled = fulfilled;
+        let drifted = sighting.was_fulfilled;
+        self.plan.sightings.add(comparison.resource, sighting);
         let left_alone = self.is_ignored(comparison.resource, field) || (drifted && !self.options.heal);
         if fulfilled || (left_alone && !comparison.is_new) {
             return false;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::change::{Difference, Value};
 use super::planner::plain;
-use super::{Change, Kind, Note, NoteKind, Plan};
+use super::{Change, Kind, Note, NoteKind, Plan, StepId};
 use crate::model::names::{FieldPath, NodeName, ResourceId};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -106,6 +106,12 @@ impl Change {
 }
 
 impl ChangeView {
+    pub fn is_of(&self, step: &StepId) -> bool {
+        step.kind() == Some(self.kind)
+            && step.resource.qualified_name() == self.qualified_target()
+            && step.entry.as_ref().is_none_or(|entry| self.fields.iter().any(|shown| *shown.field == **entry))
+    }
+
     /// Without all that only the server can tell.
     pub(super) fn outline(kind: Kind, resource: &ResourceId, differences: &[Difference]) -> Self {
         let fields: Vec<_> = differences.iter().map(FieldView::of).collect();

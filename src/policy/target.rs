@@ -1,21 +1,34 @@
-//! What is remembered of a target, and what follows from it: its state, and when to look again.
+//! What is remembered of a target, and what follows from it: how it stands, whether it is live, and when to look again.
 
 mod applications;
 mod applying;
 mod commands;
+mod event;
 mod history;
+mod last_plan;
+mod liveness;
 mod outcome;
-mod record;
+mod problem;
+mod revisions;
 mod state;
+mod status;
+mod succession;
+mod sync_state;
 mod view;
 mod wake;
 
 pub use applications::{Configured, Standing};
 pub use applying::{Applying, JobProgress};
 pub use commands::{Commands, SYSTEM_STATE_DIR};
+pub use event::TargetEvent;
 pub use history::{Action, Drift, Entry, Event, PassSummary, Trigger};
+pub use last_plan::LastPlan;
+pub use liveness::{Cause, Liveness, Obstacle};
 pub use outcome::{Outcome, OutcomeStatus, Work};
-pub use record::{Anchor, Awaiting, Failure, Problem, ProblemKind, RunningJob, TargetState};
-pub use state::State;
-pub use view::{Identity, Status, TargetView};
-pub use wake::next_wake;
+pub use problem::{Problem, ProblemKind};
+pub use revisions::Revisions;
+pub use state::{Awaiting, Failure, Inputs, RunningJob, Source, TargetState};
+pub use status::{Identity, Status};
+pub use succession::{Dormant, Heir, Inheritance};
+pub use sync_state::SyncState;
+pub use view::TargetView;

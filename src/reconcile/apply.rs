@@ -9,11 +9,11 @@ use tokio_util::sync::CancellationToken;
 use super::Session;
 use super::job::{self, Ending, Progress};
 use crate::adapters::noust::{Api, ApiError, Sent};
-use crate::model::names::Site;
+
 use crate::plan::{Activation, Change, Kind, PendingActivation, PendingActivations, Plan, StepId, Way};
-use crate::policy::gates::Admitted;
+use crate::policy::gates::{Admitted, Step};
+use crate::policy::target::Outcome;
 use crate::policy::target::OutcomeStatus::{self, *};
-use crate::policy::target::{Outcome, Work};
 
 /// In a long apply, what a change was planned from is read again once it is this old, or a job has run.
 const FRESH_FOR: Duration = Duration::from_secs(10);
@@ -32,11 +32,21 @@ pub trait ApplyObserver {
     /// Whether the logs of jobs are worth fetching.
     const READS_LOGS: bool;
 
-    /// Comes before each write, with the debts as they will be after it. An error stops the run, with nothing sent.
-    fn about_to(&mut self, work: &Work, debts: &PendingActivations) -> Result<(), String>;
-    fn job_started(&mut self, work: &Work, site: &Site, id: &str);
-    fn progress(&mut self, work: &Work, progress: Progress);
-    fn finished(&mut self, outcome: &Outcome);
+    /// Comes before a step is looked at, and may take its time.
+    async fn catch_up(&mut self) {}
+
+    /// Comes just before each write, with what will be pending after it. An error stops the run, with nothing sent.
+    async fn about_to(&mut self, _step: Step<'_>, _pending: &PendingActivations) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// The change that was announced last has certainly left the server as it was.
+    fn had_no_effect(&mut self) {}
+
+    async fn job_started(&mut self, step: &StepId, id: &str);
+    fn progress(&mut self, progress: Progress);
+    fn finished(&mut self, step: &StepId, outcome: &Outcome);
+
     /// Gates the plan that is made after the changes.
     fn admit(&mut self, plan: &Plan) -> Admitted;
 }
@@ -59,15 +69,18 @@ impl Applier {
         let mut read_at = Instant::now();
         let mut unfinished = BTreeMap::new();
         for change in admitted.changes() {
-            let work = Work::Change(change.view());
+            let step = Step::Change(change);
             let mut outcome =
                 match self.stop_reason().map(|reason| (Skipped, reason)).or_else(|| obstacle(change, &unfinished)) {
-                    Some((status, reason)) => Outcome::new(work, status, reason),
-                    None => match session.prepare(change, admitted).await {
-                        Ok(Ok(change)) => self.change(&change, work, &mut session.debts, observer).await,
-                        Ok(Err((status, reason))) => Outcome::new(work, status, reason),
-                        Err(error) => self.see_through(work, change.resource.site(), Err(error), observer).await,
-                    },
+                    Some((status, reason)) => Outcome::new(step.into(), status, reason),
+                    None => {
+                        observer.catch_up().await;
+                        match session.prepare(change, admitted).await {
+                            Ok(Ok(prepared)) => self.change(step, &prepared, &mut session.pending, observer).await,
+                            Ok(Err((status, reason))) => Outcome::new(step.into(), status, reason),
+                            Err(error) => self.see_through(step, Err(error), observer).await,
+                        }
+                    }
                 };
             if outcome.job.is_some() || read_at.elapsed() > FRESH_FOR {
                 session.observation.age();
@@ -81,22 +94,22 @@ impl Applier {
                     (outcome.status, outcome.job.is_some() && (outcome.status == Queued || outcome.transient)),
                 );
             }
-            self.conclude(outcome, observer);
+            self.conclude(step, outcome, observer);
         }
     }
 
     pub async fn activations(
         &mut self,
         admitted: &Admitted,
-        debts: &mut PendingActivations,
+        pending: &mut PendingActivations,
         observer: &mut impl ApplyObserver,
     ) {
         for activation in admitted.activations() {
             let outcome = match self.stop_reason() {
-                Some(reason) => Outcome::new(activation.into(), Skipped, reason),
-                None => self.activation(activation, debts, observer).await,
+                Some(reason) => Outcome::new(Step::Activation(activation).into(), Skipped, reason),
+                None => self.activation(activation, pending, observer).await,
             };
-            self.conclude(outcome, observer);
+            self.conclude(Step::Activation(activation), outcome, observer);
         }
     }
 
@@ -104,46 +117,45 @@ impl Applier {
         self.stopped.clone().or_else(|| self.options.stop.is_cancelled().then(|| "the run was interrupted".into()))
     }
 
-    fn conclude(&mut self, outcome: Outcome, observer: &mut impl ApplyObserver) {
+    fn conclude(&mut self, step: Step, outcome: Outcome, observer: &mut impl ApplyObserver) {
         if outcome.status == Failed && (!self.options.keep_going || self.api.client.is_token_refused()) {
             self.stopped = Some(format!("the run stopped at {}", outcome.work));
         }
-        observer.finished(&outcome);
+        observer.finished(&step.id(), &outcome);
         self.outcomes.push(outcome);
     }
 
+    /// `change` is the step as it is to be sent.
     async fn change(
         &mut self,
+        step: Step<'_>,
         change: &Change,
-        work: Work,
-        debts: &mut PendingActivations,
+        pending: &mut PendingActivations,
         observer: &mut impl ApplyObserver,
     ) -> Outcome {
-        let site = change.resource.site();
         let approval = match self.api.clearance(change).await {
             Ok(Ok(approval)) => approval,
-            Ok(Err(standing)) => return self.see_through(work, site, Ok(standing), observer).await,
-            Err(error) => return self.see_through(work, site, Err(error), observer).await,
+            Ok(Err(standing)) => return self.see_through(step, Ok(standing), observer).await,
+            Err(error) => return self.see_through(step, Err(error), observer).await,
         };
-        let debtor = change.resource.to_string();
-        let debt = PendingActivation::after(debts.get(&debtor), change);
-        let earlier = debts.get(&debtor).cloned();
-        debts.extend(debt.map(|debt| (debtor.clone(), debt)));
+        let (resource, earlier) = (&change.resource, pending.get(&change.resource).cloned());
+        pending.extend(PendingActivation::after(earlier.as_ref(), change).map(|awaited| (resource.clone(), awaited)));
         let mut was_refused = false;
-        let outcome = match observer.about_to(&work, debts) {
+        let outcome = match observer.about_to(step, pending).await {
             Ok(()) => {
                 let sent = self.api.write(change, approval).await;
                 // These take several calls, and the refusal may be of a later one.
                 was_refused = !change.kind().spec().takes_several_calls
                     && sent.as_ref().is_err_and(|error| !error.may_have_happened());
-                self.see_through(work, site, sent, observer).await
+                self.see_through(step, sent, observer).await
             }
-            Err(reason) => self.stop_before(work, reason),
+            Err(reason) => self.stop_before(step, reason),
         };
         // After any other failure the write may still have happened, at least in part.
         if was_refused || outcome.status == Unchanged || outcome.status.left_untouched() {
-            debts.remove(&debtor);
-            debts.extend(earlier.map(|debt| (debtor, debt)));
+            pending.remove(resource);
+            pending.extend(earlier.map(|awaited| (resource.clone(), awaited)));
+            observer.had_no_effect();
         }
         outcome
     }
@@ -151,26 +163,26 @@ impl Applier {
     async fn activation(
         &mut self,
         activation: &Activation,
-        debts: &mut PendingActivations,
+        pending: &mut PendingActivations,
         observer: &mut impl ApplyObserver,
     ) -> Outcome {
-        let (work, site, debtor) =
-            (Work::from(activation), activation.resource.site(), activation.resource.to_string());
-        let owed = debts.get(&debtor).cloned().unwrap_or_default();
-        let asked = PendingActivation { asked_after: Some(activation.last_deployment), ..owed };
-        debts.insert(debtor.clone(), asked.clone());
-        if let Err(reason) = observer.about_to(&work, debts) {
-            debts.insert(debtor, owed);
-            return self.stop_before(work, reason);
+        let (step, resource) = (Step::Activation(activation), &activation.resource);
+        let earlier = pending.get(resource).cloned().unwrap_or_default();
+        let asked = PendingActivation { asked_after: Some(activation.last_deployment), ..earlier };
+        pending.insert(resource.clone(), asked.clone());
+        observer.catch_up().await;
+        if let Err(reason) = observer.about_to(step, pending).await {
+            pending.insert(resource.clone(), earlier);
+            return self.stop_before(step, reason);
         }
         let sent = self.api.activate(activation).await;
-        let debt = match &sent {
+        let awaited = match &sent {
             Ok(Sent::Done) => PendingActivation { restarts: asked.restarts.saturating_add(1), ..asked },
-            Err(error) if !error.may_have_happened() => owed,
+            Err(error) if !error.may_have_happened() => earlier,
             _ => asked,
         };
-        debts.insert(debtor, debt);
-        let outcome = self.see_through(work, site, sent, observer).await;
+        pending.insert(resource.clone(), awaited);
+        let outcome = self.see_through(step, sent, observer).await;
         match self.options.wait {
             Some(wait) if activation.way == Way::Restart && outcome.status == Applied => {
                 match job::await_answer(&self.api, &activation.resource, wait, &self.options.stop).await {
@@ -182,19 +194,19 @@ impl Applier {
         }
     }
 
-    fn stop_before(&mut self, work: Work, reason: String) -> Outcome {
+    fn stop_before(&mut self, step: Step, reason: String) -> Outcome {
         self.stopped = Some(reason.clone());
-        Outcome::new(work, Skipped, reason)
+        Outcome::new(step.into(), Skipped, reason)
     }
 
     async fn see_through<W: ApplyObserver>(
         &self,
-        work: Work,
-        site: &Site,
+        step: Step<'_>,
         sent: Result<Sent, ApiError>,
         observer: &mut W,
     ) -> Outcome {
-        let plain = |status: OutcomeStatus, message: &str| Outcome::new(work.clone(), status, message);
+        let site = step.resource().site();
+        let plain = |status: OutcomeStatus, message: &str| Outcome::new(step.into(), status, message);
         let (id, is_essential) = match sent {
             Ok(Sent::Done) => return plain(Applied, ""),
             Ok(Sent::Unchanged) => return plain(Unchanged, ""),
@@ -221,12 +233,12 @@ impl Applier {
             Ok(Sent::DoneWithJob(id)) => (id, false),
         };
         if is_essential {
-            observer.job_started(&work, site, &id);
+            observer.job_started(&step.id(), &id).await;
         }
         let ending = match self.options.wait {
             Some(wait) => {
                 job::follow(&self.api, site, &id, wait, &self.options.stop, W::READS_LOGS, |progress| {
-                    observer.progress(&work, progress)
+                    observer.progress(progress)
                 })
                 .await
             }

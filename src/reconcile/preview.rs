@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
-use super::{PlanOptions, ResolvedTarget, Session, blocking};
+use super::{PlanOptions, ResolvedTarget, Session};
 use crate::adapters::noust::{Api, ApiError};
 use crate::adapters::sandbox::Sandbox;
+use crate::adapters::tasks::blocking;
 use crate::documents::compose::{self, Choices, Files};
 use crate::documents::manifest::{Input, Values};
 use crate::documents::{stand_in, yaml};
@@ -46,13 +47,13 @@ pub async fn preview(
         }
     }
     let desired = Arc::new(Desired::new(Values::default(), preview::without_hidden(merged.composed.clone())));
-    let wants = PlanOptions {
+    let options = PlanOptions {
         untrusted: true,
         prune: target.config.prunes(),
         ignore: target.config.ignore.clone(),
         ..PlanOptions::default()
     };
-    let mut session = Session::new(Api::reading(target.client.clone()).in_background(true), desired, wants);
+    let mut session = Session::new(Api::reading(target.client.clone()).in_background(true), desired, options);
     Ok(preview::view(session.plan().await.map_err(PreviewError::Server)?, base.as_ref(), &merged))
 }
 

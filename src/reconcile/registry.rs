@@ -1,40 +1,61 @@
-//! Where each target's status is posted, for metrics, commands and the other targets to read.
+//! The targets of the configuration in force, for metrics, commands and the other targets to find.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use futures_util::future::select_all;
+use parking_lot::RwLock;
 use tokio::sync::watch;
 
+use super::TargetCell;
+use super::cell::Shared;
 use crate::model::names::ConfigName;
 use crate::policy::target::Status;
 
 #[derive(Default)]
-pub struct StatusRegistry(watch::Sender<BTreeMap<ConfigName, Status>>);
+pub struct Registry(RwLock<BTreeMap<ConfigName, Arc<TargetCell>>>);
 
-impl StatusRegistry {
-    pub fn post(&self, status: Status) {
-        self.0.send_modify(|statuses| drop(statuses.insert(status.identity.name.clone(), status)));
+/// Word that the status of one of some targets may have changed.
+pub struct Changes(Vec<watch::Receiver<Shared>>);
+
+impl Registry {
+    pub fn insert(&self, cell: Arc<TargetCell>) {
+        self.0.write().insert(cell.name.clone(), cell);
     }
 
-    pub fn remove(&self, target: &ConfigName) {
-        self.0.send_modify(|statuses| drop(statuses.remove(target)));
+    pub fn remove(&self, name: &ConfigName) {
+        self.0.write().remove(name);
     }
 
-    /// `None` if the target is gone.
-    pub fn edit<T>(&self, target: &ConfigName, edit: impl FnOnce(&mut Status) -> T) -> Option<T> {
-        let mut result = None;
-        self.0.send_modify(|statuses| result = statuses.get_mut(target).map(edit));
-        result
+    pub fn cell(&self, name: &ConfigName) -> Option<Arc<TargetCell>> {
+        self.0.read().get(name).cloned()
     }
 
-    pub fn get(&self, target: &ConfigName) -> Option<Status> {
-        self.0.borrow().get(target).cloned()
+    pub fn cells(&self) -> Vec<Arc<TargetCell>> {
+        self.0.read().values().cloned().collect()
     }
 
-    pub fn all(&self) -> Vec<Status> {
-        self.0.borrow().values().cloned().collect()
+    pub fn status(&self, name: &ConfigName) -> Option<Status> {
+        self.cell(name).map(|cell| cell.status())
     }
 
-    pub fn subscribe(&self) -> watch::Receiver<BTreeMap<ConfigName, Status>> {
-        self.0.subscribe()
+    pub fn statuses(&self) -> Vec<Status> {
+        self.0.read().values().map(|cell| cell.status()).collect()
+    }
+
+    pub fn changes_of<'a>(&self, names: impl IntoIterator<Item = &'a ConfigName>) -> Changes {
+        Changes(names.into_iter().filter_map(|name| self.cell(name)).map(|cell| cell.subscribe()).collect())
+    }
+}
+
+impl Changes {
+    /// Ends once there has been one since it last ended.
+    pub async fn next(&mut self) {
+        self.0.retain(|target| target.has_changed().is_ok());
+        if self.0.is_empty() {
+            return std::future::pending().await;
+        }
+        drop(select_all(self.0.iter_mut().map(|target| Box::pin(target.changed()))).await);
+        self.0.iter_mut().for_each(watch::Receiver::mark_unchanged);
     }
 }

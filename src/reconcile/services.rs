@@ -1,36 +1,36 @@
-use super::StatusRegistry;
+use super::pass::SharedManifests;
+use super::registry::Registry;
+use super::server::Servers;
+use super::turnstile::Turnstile;
 use crate::adapters::metrics::Metrics;
-use crate::adapters::noust::Feeds;
-use crate::adapters::store::{Store, StoreError};
-use crate::model::names::ConfigName;
-use crate::policy::gates::Controls;
+use crate::adapters::store::Store;
 
 /// What all targets share.
 pub struct Services {
     pub store: Store,
-    pub registry: StatusRegistry,
     pub metrics: Metrics,
-    pub feeds: Feeds,
+    pub registry: Registry,
+    pub servers: Servers,
+    pub(super) manifests: SharedManifests,
+    /// A place for each thread that reads git or composes a manifest.
+    pub(super) local_work: Turnstile,
+    /// A place for each thread that waits for a secret store.
+    pub(super) secret_reads: Turnstile,
+    /// A place for each resource that is being planned.
+    pub(super) planning: Turnstile,
 }
 
 impl Services {
-    /// Takes effect at once, even if the disk is full. Gives the controls as they are afterwards.
-    pub fn edit_controls(&self, target: &ConfigName, edit: impl FnOnce(&mut Controls)) -> Controls {
-        let edited = self.registry.edit(target, |status| {
-            let before = status.controls.clone();
-            edit(&mut status.controls);
-            status.controls_are_saved &= status.controls == before;
-            status.controls.clone()
-        });
-        edited.unwrap_or_default()
-    }
-
-    /// Each pass calls this too, so controls that could not be stored are stored as soon as they can be.
-    pub fn save_controls(&self, target: &ConfigName) -> Result<(), StoreError> {
-        if let Some(status) = self.registry.get(target).filter(|status| !status.controls_are_saved) {
-            self.store.save_controls(target, &status.controls)?;
-            self.registry.edit(target, |now| now.controls_are_saved = now.controls == status.controls);
+    pub fn new(store: Store, metrics: Metrics) -> Self {
+        Self {
+            store,
+            metrics,
+            registry: Registry::default(),
+            servers: Servers::default(),
+            manifests: SharedManifests::default(),
+            local_work: Turnstile::new(2),
+            secret_reads: Turnstile::new(4),
+            planning: Turnstile::new(800),
         }
-        Ok(())
     }
 }

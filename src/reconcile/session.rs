@@ -4,7 +4,7 @@ use super::apply::{Applier, ApplyObserver, ApplyOptions};
 use super::observe;
 use crate::adapters::noust::{Api, ApiError};
 use crate::documents::yaml::{List, Located};
-use crate::model::names::CommitId;
+use crate::model::names::{CommitId, ResourceId};
 use crate::model::secret::HashKey;
 use crate::plan::facts::Freeze;
 use crate::plan::{
@@ -51,11 +51,11 @@ impl Default for PlanOptions {
 pub struct Session {
     pub api: Api,
     pub desired: Arc<Desired>,
-    pub wants: PlanOptions,
+    pub options: PlanOptions,
     pub key: HashKey,
     pub observation: Observation,
-    pub settled: ManagedFields,
-    pub debts: PendingActivations,
+    pub managed: Arc<ManagedFields>,
+    pub pending: PendingActivations,
     pub schedules: Schedules,
 }
 
@@ -65,12 +65,19 @@ pub struct Run {
     pub after: Result<Plan, ApiError>,
 }
 
+impl Run {
+    /// Whether the server may be other than it was.
+    pub fn has_written(&self) -> bool {
+        self.outcomes.iter().any(|outcome| !outcome.status.left_untouched())
+    }
+}
+
 impl Session {
     /// With no memory of the server.
-    pub fn new(api: Api, desired: Arc<Desired>, wants: PlanOptions) -> Self {
+    pub fn new(api: Api, desired: Arc<Desired>, options: PlanOptions) -> Self {
         let key = HashKey::derive(&api.client.endpoint.token, "fingerprints");
-        let (observation, settled, debts, schedules) = Default::default();
-        Self { api, desired, wants, key, observation, settled, debts, schedules }
+        let (observation, managed, pending, schedules) = Default::default();
+        Self { api, desired, options, key, observation, managed, pending, schedules }
     }
 
     /// The key of digests: the same on any machine that has the token.
@@ -80,13 +87,13 @@ impl Session {
 
     /// What is to be done.
     pub async fn plan(&mut self) -> Result<Plan, ApiError> {
-        self.plan_healing(self.wants.heal).await
+        self.plan_healing(self.options.heal).await
     }
 
     /// With `heal`, all that differs.
     pub async fn plan_healing(&mut self, heal: bool) -> Result<Plan, ApiError> {
         let mut observation = std::mem::take(&mut self.observation);
-        let options = self.options(heal);
+        let options = self.planner_options(heal);
         let decide = |observation: &Observation| {
             let draft = plan::draft(&self.desired, observation, options);
             draft.outcome.map(|plan| (plan, draft.consulted))
@@ -103,13 +110,14 @@ impl Session {
 
     /// The `outputs` of the applications, as the server has them now.
     pub async fn outputs(&self, commit: Option<&CommitId>) -> Result<Outputs, ApiError> {
-        let decide = |observation: &Observation| plan::outputs(&self.desired, observation, self.options(true), commit);
+        let decide =
+            |observation: &Observation| plan::outputs(&self.desired, observation, self.planner_options(true), commit);
         observe(&self.api, &mut self.observation.clone(), decide).await
     }
 
-    fn options(&self, heal: bool) -> Options<'_> {
-        let Self { key, settled, debts, schedules, .. } = self;
-        let PlanOptions { live, plan_unverified, restart, deploy, prune, untrusted, ref ignore, .. } = self.wants;
+    fn planner_options(&self, heal: bool) -> Options<'_> {
+        let Self { key, managed, pending, schedules, .. } = self;
+        let PlanOptions { live, plan_unverified, restart, deploy, prune, untrusted, ref ignore, .. } = self.options;
         Options {
             key,
             live,
@@ -119,9 +127,9 @@ impl Session {
             prune,
             untrusted,
             ignore,
-            settled,
+            managed,
             heal,
-            debts,
+            pending,
             schedules,
         }
     }
@@ -171,17 +179,28 @@ impl Session {
         if !self.observation.forget_aged(&stale) {
             return Ok(None);
         }
+        if !sends_back {
+            return Ok(self.freeze_on(&change.resource).await?.as_ref().map(frozen_meanwhile));
+        }
         let plan = self.plan().await?;
         Ok(match plan.changes.iter().find(|now| now.step() == change.step()) {
             Some(Change { freeze: Some(freeze), .. }) => Some(frozen_meanwhile(freeze)),
-            now if sends_back && now.is_none_or(|now| now.write != change.write) => {
+            now if now.is_none_or(|now| now.write != change.write) => {
                 Some((OutcomeStatus::Skipped, CHANGED_MEANWHILE.into()))
             }
             _ => None,
         })
     }
 
-    /// Makes the changes, then the restarts and deployments that a new plan finds due and the witness admits.
+    async fn freeze_on(&mut self, resource: &ResourceId) -> Result<Option<Freeze>, ApiError> {
+        let mut observation = std::mem::take(&mut self.observation);
+        let decide = |known: &Observation| plan::freeze_on(&self.desired, known, self.planner_options(true), resource);
+        let freeze = observe(&self.api, &mut observation, decide).await;
+        self.observation = observation;
+        freeze
+    }
+
+    /// Makes the changes, then the restarts and deployments that a new plan finds due and the observer admits.
     pub async fn carry_out(
         &mut self,
         admitted: &Admitted,
@@ -197,20 +216,17 @@ impl Session {
             .filter(|(_, outcome)| outcome.status != OutcomeStatus::Skipped);
         self.forget(&Invalidation::around_all(tried.map(|(change, _)| change.step())));
         if !admitted.changes().is_empty() {
-            // A rebuild names the live commit, and older debts have waited through the whole run.
-            let debtors =
-                self.desired.manifest.claims().filter(|resource| self.debts.contains_key(&resource.to_string()));
-            self.forget(&debtors.filter_map(|debtor| Invalidation::application(&debtor)).collect::<Vec<_>>());
+            // A rebuild names the live commit, and older activations have waited through the whole run.
+            let awaiting: Vec<_> = self.pending.keys().filter_map(Invalidation::application).collect();
+            self.forget(&awaiting);
         }
         let mut after = self.plan().await;
 
         if let Ok(plan) = &after {
-            for resource in &plan.paid {
-                self.debts.remove(&resource.to_string());
-            }
+            self.pending.retain(|resource, _| !plan.activated.contains(resource));
             let due = observer.admit(plan);
             if !due.activations().is_empty() {
-                applier.activations(&due, &mut self.debts, observer).await;
+                applier.activations(&due, &mut self.pending, observer).await;
                 self.forget(
                     &due.activations()
                         .iter()

@@ -40,6 +40,14 @@ struct Trail {
 }
 
 impl ManifestSource {
+    pub fn is_same(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Git(ours), Self::Git(theirs)) => Arc::ptr_eq(ours, theirs),
+            (Self::Directory(ours, _), Self::Directory(theirs, _)) => ours == theirs,
+            _ => false,
+        }
+    }
+
     pub fn tree<'a>(&'a self, commit: Option<&'a CommitId>) -> Tree<'a> {
         Tree { source: self, commit, trail: Mutex::default() }
     }

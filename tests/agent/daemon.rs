@@ -1,4 +1,8 @@
+mod clock;
 mod faults;
+mod liveness;
+mod memory;
+mod taken_back;
 mod feeds;
 mod gates;
 mod git;

@@ -1,67 +1,131 @@
+//! The gauges of the targets. They are made one family at a time, so that a scrape never holds all of their series.
+
 use chrono::{DateTime, Utc};
-use prometheus::proto::MetricFamily;
-use prometheus::{GaugeVec, Registry};
+use prometheus::proto::{Gauge, LabelPair, Metric, MetricFamily, MetricType};
 
 use super::options;
 use crate::plan::{Kind, NoteKind};
 use crate::policy::gates::Reason;
-use crate::policy::target::{State, Status};
+use crate::policy::target::{Status, SyncState};
 
-pub fn of(statuses: &[Status]) -> prometheus::Result<Vec<MetricFamily>> {
-    let registry = Registry::new();
-    let gauge = |name, help, labels: &[&str]| {
-        let gauge = GaugeVec::new(options(name, help), labels)?;
-        registry.register(Box::new(gauge.clone())).map(|()| gauge)
-    };
-    gauge("build_info", "The version of the agent.", &["version"])?
-        .with_label_values(&[env!("CARGO_PKG_VERSION")])
-        .set(1.0);
-    let changes = gauge("plan_changes", "Verified changes in the newest plan.", &["target", "kind"])?;
-    let notes = gauge("plan_notes", "Notes in the newest plan.", &["target", "type"])?;
-    let states = gauge("target_state", "1 for the target's state, 0 for the others.", &["target", "state"])?;
-    let waiting = gauge("target_waiting", "1 for each reason for which something is held.", &["target", "reason"])?;
-    let suspensions = gauge("suspensions", "Suspensions of the target or of its applications.", &["target"])?;
-    let out_of_sync = gauge(
-        "out_of_sync_since_timestamp_seconds",
-        "Since when the server differs from git; 0 when it does not.",
-        &["target"],
-    )?;
-    let checked = gauge(
-        "last_check_success_timestamp_seconds",
-        "When all of the server was last read and compared; 0 if never.",
-        &["target"],
-    )?;
-    let expiry = gauge(
-        "token_expiry_timestamp_seconds",
-        "When the token expires; 0 if never, or if it may not ask.",
-        &["target"],
-    )?;
+struct Family {
+    name: &'static str,
+    help: &'static str,
+    series: Series,
+}
 
-    let seconds = |time: Option<DateTime<Utc>>| time.map_or(0.0, |time| time.timestamp_millis() as f64 / 1000.0);
-    for status in statuses {
-        let (target, record, current) = (&*status.identity.name, &status.record, status.state().0);
-        for kind in Kind::ALL {
-            changes
-                .with_label_values(&[target, kind.as_str()])
-                .set(record.counts.get(kind).map_or(0.0, |count| *count as f64));
+enum Series {
+    One(fn(&Status) -> f64),
+    /// One for each value of a label.
+    By(&'static str, fn(&Status) -> Vec<(&'static str, f64)>),
+}
+
+const OF_EACH_TARGET: &[Family] = &[
+    Family {
+        name: "last_check_success_timestamp_seconds",
+        help: "When all of the server was last read and compared; 0 if never.",
+        series: Series::One(|status| seconds(status.state.checked_at)),
+    },
+    Family {
+        name: "out_of_sync_since_timestamp_seconds",
+        help: "Since when the server differs from git; 0 when it does not.",
+        series: Series::One(|status| seconds(status.state.out_of_sync_since)),
+    },
+    Family {
+        name: "plan_changes",
+        help: "Verified changes in the newest plan.",
+        series: Series::By("kind", |status| {
+            let count = |kind| status.state.last_plan.as_ref()?.counts.get(kind).map(|count| *count as f64);
+            Kind::ALL.iter().map(|kind| (kind.as_str(), count(kind).unwrap_or(0.0))).collect()
+        }),
+    },
+    Family {
+        name: "plan_notes",
+        help: "Notes in the newest plan.",
+        series: Series::By("type", |status| {
+            let count = |kind| status.state.plan().map_or(0.0, |plan| plan.count(kind) as f64);
+            NoteKind::ALL.iter().map(|kind| (kind.as_str(), count(*kind))).collect()
+        }),
+    },
+    Family {
+        name: "suspensions",
+        help: "Suspensions of the target or of its applications.",
+        series: Series::One(|status| status.controls.suspensions().count() as f64),
+    },
+    Family {
+        name: "target_live",
+        help: "1 if the target's commit is applied, and its applications run with it and are healthy.",
+        series: Series::One(|status| status.liveness().is_live().into()),
+    },
+    Family {
+        name: "target_state",
+        help: "1 for the target's state, 0 for the others.",
+        series: Series::By("state", |status| {
+            let current = status.sync_state().0;
+            SyncState::ALL.iter().map(|state| (state.as_str(), (*state == current).into())).collect()
+        }),
+    },
+    Family {
+        name: "target_waiting",
+        help: "1 for each reason for which something is held.",
+        series: Series::By("reason", |status| {
+            Reason::ALL.iter().map(|reason| (reason.as_str(), status.state.hold(*reason).is_some().into())).collect()
+        }),
+    },
+    Family {
+        name: "token_expiry_timestamp_seconds",
+        help: "When the token expires; 0 if never, or if it may not ask.",
+        series: Series::One(|status| seconds(status.state.token_expires_at())),
+    },
+];
+
+pub fn of(statuses: &[Status]) -> impl Iterator<Item = MetricFamily> {
+    let version = series(&[("version", env!("CARGO_PKG_VERSION"))], 1.0);
+    let of_targets = OF_EACH_TARGET.iter().filter(|_| !statuses.is_empty()).map(|gauge| {
+        family(gauge.name, gauge.help, statuses.iter().flat_map(|status| gauge.series.of(status)).collect())
+    });
+    [family("build_info", "The version of the agent.", vec![version])].into_iter().chain(of_targets)
+}
+
+impl Series {
+    fn of(&self, status: &Status) -> Vec<Metric> {
+        let target = ("target", &*status.identity.name);
+        match self {
+            Self::One(value) => vec![series(&[target], value(status))],
+            Self::By(label, values) => {
+                let labelled = |(word, value)| {
+                    let mut labels = [(*label, word), target];
+                    labels.sort();
+                    series(&labels, value)
+                };
+                values(status).into_iter().map(labelled).collect()
+            }
         }
-        for kind in NoteKind::ALL {
-            notes
-                .with_label_values(&[target, kind.as_str()])
-                .set(record.plan.as_ref().map_or(0.0, |plan| plan.count(*kind) as f64));
-        }
-        for state in State::ALL {
-            states.with_label_values(&[target, state.as_str()]).set((*state == current).into());
-        }
-        for reason in Reason::ALL {
-            waiting
-                .with_label_values(&[target, reason.as_str()])
-                .set(record.holds.iter().any(|hold| hold.reason == *reason).into());
-        }
-        suspensions.with_label_values(&[target]).set(status.controls.suspensions().count() as f64);
-        out_of_sync.with_label_values(&[target]).set(seconds(record.out_of_sync_since));
-        checked.with_label_values(&[target]).set(seconds(record.checked_at));
-        expiry.with_label_values(&[target]).set(seconds(record.token_expires_at));
     }
-    Ok(registry.gather())
+}
+
+fn family(name: &str, help: &str, series: Vec<Metric>) -> MetricFamily {
+    let mut family = MetricFamily::default();
+    family.set_name(options(name, help).fq_name());
+    family.set_help(help.into());
+    family.set_field_type(MetricType::GAUGE);
+    family.set_metric(series);
+    family
+}
+
+fn series(labels: &[(&str, &str)], value: f64) -> Metric {
+    let pair = |(name, value): &(&str, &str)| {
+        let mut pair = LabelPair::default();
+        pair.set_name((*name).into());
+        pair.set_value((*value).into());
+        pair
+    };
+    let (mut series, mut gauge) = (Metric::from_label(labels.iter().map(pair).collect()), Gauge::default());
+    gauge.set_value(value);
+    series.set_gauge(gauge);
+    series
+}
+
+fn seconds(time: Option<DateTime<Utc>>) -> f64 {
+    time.map_or(0.0, |time| time.timestamp_millis() as f64 / 1000.0)
 }

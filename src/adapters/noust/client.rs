@@ -11,6 +11,7 @@ use tokio::time::{Instant, sleep};
 
 use super::budget::Budget;
 use super::feed::OwnEventFilter;
+use super::silence::Silence;
 use super::{ApiError, Cause};
 use crate::adapters::http_client::{self, root_cause};
 use crate::documents::yaml::keywords;
@@ -52,6 +53,7 @@ pub struct Client {
     slots: Semaphore,
     budget: Mutex<Budget>,
     token_refused: AtomicBool,
+    silence: Option<Silence>,
     count: Box<dyn Fn(RequestResult, Duration) + Send + Sync>,
 }
 
@@ -82,8 +84,19 @@ impl Client {
             slots,
             budget,
             token_refused,
+            silence: None,
             count: Box::new(count),
         })
+    }
+
+    /// For a daemon, whose status is asked for while a call is under way.
+    pub fn noticing_silence(self, notices: bool) -> Self {
+        Self { silence: notices.then(Silence::default), ..self }
+    }
+
+    /// Since when the server has taken requests and answered none.
+    pub fn silent_since(&self) -> Option<chrono::DateTime<chrono::Utc>> {
+        self.silence.as_ref()?.since()
     }
 
     pub fn is_token_refused(&self) -> bool {
@@ -142,7 +155,11 @@ impl Client {
             return Err(refused_earlier());
         }
         let started = Instant::now();
-        let result = match request.send().await {
+        let sent = match &self.silence {
+            Some(silence) => silence.watch(request.send(), || self.probe()).await,
+            None => request.send().await,
+        };
+        let result = match sent {
             Ok(response) => self.judge(response, read).await,
             Err(error) => Err(self.transport_error(&error)),
         };
@@ -154,6 +171,16 @@ impl Client {
         };
         (self.count)(class, started.elapsed());
         result
+    }
+
+    /// It takes no slot, since calls that hang hold them all.
+    async fn probe(&self) -> bool {
+        if self.is_token_refused() {
+            return true;
+        }
+        let Ok(response) = self.request(reqwest::Method::GET, "/api/auth/session").send().await else { return false };
+        drop(self.judge(response, async |_| Ok(())).await);
+        true
     }
 
     async fn take_turn(&self, background: bool) -> Result<(), ApiError> {

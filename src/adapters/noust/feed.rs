@@ -21,6 +21,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use self::audit::Cursor;
 use super::{Api, ApiError, Cause, Client};
+use crate::adapters::tasks;
 use crate::model::names::Site;
 use crate::plan::Invalidation;
 
@@ -31,7 +32,7 @@ const CONNECTS_WITHIN: Duration = Duration::from_secs(5);
 /// A listener that falls further behind reads everything again.
 const BACKLOG: usize = 256;
 
-/// One feed for each token and site, for as long as any target listens to it.
+/// Of one server: a feed for each token and site, for as long as any target listens to it.
 #[derive(Default)]
 pub struct Feeds(Mutex<Vec<Weak<Feed>>>);
 
@@ -67,10 +68,10 @@ impl Feeds {
     }
 
     /// Our own writes are no news to the target that made them, but they are to the others on that server.
-    pub fn relay(&self, client: &Client, stale: &[Invalidation], except: &mut [Subscription]) -> Vec<Invalidation> {
+    pub fn relay(&self, stale: &[Invalidation], except: &mut [Subscription]) -> Vec<Invalidation> {
         let earlier = except.iter_mut().flat_map(Subscription::drain).collect();
         for feed in self.0.lock().iter().filter_map(Weak::upgrade) {
-            if feed.client.endpoint.url == client.endpoint.url && feed.site == Site::HERE {
+            if feed.site == Site::HERE {
                 stale.iter().for_each(|stale| drop(feed.news.send(stale.clone())));
             }
         }
@@ -119,7 +120,7 @@ impl Feed {
             site: site.clone(),
             news,
             has_tried,
-            _task: AbortOnDropHandle::new(tokio::spawn(follower.run())),
+            _task: AbortOnDropHandle::new(tasks::spawn("feed", follower.run())),
         }
     }
 
@@ -138,10 +139,16 @@ struct Follower {
 
 impl Follower {
     async fn run(self) {
-        let mut retry = FIRST_RETRY;
+        let (mut retry, mut was_connected) = (FIRST_RETRY, false);
         loop {
             let started = Instant::now();
-            let Err(error) = self.follow().await;
+            let too_slow = |_| Err(ApiError::new(Cause::Unreachable, "it took too long to connect"));
+            let connection = timeout(CONNECTS_WITHIN, self.connect()).await.unwrap_or_else(too_slow);
+            // The pass that this wakes finds that the server is gone, and says so.
+            if std::mem::replace(&mut was_connected, connection.is_ok()) && connection.is_err() {
+                self.tell([Invalidation::Activity]);
+            }
+            let Err(error) = async { self.follow(connection?).await }.await;
             tracing::debug!(site = %self.site, %error, "the feed of changes broke off");
             self.tried.send_replace(true);
             retry = if started.elapsed() > LONGEST_RETRY { FIRST_RETRY } else { LONGEST_RETRY.min(retry * 2) };
@@ -149,9 +156,7 @@ impl Follower {
         }
     }
 
-    async fn follow(&self) -> Result<Infallible, ApiError> {
-        let too_slow = |_| ApiError::new(Cause::Unreachable, "it took too long to connect");
-        let (cursor, events) = timeout(CONNECTS_WITHIN, self.connect()).await.map_err(too_slow)??;
+    async fn follow(&self, (cursor, events): (Option<Cursor<'_>>, Option<Response>)) -> Result<Infallible, ApiError> {
         if self.tried.send_replace(true) {
             self.tell(Invalidation::EVERYTHING);
         }
@@ -214,7 +219,7 @@ impl Follower {
         }
         let due = earlier.map_or(now, |last| now.max(last + SPACING));
         *self.last_puzzle.lock() = Some(due);
-        tokio::spawn(async move {
+        tasks::spawn("feed", async move {
             tokio::time::sleep_until(due).await;
             news.upgrade()
                 .into_iter()

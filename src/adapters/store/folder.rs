@@ -106,6 +106,6 @@ impl fmt::Display for StateDir {
     }
 }
 
-fn unusable(path: &Path, error: &io::Error) -> StoreError {
+pub(super) fn unusable(path: &Path, error: &io::Error) -> StoreError {
     StoreError::Unusable { path: path.into(), reason: error.to_string() }
 }

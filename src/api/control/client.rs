@@ -11,7 +11,21 @@ const PATIENCE: Duration = Duration::from_secs(60);
 /// An approval is answered when its apply has ended, deployments included.
 const APPLY_PATIENCE: Duration = Duration::from_secs(6 * 3600);
 
+/// The history comes in pages, and is asked for until it is whole.
 pub fn send(state_dir: &StateDir, request: &Request) -> Result<Reply, Refusal> {
+    let mut reply = send_once(state_dir, request)?;
+    while let (Command::History { limit, .. }, Some(cursor)) = (&request.command, reply.rest)
+        && let left @ 1.. = limit.saturating_sub(reply.history.len() as u32)
+    {
+        let command = Command::History { limit: left, before: Some(cursor) };
+        let page = send_once(state_dir, &Request { target: request.target.clone(), by: None, reason: None, command })?;
+        reply.history.extend(page.history);
+        reply.rest = page.rest;
+    }
+    Ok(reply)
+}
+
+fn send_once(state_dir: &StateDir, request: &Request) -> Result<Reply, Refusal> {
     let stream = state_dir.with_socket(|path| UnixStream::connect(path)).map_err(|error| match error.kind() {
         ErrorKind::PermissionDenied => Refusal::new(
             "forbidden",

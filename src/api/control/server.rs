@@ -8,12 +8,16 @@ use chrono::Utc;
 use futures_util::future::try_join_all;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
+use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
 use super::{Command, Reply, Request};
-use crate::daemon::{Daemon, Refusal};
+use crate::adapters::store::HistoryPage;
+use crate::adapters::tasks::{self, blocking};
+use crate::daemon::{Arrival, Daemon, Refusal};
 use crate::model::secret::printable;
 use crate::policy::gates::Attribution;
+use crate::policy::target::Status;
 
 const MAX_REQUEST_BYTES: u64 = 16 * 1024;
 const IO_TIMEOUT: Duration = Duration::from_secs(10);
@@ -35,7 +39,7 @@ impl Socket {
     pub async fn serve(self, daemon: Arc<Daemon>) {
         loop {
             match self.0.accept().await {
-                Ok((stream, _)) => drop(tokio::spawn(converse(stream, daemon.clone()))),
+                Ok((stream, _)) => drop(tasks::spawn("command", converse(stream, daemon.clone()))),
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept a command");
                     sleep(Duration::from_secs(1)).await;
@@ -49,51 +53,77 @@ async fn converse(mut stream: UnixStream, daemon: Arc<Daemon>) -> io::Result<()>
     let uid = stream.peer_cred()?.uid();
     let mut line = String::new();
     timeout(IO_TIMEOUT, BufReader::new((&mut stream).take(MAX_REQUEST_BYTES)).read_line(&mut line)).await??;
-    let reply = match serde_json::from_str(&line) {
+    let answer = match serde_json::from_str(&line) {
         Ok(request) => answer(request, uid, &daemon).await,
         Err(_) => {
             Err(Refusal::new("usage", "the agent does not understand the command: restart it if it was upgraded"))
         }
     };
-    timeout(IO_TIMEOUT, stream.write_all(&serde_json::to_vec(&reply)?)).await?
+    // One at a time and off the passes' thread, so that no number of large replies slows them.
+    static TURN: Semaphore = Semaphore::const_new(1);
+    let turn = TURN.acquire().await;
+    let reply = blocking(move || serde_json::to_vec(&answer.and_then(Answer::into_reply))).await?;
+    drop(turn);
+    timeout(IO_TIMEOUT, stream.write_all(&reply)).await?
+}
+
+/// A reply whose costly parts are still to be made.
+#[derive(Default)]
+struct Answer {
+    reply: Reply,
+    statuses: Vec<Status>,
+    history: Option<HistoryPage>,
+}
+
+impl Answer {
+    fn into_reply(self) -> Result<Reply, Refusal> {
+        let history = self.history.iter().flat_map(HistoryPage::entries).collect::<Result<_, _>>()?;
+        let (targets, rest) =
+            (self.statuses.iter().map(Status::view).collect(), self.history.and_then(|page| page.rest));
+        Ok(Reply { targets, history, rest, ..self.reply })
+    }
 }
 
 async fn answer(
     Request { target, by, reason, command }: Request,
     uid: u32,
     daemon: &Arc<Daemon>,
-) -> Result<Reply, Refusal> {
+) -> Result<Answer, Refusal> {
     let one_line = |text: String| {
         printable(&text).split_whitespace().collect::<Vec<_>>().join(" ").chars().take(500).collect::<String>()
     };
     let by = by.map_or_else(|| format!("uid {uid}"), |name| format!("{} (uid {uid})", one_line(name)));
-    let signature = Attribution { by, at: Utc::now(), reason: reason.map(one_line) };
+    let attribution = Attribution { by, at: Utc::now(), reason: reason.map(one_line) };
     let target = target.as_deref();
     let (names, only) = (daemon.targets(target)?, || daemon.target(target));
-    let mut reply = Reply::default();
+    let mut reply = Reply { refused_configuration: daemon.refused_configuration(), ..Reply::default() };
     match command {
         Command::Status => {}
-        Command::History { limit } => {
-            reply.history = daemon.services.store.history(target.and(names.first()), limit)?
+        Command::History { limit, before } => {
+            let page =
+                daemon.services.store.history(target.and(names.first()).cloned(), before, limit as usize).await?;
+            return Ok(Answer { reply, history: Some(page), ..Answer::default() });
         }
         Command::Sync(request) => {
             if request.accept.is_some() {
                 only()?;
             }
-            let live = try_join_all(names.iter().map(|name| daemon.sync(name, &request, signature.clone()))).await?;
-            reply.live = !live.contains(&false);
+            let arrivals =
+                try_join_all(names.iter().map(|name| daemon.sync(name, &request, attribution.clone()))).await?;
+            let worst = arrivals.into_iter().max().unwrap_or(Arrival::Live);
+            (reply.live, reply.unverified) = (worst == Arrival::Live, worst == Arrival::Unverified);
         }
-        Command::Approve { digest } => reply.outcomes = daemon.approve(&only()?, &digest, signature).await?,
+        Command::Approve { digest } => reply.outcomes = daemon.approve(&only()?, &digest, attribution).await?,
+        Command::Reject => reply.was_idle = !daemon.reject(&only()?, attribution).await?,
         Command::Suspend { application, span } => {
-            let until = span.and_then(|span| signature.at.checked_add_signed(chrono::TimeDelta::from_std(span).ok()?));
-            daemon.suspend(&only()?, application, until, signature)?;
+            let until =
+                span.and_then(|span| attribution.at.checked_add_signed(chrono::TimeDelta::from_std(span).ok()?));
+            daemon.suspend(&only()?, application, until, attribution).await?;
         }
-        Command::Resume { application } => reply.was_idle = !daemon.resume(&only()?, application, signature)?,
-        Command::Pin { commit } => daemon.pin(&only()?, &commit, signature).await?,
-        Command::Unpin => reply.was_idle = !daemon.unpin(&only()?, signature)?,
+        Command::Resume { application } => reply.was_idle = !daemon.resume(&only()?, application, attribution).await?,
+        Command::Pin { commit } => daemon.pin(&only()?, &commit, attribution).await?,
+        Command::Unpin => reply.was_idle = !daemon.unpin(&only()?, attribution).await?,
     }
-    reply.targets =
-        names.iter().map(|name| daemon.status(name).map(|status| status.view())).collect::<Result<_, _>>()?;
-    reply.refused_configuration = daemon.refused_configuration();
-    Ok(reply)
+    let statuses = names.iter().map(|name| daemon.status(name)).collect::<Result<_, _>>()?;
+    Ok(Answer { reply, statuses, history: None })
 }

@@ -15,6 +15,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
+use crate::adapters::tasks;
 use crate::daemon::Daemon;
 
 /// For each listener. Both together stay well below the usual limit of 1024 open files.
@@ -54,7 +55,7 @@ impl Listeners {
             loops.push(accept(TcpListener::from_std(listener)?, router));
         }
         drop(_entered);
-        std::thread::Builder::new().name("http".into()).spawn(move || runtime.block_on(join_all(loops))).map(drop)
+        tasks::thread("http", move || drop(runtime.block_on(join_all(loops)))).map(drop)
     }
 }
 
@@ -72,6 +73,7 @@ async fn accept(listener: TcpListener, router: Router) {
         {
             oldest.abort();
         }
+        #[expect(clippy::disallowed_methods, reason = "no stranger's request may end the agent")]
         connections.push_back(tokio::spawn(converse(stream, router.clone())));
         // Lets it be answered before a burst of newer ones can push it out.
         tokio::task::yield_now().await;

@@ -44,7 +44,7 @@ async fn one_target(
     uri: Uri,
     headers: HeaderMap,
 ) -> Response {
-    let Some(status) = name.parse().ok().and_then(|name| daemon.services.registry.get(&name)) else {
+    let Some(status) = name.parse().ok().and_then(|name| daemon.services.registry.status(&name)) else {
         let remedy = "The agent's configuration has no target of this name. It may have been renamed or removed.";
         return error(StatusCode::NOT_FOUND, uri.path(), "No such target", remedy);
     };

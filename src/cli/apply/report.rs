@@ -80,7 +80,7 @@ impl Report {
                             (OutcomeStatus::Failed, failure)
                         });
                     exit = exit.max(exit_for(status));
-                    news.push(render::outcome(&Outcome::new(left.into(), status, why)));
+                    news.push(render::outcome(&Outcome::new((&left.step()).into(), status, why)));
                 }
                 let is_new = |left: &&Change| !plan.changes.iter().any(|change| change.step() == left.step());
                 let (unplanned, all_done) = (

@@ -2,10 +2,10 @@
 
 use crate::cli::console::{BUSY, FAINT, paint, say, tell};
 use crate::cli::render;
-use crate::model::names::Site;
-use crate::plan::{PendingActivations, Plan};
+
+use crate::plan::{Plan, StepId};
 use crate::policy::gates::{self, Admitted};
-use crate::policy::target::{Outcome, Work};
+use crate::policy::target::Outcome;
 use crate::reconcile::{ApplyObserver, Progress};
 
 pub struct Terminal {
@@ -32,20 +32,16 @@ impl Terminal {
 impl ApplyObserver for Terminal {
     const READS_LOGS: bool = true;
 
-    fn about_to(&mut self, _: &Work, _: &PendingActivations) -> Result<(), String> {
-        Ok(())
-    }
-
-    fn job_started(&mut self, work: &Work, _: &Site, id: &str) {
+    async fn job_started(&mut self, step: &StepId, id: &str) {
         self.step.clear();
         self.line(&format!(
-            "{} {work} {}",
+            "{} {step} {}",
             paint(BUSY, format_args!("{:10}", "running")),
             paint(FAINT, format_args!("(job {id})"))
         ));
     }
 
-    fn progress(&mut self, _: &Work, progress: Progress) {
+    fn progress(&mut self, progress: Progress) {
         match progress {
             Progress::Step { percent, step } if !step.is_empty() && step != self.step => {
                 step.clone_into(&mut self.step);
@@ -56,7 +52,7 @@ impl ApplyObserver for Terminal {
         }
     }
 
-    fn finished(&mut self, outcome: &Outcome) {
+    fn finished(&mut self, _: &StepId, outcome: &Outcome) {
         self.line(&render::outcome(outcome));
     }
 

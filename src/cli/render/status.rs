@@ -4,18 +4,18 @@ use chrono::{DateTime, Utc};
 use super::{changes, indented, labelled, notes, time};
 use crate::cli::console::{BAD, BUSY, CAUTION, FAINT, GOOD, STRONG, paint};
 use crate::model::names::Commit;
-use crate::policy::target::{State, TargetView};
+use crate::policy::target::{Cause, SyncState, TargetView};
 
 pub fn status(targets: &[TargetView]) -> String {
     targets.iter().map(target).collect::<Vec<_>>().join("\n\n")
 }
 
-pub(super) fn style_of(state: State) -> Style {
+pub(super) fn style_of(state: SyncState) -> Style {
     match state {
-        State::InSync => GOOD,
-        State::Applying | State::Waiting => BUSY,
-        State::Pending | State::Drifted | State::Unverified => CAUTION,
-        State::Unknown | State::Failed | State::Blocked => BAD,
+        SyncState::InSync => GOOD,
+        SyncState::Applying | SyncState::Waiting => BUSY,
+        SyncState::Pending | SyncState::Drifted | SyncState::Unverified => CAUTION,
+        SyncState::Unknown | SyncState::Failed | SyncState::Blocked => BAD,
     }
 }
 
@@ -39,20 +39,34 @@ fn target(view: &TargetView) -> String {
 
     line(FAINT, "fetched", view.fetched.as_ref().map(commit));
     line(FAINT, "applied", view.applied.as_ref().map(commit));
+    let unwell = view.not_live.as_ref().filter(|obstacle| obstacle.cause == Cause::Unwell);
+    line(BAD, "not live", unwell.map(|obstacle| obstacle.reason.clone()));
     line(FAINT, "checked", view.checked_at.map(time));
     line(CAUTION, "differs", view.out_of_sync_since.map(|since| format!("since {}", time(since))));
     line(FAINT, "token", view.token_expires_at.map(|at| format!("expires {}", time(at))));
-    line(BUSY, "pinned", view.pin.as_ref().map(|pin| format!("to {}, {}", commit(&pin.commit), pin.signature)));
+    line(BUSY, "pinned", view.pin.as_ref().map(|pin| format!("to {}, {}", commit(&pin.commit), pin.attribution)));
+    let approved = view
+        .approved
+        .as_ref()
+        .map(|given| format!("{}\n`noust-agent reject {name}` withdraws that.", given.attribution));
+    line(BUSY, "approved", approved);
     for suspended in &view.suspensions {
         let what = suspended.application.as_ref().map(|application| format!("{application}, ")).unwrap_or_default();
         line(
             BUSY,
             "suspended",
-            Some(format!("{what}{}{}", suspended.suspension.signature, until(suspended.suspension.until))),
+            Some(format!("{what}{}{}", suspended.suspension.attribution, until(suspended.suspension.until))),
         );
     }
-    line(BAD, "problem", view.reason.clone().filter(|_| view.problem.is_some() && view.state != State::Applying));
-    line(BUSY, "applying", view.reason.clone().filter(|_| view.state == State::Applying));
+    line(BAD, "problem", view.reason.clone().filter(|_| view.problem.is_some() && view.state != SyncState::Applying));
+    let is_overtaken =
+        view.problem.is_none() && (view.silent_since.is_some() || view.plan.as_ref().is_some_and(|plan| plan.empty));
+    line(
+        CAUTION,
+        "because",
+        view.reason.clone().filter(|_| is_overtaken && matches!(view.state, SyncState::Unknown | SyncState::Pending)),
+    );
+    line(BUSY, "applying", view.reason.clone().filter(|_| view.state == SyncState::Applying));
     for failed in &view.failures {
         let next = failed.failure.retry_at.map_or_else(
             || format!("waits for a new commit, or `noust-agent sync {name}`"),
@@ -81,7 +95,10 @@ fn target(view: &TargetView) -> String {
     format!(
         "{}: {}\n{}",
         paint(STRONG, name),
-        paint(style_of(view.state), view.state.as_str().replace('_', " ")),
+        match unwell {
+            Some(_) => paint(BAD, format_args!("{}, not live", view.state.as_str().replace('_', " "))),
+            None => paint(style_of(view.state), view.state.as_str().replace('_', " ")),
+        },
         indented(&body.join("\n\n"))
     )
 }

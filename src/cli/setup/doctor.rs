@@ -20,14 +20,15 @@ use tokio_util::sync::CancellationToken;
 
 use super::SYSTEM_CONFIG;
 use crate::adapters::metrics::Metrics;
-use crate::adapters::noust::Feeds;
+
 use crate::adapters::store::StateDir;
+use crate::adapters::tasks::blocking;
 use crate::cli::console::counted;
 use crate::cli::{Error, Exit, Global};
 use crate::config::Config;
 use crate::daemon::{self, ConfigSource, ResolvedConfig};
 use crate::documents::manifest::Source;
-use crate::reconcile::{Services, StatusRegistry, blocking};
+use crate::reconcile::Services;
 
 /// Check the configuration and all that it names, and say how to mend each failure. Changes nothing
 #[derive(clap::Args)]
@@ -87,9 +88,9 @@ async fn prepare(path: &Path, scratch: &Path, report: &mut Report) -> Result<Opt
         None if path == Path::new(SYSTEM_CONFIG) => StateDir(state::OF_THE_SERVICE.into()),
         _ => source.state_dir(&config)?,
     };
-    let store = state::examine(&state_dir, &config, scratch, report)?;
+    let store = state::examine(&state_dir, &config, scratch, report).await?;
     let metrics = Metrics::new().map_err(host)?;
-    let services = Arc::new(Services { store, registry: StatusRegistry::default(), metrics, feeds: Feeds::default() });
+    let services = Arc::new(Services::new(store, metrics));
 
     let (secrets, remedy) = (config.credentials().count(), remedy_for_credentials(&config));
     let scratch = StateDir(scratch.into());

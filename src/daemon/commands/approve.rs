@@ -1,52 +1,65 @@
-use std::sync::Arc;
-use std::sync::atomic::Ordering;
+//! Approvals, and taking them back.
 
-use super::{Refusal, action};
+use std::sync::Arc;
+
+use super::{Refusal, action, fetch_then_pass};
+use crate::adapters::tasks;
 use crate::daemon::Daemon;
 use crate::model::names::ConfigName;
+
 use crate::policy::gates::{Approval, Attribution};
 use crate::policy::target::Outcome;
 
+/// As many characters as the page shows.
+const SHORT_DIGEST: usize = 12;
+
 impl Daemon {
-    /// Applies exactly the plan with this digest, once all that it was made from has been read again.
+    /// Applies exactly the plan whose digest begins so, once all that it was made from has been read again.
     pub async fn approve(
         self: &Arc<Self>,
         name: &ConfigName,
-        digest: &str,
-        signature: Attribution,
+        prefix: &str,
+        attribution: Attribution,
     ) -> Result<Vec<Outcome>, Refusal> {
-        let (worker, status) = (self.worker(name)?, self.status(name)?);
+        let cell = self.cell(name)?;
+        let status = cell.status();
         let changed = || {
+            let remedy = format!("`noust-agent status {name}` shows how it stands");
             Refusal::new(
                 "plan_changed",
-                format!(
-                    "that is not the plan that waits for approval, so nothing was applied: `noust-agent status {name}` shows how it stands"
-                ),
+                format!("that is not the plan that waits for approval, so nothing was applied: {remedy}"),
             )
         };
-        if status.applying.is_some() || worker.approving.load(Ordering::Relaxed) {
-            return Err(Refusal::new(
-                "apply_running",
-                format!("{name} is being applied: wait for that to end, then read the plan again"),
-            ));
+        if status.applying.is_some() || self.approving.lock().contains(name) {
+            let message = format!("{name} is being applied: wait for that to end, then read the plan again");
+            return Err(Refusal::new("apply_running", message));
         }
-        if status.record.awaiting.as_ref().is_none_or(|awaiting| awaiting.digest != digest) {
-            return Err(changed());
-        }
-        worker.approving.store(true, Ordering::Relaxed);
-        let (daemon, name, approval) = (self.clone(), name.clone(), Approval { signature, digest: digest.into() });
+        let awaited = status.state.awaiting.as_ref().map(|awaiting| awaiting.digest.clone());
+        let digest =
+            awaited.filter(|digest| prefix.len() >= SHORT_DIGEST && digest.starts_with(prefix)).ok_or_else(changed)?;
+
+        self.approving.lock().insert(name.clone());
+        let (daemon, approval) = (self.clone(), Approval { attribution, digest });
         // Its own task, so that it is seen through even if the person's terminal goes away.
-        let pass = tokio::spawn(async move {
+        let pass = tasks::spawn("approval", async move {
             let recorded =
-                daemon.remember(&name, action("approve", Some(approval.digest.clone()), &approval.signature));
-            let report = match recorded {
-                Ok(()) => Ok(daemon.fetch_then_pass(&worker, |wake| wake.approval = Some(approval)).await),
+                daemon.remember(&cell, action("approve", Some(approval.digest.clone()), &approval.attribution));
+            let report = match recorded.await {
+                Ok(()) => Ok(fetch_then_pass(&cell, |wake| wake.approval = Some(approval)).await),
                 Err(error) => Err(error),
             };
-            worker.approving.store(false, Ordering::Relaxed);
+            daemon.approving.lock().remove(&cell.name);
             report
         });
         let report = pass.await.map_err(|error| Refusal::new("stopped", error))??;
         report.filter(|report| report.approval_matched).map(|report| report.outcomes).ok_or_else(changed)
+    }
+
+    /// Withdraws an approval that is not used up. Says whether there was one.
+    pub async fn reject(&self, name: &ConfigName, attribution: Attribution) -> Result<bool, Refusal> {
+        let cell = self.cell(name)?;
+        let Some(approval) = cell.controls().approval else { return Ok(false) };
+        let action = action("reject", Some(approval.digest), &attribution);
+        self.control(&cell, action, |controls| controls.approval = None).await.map(|()| true)
     }
 }

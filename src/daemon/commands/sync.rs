@@ -6,14 +6,15 @@ use std::time::Duration;
 use chrono::Utc;
 use serde::{Deserialize, Serialize};
 
-use super::{Refusal, action};
+use super::{Refusal, action, fetch, fetch_then_pass};
 use crate::adapters::git::Mirror;
 use crate::adapters::store::StoreError;
-use crate::daemon::{Daemon, Worker};
+use crate::adapters::tasks::{self, blocking};
+use crate::daemon::Daemon;
 use crate::model::names::{Commit, CommitId, ConfigName};
 use crate::policy::gates::{ApplyMode, Attribution};
-use crate::policy::target::{State, Trigger};
-use crate::reconcile::{ManifestSource, blocking};
+use crate::policy::target::{Cause, Liveness, Trigger};
+use crate::reconcile::{ManifestSource, TargetCell};
 
 /// How often a commit that a pipeline waits for is looked for again.
 const REFETCH: Duration = Duration::from_secs(3);
@@ -30,117 +31,113 @@ pub struct SyncRequest {
     pub retry_token: bool,
 }
 
+/// What came of waiting for a commit, from best to worst.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Arrival {
+    Live,
+    /// The target only reports, nothing is known to differ, and its token may not compare the secrets.
+    Unverified,
+    NotLive,
+}
+
 impl Daemon {
-    /// Fetches, reads all of the server again, and tries again what had failed. Says whether the commit is live.
+    /// Fetches, reads all of the server again, and tries again what had failed.
     pub async fn sync(
-        self: &Arc<Self>,
+        &self,
         name: &ConfigName,
         request: &SyncRequest,
-        signature: Attribution,
-    ) -> Result<bool, Refusal> {
-        let worker = self.worker(name)?;
+        attribution: Attribution,
+    ) -> Result<Arrival, Refusal> {
+        let cell = self.cell(name)?;
         if let Some(prefix) = &request.accept {
-            let head = self
-                .status(name)?
-                .record
-                .fetched
-                .clone()
-                .filter(|head| prefix.len() >= 7 && head.id.to_string().starts_with(&prefix.to_lowercase()));
+            let is_named = |head: &Commit| prefix.len() >= 7 && head.id.to_string().starts_with(&prefix.to_lowercase());
+            let head = cell.state().fetched.clone().filter(is_named);
             let head = head.ok_or_else(|| {
                 Refusal::new("unknown_commit", "that is not the head that is held: `status` shows it")
             })?;
-            self.control(name, action("accept", Some(head.id.to_string()), &signature), |controls| {
-                controls.accepted = Some(head.id)
-            })?;
+            let action = action("accept", Some(head.id.to_string()), &attribution);
+            self.control(&cell, action, |controls| controls.accepted = Some(head.id)).await?;
         }
         if request.retry_token {
-            self.retry_token(&worker)?;
+            self.retry_token(&cell).await?;
         }
         // A full disk must not keep a person from asking.
-        self.remember(name, action("sync", None, &signature))
-            .unwrap_or_else(|error| tracing::warn!(%error, "could not record a command"));
-        let pass = tokio::spawn({
-            let (daemon, worker) = (self.clone(), worker.clone());
-            async move { daemon.fetch_then_pass(&worker, |wake| wake.afresh = Some(signature.at)).await }
+        if let Err(error) = self.remember(&cell, action("sync", None, &attribution)).await {
+            tracing::warn!(%error, "could not record a command");
+        }
+        let pass = tasks::spawn("sync", {
+            let cell = cell.clone();
+            async move { fetch_then_pass(&cell, |wake| wake.afresh = Some(attribution.at)).await }
         });
-        let Some(wait) = request.wait else { return Ok(false) };
-        let live = async {
+        let Some(wait) = request.wait else { return Ok(Arrival::NotLive) };
+        let arrival = async {
             pass.await.ok();
-            self.await_commit(name, &worker, request.commit.as_deref()).await
+            cell.stop.run_until_cancelled(self.await_commit(&cell, request.commit.clone())).await
         };
-        tokio::time::timeout(wait, live).await.unwrap_or(Ok(false))
+        Ok(tokio::time::timeout(wait, arrival).await.ok().flatten().unwrap_or(Arrival::NotLive))
     }
 
     /// For `run --once`, which has no one to tell it later.
-    pub fn retry_everything(&self) -> Result<(), StoreError> {
-        self.workers().iter().try_for_each(|worker| {
-            worker.inbox.post(|wake| wake.afresh = Some(Utc::now()));
-            self.retry_token(worker)
-        })
+    pub async fn retry_everything(&self) -> Result<(), StoreError> {
+        for cell in self.services.registry.cells() {
+            cell.inbox.post(|wake| wake.afresh = Some(Utc::now()));
+            self.retry_token(&cell).await?;
+        }
+        Ok(())
     }
 
-    fn retry_token(&self, worker: &Worker) -> Result<(), StoreError> {
-        let client = &worker.target().client;
-        self.services.store.set_refused(&client.endpoint, false)?;
+    async fn retry_token(&self, cell: &TargetCell) -> Result<(), StoreError> {
+        let client = &cell.target().client;
+        self.services.store.set_refused(&client.endpoint, false).await?;
         client.set_token_refused(false);
-        self.workers()
-            .iter()
-            .filter(|other| Arc::ptr_eq(&other.target().client, client))
-            .for_each(|other| other.wake(Trigger::Command, []));
+        let sharing =
+            self.services.registry.cells().into_iter().filter(|other| Arc::ptr_eq(&other.target().client, client));
+        sharing.for_each(|other| other.wake(Trigger::Command, []));
         Ok(())
     }
 
     /// Ends early where waiting cannot help.
-    async fn await_commit(&self, name: &ConfigName, worker: &Worker, wanted: Option<&str>) -> Result<bool, Refusal> {
-        let mut changes = self.services.registry.subscribe();
-        let head = self.status(name)?.record.fetched.as_ref().map(|head| head.id.to_string());
+    async fn await_commit(&self, cell: &TargetCell, mut wanted: Option<String>) -> Arrival {
+        let mut changes = self.services.registry.changes_of([&cell.name]);
         loop {
-            let status = self.status(name)?;
-            let (record, state) = (&status.record, status.state().0);
-            let wanted = wanted
-                .map(str::to_owned)
-                .or(head.clone())
-                .or(record.fetched.as_ref().map(|head| head.id.to_string()))
-                .unwrap_or_default();
-            let is_fetched = includes(worker, record.fetched.as_ref(), &wanted).await;
-            // A token that cannot compare a secret cannot have written it either.
-            let is_unwritten = state == State::Unverified && status.identity.apply != ApplyMode::Never;
-            let is_sure = !is_unwritten && !matches!(state, State::Applying | State::Unknown | State::Failed);
-            if is_sure
-                && includes(worker, record.applied.as_ref(), &wanted).await
-                && (record.differs() == Some(false) || !status.identity.heal)
-            {
-                return Ok(true);
-            }
-            let will_retry = record.failures.values().any(|failure| failure.retry_at.is_some());
-            let is_stuck = match state {
-                State::Failed => !will_retry,
-                State::Blocked => true,
-                State::Unverified => is_unwritten,
-                State::Pending | State::Drifted => status.identity.apply == ApplyMode::Never,
-                State::Unknown => worker.target().client.is_token_refused(),
-                State::Waiting => {
-                    status.controls.pin.as_ref().is_some_and(|pin| Some(&pin.commit) == record.applied.as_ref())
+            let status = cell.status();
+            let (state, liveness) = (&status.state, status.liveness());
+            wanted = wanted.or_else(|| state.fetched.as_ref().map(|head| head.id.to_string()));
+            let wanted = wanted.as_deref().unwrap_or_default();
+            if !includes(cell, state.fetched.as_ref(), wanted).await {
+                if state.problem.as_ref().is_some_and(|problem| problem.is_final && problem.kind.blinds()) {
+                    return Arrival::NotLive;
                 }
-                _ => false,
-            };
-            if is_fetched && is_stuck {
-                return Ok(false);
-            }
-            if !is_fetched {
                 tokio::time::sleep(REFETCH).await;
-                self.fetch(worker).await;
-            } else if changes.changed().await.is_err() {
-                return Ok(false);
+                fetch(cell).await;
+                // The target has been told of the fetch, and has still to take it in.
+                cell.inbox.ask(|_| ()).await;
+                continue;
             }
+            let arrival = match liveness {
+                Liveness::Live | Liveness::LiveWithDrift => Arrival::Live,
+                Liveness::NotLive(obstacle) if !obstacle.is_final => {
+                    changes.next().await;
+                    continue;
+                }
+                // A token that cannot compare a secret cannot have written it either.
+                Liveness::NotLive(obstacle)
+                    if obstacle.cause == Cause::Unverified && status.identity.apply == ApplyMode::Never =>
+                {
+                    Arrival::Unverified
+                }
+                Liveness::NotLive(_) => Arrival::NotLive,
+            };
+            // A pin may keep the target at an earlier commit.
+            return if includes(cell, state.planned.as_ref(), wanted).await { arrival } else { Arrival::NotLive };
         }
     }
 }
 
 /// Whether `commit` is the one that `prefix` names, or comes after it.
-async fn includes(worker: &Worker, commit: Option<&Commit>, prefix: &str) -> bool {
+async fn includes(cell: &TargetCell, commit: Option<&Commit>, prefix: &str) -> bool {
     let Some(id) = commit.map(|commit| commit.id.clone()) else { return false };
-    let (source, prefix) = (worker.target().source.clone(), prefix.to_lowercase());
+    let (source, prefix) = (cell.target().source.clone(), prefix.to_lowercase());
     let descends = |mirror: &Mirror, id: &CommitId, prefix: &str| {
         mirror.find(prefix).and_then(|wanted| mirror.descends_from(id, &wanted.id))
     };

@@ -3,7 +3,7 @@
 use crate::daemon::Daemon;
 use crate::policy::messages::{PassFindings, Told};
 use crate::policy::target::{Commands, TargetState};
-use crate::reconcile::{PassReport, ResolvedTarget};
+use crate::reconcile::{PassReport, TargetCell};
 
 /// Of one target.
 #[derive(Default)]
@@ -14,20 +14,23 @@ pub struct NotificationProducer {
 
 impl NotificationProducer {
     /// It calls nobody, and writes to the store only when something changed.
-    pub fn after_pass(&mut self, target: &ResolvedTarget, before: &TargetState, report: &PassReport, daemon: &Daemon) {
-        let (resolved, store, identity) = (daemon.resolved(), &daemon.services.store, &target.identity);
-        let recipients = &resolved.reporting.recipients;
-        let Some(status) = daemon.services.registry.get(&identity.name).filter(|_| !recipients.is_empty()) else {
+    pub async fn after_pass(&mut self, cell: &TargetCell, before: &TargetState, report: &PassReport, daemon: &Daemon) {
+        let (resolved, store, status) = (daemon.resolved(), &daemon.services.store, cell.status());
+        let (recipients, identity) = (&resolved.reporting.recipients, &status.identity);
+        if recipients.is_empty() || cell.is_retired() {
             return;
-        };
+        }
         let series = format!("told of {}", identity.name);
-        let told = self.told.get_or_insert_with(|| store.post(&series, "").ok().flatten().unwrap_or_default());
+        if self.told.is_none() {
+            self.told = store.post(&series, "").await.ok().flatten();
+        }
+        let told = self.told.get_or_insert_default();
         let earlier = told.clone();
         let notices = told.news(&PassFindings {
             identity,
             commands: Commands { target: &identity.name, state_dir: &daemon.state_dir.0 },
             before,
-            after: &status.record,
+            after: &status.state,
             found: &report.found,
             outcomes: &report.outcomes,
             ended_at: chrono::Utc::now(),
@@ -37,10 +40,8 @@ impl NotificationProducer {
             interested.for_each(|recipient| recipient.queue.push(notice.clone()));
         }
         // Last, so that a crash repeats a notice rather than loses it.
-        if *told != earlier
-            && let Err(error) = store.save_post(&series, "", told)
-        {
-            tracing::warn!(%error, "could not store what people were told");
+        if *told != earlier {
+            store.save_post(&series, "", told);
         }
     }
 }

@@ -51,7 +51,7 @@ impl PostedToForge {
     ) -> Result<(), ForgeError> {
         let (series, key) = (self.statuses_of(subject), commit.to_string());
         let fingerprint = self.fingerprint(&says.description);
-        let earlier: Option<PostedStatus> = self.recall(&series, &key);
+        let earlier: Option<PostedStatus> = self.recall(&series, &key).await;
         let is_told = |earlier: &PostedStatus| {
             earlier.phase == says.phase && (earlier.fingerprint == fingerprint || earlier.count >= REWORDINGS)
         };
@@ -71,28 +71,28 @@ impl PostedToForge {
         };
         let pipeline = pipeline.or(unfinished_in);
         let count = earlier.map_or(0, |earlier| earlier.count).saturating_add(1);
-        self.remember(&series, &key, &PostedStatus { phase: says.phase, fingerprint, count, pipeline });
+        self.services.store.save_post(&series, &key, &PostedStatus { phase: says.phase, fingerprint, count, pipeline });
         tracing::debug!(commit = commit.short(), subject, description = says.description, "status set");
         Ok(())
     }
 
-    pub fn phase(&self, commit: &CommitId, subject: &str) -> Option<Phase> {
-        self.recall(&self.statuses_of(subject), &commit.to_string()).map(|posted: PostedStatus| posted.phase)
+    pub async fn phase(&self, commit: &CommitId, subject: &str) -> Option<Phase> {
+        self.recall(&self.statuses_of(subject), &commit.to_string()).await.map(|posted: PostedStatus| posted.phase)
     }
 
     /// The commits whose status is neither a success nor a failure.
-    pub fn unfinished(&self, subject: &str) -> Vec<CommitId> {
-        let posted = self.services.store.posts::<PostedStatus>(&self.statuses_of(subject)).unwrap_or_default();
+    pub async fn unfinished(&self, subject: &str) -> Vec<CommitId> {
+        let posted = self.services.store.posts::<PostedStatus>(&self.statuses_of(subject)).await.unwrap_or_default();
         let open = posted.into_iter().filter(|(_, posted)| posted.is_unfinished());
         open.filter_map(|(commit, _)| commit.parse().ok()).collect()
     }
 
     pub async fn comment(&self, pull: u64, text: &str) -> Result<(), ForgeError> {
         let (series, key, fingerprint) = (self.series("comments"), pull.to_string(), self.fingerprint(text));
-        let earlier: Option<PostedComment> = self.recall(&series, &key);
+        let earlier: Option<PostedComment> = self.recall(&series, &key).await;
         if earlier.as_ref().is_none_or(|earlier| earlier.fingerprint != fingerprint) {
             let id = self.forge.put_comment(pull, earlier.map(|earlier| earlier.id), text).await?;
-            self.remember(&series, &key, &PostedComment { id, fingerprint });
+            self.services.store.save_post(&series, &key, &PostedComment { id, fingerprint });
         }
         Ok(())
     }
@@ -111,14 +111,8 @@ impl PostedToForge {
     }
 
     /// A store that fails costs a repetition, which is better than silence.
-    fn recall<T: DeserializeOwned>(&self, series: &str, key: &str) -> Option<T> {
-        let recalled = self.services.store.post(series, key);
+    async fn recall<T: DeserializeOwned + Send + 'static>(&self, series: &str, key: &str) -> Option<T> {
+        let recalled = self.services.store.post(series, key).await;
         recalled.inspect_err(|error| tracing::warn!(%error, "could not read what was posted")).ok()?
-    }
-
-    fn remember(&self, series: &str, key: &str, posted: &impl Serialize) {
-        if let Err(error) = self.services.store.save_post(series, key, posted) {
-            tracing::warn!(%error, "could not store what was posted");
-        }
     }
 }

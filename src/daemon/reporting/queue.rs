@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use crate::adapters::metrics::DeliveryResult;
-use crate::adapters::store::StoreError;
+
 use crate::model::names::ConfigName;
 use crate::policy::messages::Notice;
 use crate::reconcile::Services;
@@ -25,17 +25,20 @@ pub struct Queue {
 }
 
 impl Queue {
-    /// With what an earlier process left in it.
+    /// With what an earlier process left in it. It blocks.
     pub fn open(receiver: ConfigName, services: Arc<Services>) -> Self {
         let series = format!("queue of {receiver}");
-        let left = services.store.posts(&series).inspect_err(complain).unwrap_or_default();
+        let left = services.store.posts(&series).wait();
+        let left = left
+            .inspect_err(|error| tracing::warn!(%error, "could not read the unsent notifications"))
+            .unwrap_or_default();
         services.metrics.reporting.queued(&receiver, left.len());
         Self { receiver, services, series, notices: Mutex::new(left.into()), bell: Notify::new() }
     }
 
     pub fn push(&self, notice: Notice) {
         let id = format!("msg_{:032x}", fastrand::u128(..));
-        self.services.store.save_post(&self.series, &id, &notice).unwrap_or_else(|error| complain(&error));
+        self.services.store.save_post(&self.series, &id, &notice);
         let surplus = {
             let mut notices = self.notices.lock();
             notices.push_back((id, notice));
@@ -69,15 +72,11 @@ impl Queue {
     pub fn settle(&self, id: &str, result: DeliveryResult) {
         let metrics = &self.services.metrics.reporting;
         if result != DeliveryResult::Retried {
-            self.services.store.delete_post(&self.series, id).unwrap_or_else(|error| complain(&error));
+            self.services.store.delete_post(&self.series, id);
             let mut notices = self.notices.lock();
             notices.retain(|(other, _)| other != id);
             metrics.queued(&self.receiver, notices.len());
         }
         metrics.delivered(&self.receiver, result);
     }
-}
-
-fn complain(error: &StoreError) {
-    tracing::warn!(%error, "a restart would lose or repeat a notification");
 }

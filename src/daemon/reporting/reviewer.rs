@@ -10,12 +10,12 @@ use super::review::Review;
 use super::{PostedToForge, first_retry};
 use crate::adapters::forge::{ForgeError, PullRequest};
 use crate::adapters::git::PullCache;
-use crate::daemon::poller::Poller;
+
 use crate::daemon::ticker::sleep_until;
 use crate::model::names::{CommitId, Reference};
 use crate::policy::gates::backoff;
 use crate::policy::target::ProblemKind;
-use crate::reconcile::ResolvedTarget;
+use crate::reconcile::{Fetches, ResolvedTarget};
 
 const MAX_PULL_REQUESTS: usize = 50;
 /// Between two rounds, however often they are asked for.
@@ -29,7 +29,7 @@ pub struct Reviewer {
     cache: PullCache,
     /// Those that follow a branch.
     targets: Vec<Arc<ResolvedTarget>>,
-    poller: Arc<Poller>,
+    fetches: Arc<Fetches>,
     /// By number.
     attempts: BTreeMap<u64, Attempt>,
 }
@@ -54,17 +54,19 @@ impl Reviewer {
         posted: PostedToForge,
         cache: PullCache,
         targets: &[Arc<ResolvedTarget>],
-        poller: Arc<Poller>,
+        fetches: Arc<Fetches>,
     ) -> Option<Self> {
         let follows_branch = |target: &&Arc<ResolvedTarget>| {
             matches!(target.config.reference(), Reference::Branch(_) | Reference::DefaultBranch)
         };
         let targets: Vec<_> = targets.iter().filter(follows_branch).cloned().collect();
-        (!targets.is_empty()).then(|| Self { posted, cache, targets, poller, attempts: BTreeMap::new() })
+        (!targets.is_empty()).then(|| Self { posted, cache, targets, fetches, attempts: BTreeMap::new() })
     }
 
     pub async fn run(mut self) {
-        let (mut registry, mut failures) = (self.posted.services.registry.subscribe(), 0);
+        let mut changes =
+            self.posted.services.registry.changes_of(self.targets.iter().map(|target| &target.identity.name));
+        let mut failures = 0;
         loop {
             let seen = self.standings();
             let put_off = match self.round().await {
@@ -80,8 +82,8 @@ impl Reviewer {
             // A target that was busy only during the round stands as before, and its pull requests are still due.
             let is_as_seen = || self.standings() == seen && (!put_off || seen.contains(&None));
             tokio::select! {
-                () = self.poller.polled() => {}
-                () = async { while is_as_seen() && registry.changed().await.is_ok() {} } => {}
+                () = self.fetches.polled() => {}
+                () = async { while is_as_seen() { changes.next().await } } => {}
                 () = sleep_until(self.attempts.values().filter_map(|attempt| attempt.retry_at).min()) => {}
             }
             rested.await;
@@ -149,12 +151,12 @@ impl Reviewer {
 
     /// `None` during the first pass or an apply, when a plan would compete with it and be out of date at once.
     fn standing(&self, target: &ResolvedTarget) -> Option<Standing> {
-        let status = self.posted.services.registry.get(&target.identity.name)?;
-        let record = &status.record;
+        let status = self.posted.services.registry.status(&target.identity.name)?;
+        let record = &status.state;
         let is_starting = record.problem.as_ref().is_some_and(|problem| problem.kind == ProblemKind::Starting);
         (status.applying.is_none() && !is_starting).then(|| Standing {
             commit: record.fetched.as_ref().map(|commit| commit.id.clone()),
-            plan: record.plan.as_ref().map(|plan| plan.digest.clone()),
+            plan: record.plan().map(|plan| plan.digest.clone()),
         })
     }
 }

@@ -17,7 +17,7 @@ use crate::reconcile::ResolvedTarget;
 pub struct Statuses {
     posted: PostedToForge,
     targets: Vec<Arc<ResolvedTarget>>,
-    /// Saves asking the store at each change of the board, and holds while the disk is full.
+    /// Saves asking the store at each change of a status, and holds while the disk is full.
     said: BTreeMap<ConfigName, News>,
     refused: BTreeMap<ConfigName, Refused>,
 }
@@ -37,7 +37,9 @@ impl Statuses {
     }
 
     pub async fn run(mut self) {
-        let (mut registry, mut failures) = (self.posted.services.registry.subscribe(), 0);
+        let mut changes =
+            self.posted.services.registry.changes_of(self.targets.iter().map(|target| &target.identity.name));
+        let mut failures = 0;
         loop {
             if let Err(error) = self.round().await {
                 failures += 1;
@@ -46,7 +48,7 @@ impl Statuses {
             }
             failures = 0;
             tokio::select! {
-            changed = registry.changed() => if changed.is_err() { return },
+                () = changes.next() => {}
             () = sleep_until(self.refused.values().map(|refused| refused.retry_at).min()) => {}
             }
         }
@@ -58,7 +60,7 @@ impl Statuses {
         let mut refused = std::mem::take(&mut self.refused);
         for target in &self.targets {
             let name = &target.identity.name;
-            let Some(status) = self.posted.services.registry.get(name) else { continue };
+            let Some(status) = self.posted.services.registry.status(name) else { continue };
             let Some(news) = CommitStatus::of_target(&status).filter(|now| self.said.get(name) != Some(now)) else {
                 continue;
             };
@@ -89,15 +91,15 @@ impl Statuses {
         let (posted, target) = (&self.posted, &*status.identity.name);
         if verdict.phase != Phase::Success {
             // What happens to the server later is not the commit's doing, unless the commit is taken off it.
-            let is_pinned = status.record.holds.iter().any(|hold| hold.reason == Reason::Pinned);
-            if posted.phase(commit, target) == Some(Phase::Success) && !is_pinned {
+            let is_pinned = status.state.holds.iter().any(|hold| hold.reason == Reason::Pinned);
+            if posted.phase(commit, target).await == Some(Phase::Success) && !is_pinned {
                 return Ok(());
             }
             return posted.status(commit, target, verdict, occasion).await;
         }
         posted.status(commit, target, verdict, occasion).await?;
         let superseded = Phase::Superseded.because(format!("Superseded by {}, which is live", commit.short()));
-        for earlier in posted.unfinished(target).iter().filter(|earlier| *earlier != commit) {
+        for earlier in posted.unfinished(target).await.iter().filter(|earlier| *earlier != commit) {
             match posted.status(earlier, target, &superseded, occasion).await {
                 // A rewrite has taken it away.
                 Err(ForgeError::NotFound(_)) => {}

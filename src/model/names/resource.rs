@@ -112,6 +112,11 @@ impl ResourceId {
         })
     }
 
+    /// From `domain` or `node:domain`.
+    pub fn application(qualified_name: &str) -> Result<Self, String> {
+        Self::from_key(&format!("application:{qualified_name}"))
+    }
+
     /// Its name on its site.
     pub fn name(&self) -> String {
         match self {

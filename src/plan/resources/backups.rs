@@ -1,5 +1,6 @@
 //! The backup schedule. A write replaces all of it, destinations included.
 
+use crate::model::names::ResourceId;
 use std::collections::BTreeMap;
 
 use super::application::Subject;
@@ -13,7 +14,7 @@ use crate::plan::planner::Planner;
 
 /// By application, as last seen. The server does not list a schedule whose timer is disabled, though it keeps its
 /// destinations: healing that from the defaults would wipe them.
-pub type Schedules = BTreeMap<String, BackupSchedule>;
+pub type Schedules = BTreeMap<ResourceId, BackupSchedule>;
 
 impl Planner<'_> {
     /// The list is the slowest of all reads, so it is asked for before the application is known to need it.
@@ -40,14 +41,13 @@ impl Planner<'_> {
             include_databases: true,
             kept: Kept::default(),
         };
-        let name = resource.to_string();
-        let mut schedule = found.or(self.options.schedules.get(&name)).unwrap_or(&fresh).clone();
+        let mut schedule = found.or(self.options.schedules.get(resource)).unwrap_or(&fresh).clone();
         if let Some(found) = found {
             let settings = |schedule: &BackupSchedule| {
                 (schedule.retention_count, schedule.retention_days, schedule.include_databases)
             };
             let is_plain = settings(found) == settings(&fresh) && found.timezone.is_none() && found.kept.is_blank();
-            self.plan.schedules.insert(name, (!is_plain).then(|| found.clone()));
+            self.plan.schedules.insert(resource.clone(), (!is_plain).then(|| found.clone()));
         }
 
         let mut comparison = subject.compare();

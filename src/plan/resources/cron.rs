@@ -23,9 +23,9 @@ impl Planner<'_> {
         let Some((comparison, mut job)) = self.overlay_job(resource, wanted, found) else { return };
 
         let mut state = Comparison::of(resource, found.is_none());
-        let left_on = self.options.debts.contains_key(&resource.to_string());
+        let left_on = self.options.pending.contains_key(resource);
         if left_on && (!job.enabled || wanted.enabled == Some(true)) {
-            self.plan.paid.push(resource.clone());
+            self.plan.activated.push(resource.clone());
         }
         state.is_new |= left_on;
         self.replace(&mut state, "enabled", &mut job.enabled, wanted.enabled.or(left_on.then_some(false)));

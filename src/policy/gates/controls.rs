@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::{Hold, Reason};
@@ -12,8 +12,7 @@ use crate::model::names::{Commit, CommitId, ResourceId};
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Controls {
     pub suspension: Option<Suspension>,
-    /// By domain, or `node:domain`.
-    pub suspended_applications: BTreeMap<String, Suspension>,
+    pub suspended_applications: BTreeMap<ResourceId, Suspension>,
     pub pin: Option<Pin>,
     pub approval: Option<Approval>,
     /// A head that rewrote history, and was accepted.
@@ -30,14 +29,14 @@ pub struct Attribution {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Suspension {
     #[serde(flatten)]
-    pub signature: Attribution,
+    pub attribution: Attribution,
     pub until: Option<DateTime<Utc>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Pin {
     #[serde(flatten)]
-    pub signature: Attribution,
+    pub attribution: Attribution,
     pub commit: Commit,
     /// The target had already been let past this commit.
     pub goes_back: bool,
@@ -46,7 +45,7 @@ pub struct Pin {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Approval {
     #[serde(flatten)]
-    pub signature: Attribution,
+    pub attribution: Attribution,
     pub digest: String,
 }
 
@@ -65,24 +64,31 @@ impl Suspension {
 
 impl Controls {
     /// Suspending an application also suspends the cron jobs that belong to it.
-    pub fn suspension_of(
+    pub(super) fn suspension_of(
         &self,
         resource: &ResourceId,
         applications: &[Option<String>],
         now: DateTime<Utc>,
     ) -> Option<Hold> {
+        let owners = applications.iter().flatten().filter_map(|domain| domain.parse().ok());
         let names =
-            applications.iter().flatten().map(|domain| resource.site().qualify(domain)).chain([resource.to_string()]);
+            owners.map(|domain| ResourceId::Application(resource.site().clone(), domain)).chain([resource.clone()]);
         let own =
             names.filter_map(|name| Some((format!("{name} is suspended"), self.suspended_applications.get(&name)?)));
         let mut candidates = self.suspension.iter().map(|suspension| ("suspended".to_owned(), suspension)).chain(own);
         let (what, suspension) = candidates.find(|(_, suspension)| suspension.is_in_force(now))?;
-        Some(Hold::new(Reason::Suspended, format!("{what} {}", suspension.signature)).until(suspension.until))
+        Some(Hold::new(Reason::Suspended, format!("{what} {}", suspension.attribution)).until(suspension.until))
     }
 
     pub fn drop_expired(&mut self, now: DateTime<Utc>) {
         self.suspension.take_if(|suspension| !suspension.is_in_force(now));
         self.suspended_applications.retain(|_, suspension| suspension.is_in_force(now));
+    }
+
+    /// A suspension is for a length of time, whatever the clock does meanwhile.
+    pub fn shift(&mut self, step: TimeDelta) {
+        let suspensions = self.suspension.iter_mut().chain(self.suspended_applications.values_mut());
+        suspensions.filter_map(|suspension| suspension.until.as_mut()).for_each(|until| *until += step);
     }
 
     pub fn suspensions(&self) -> impl Iterator<Item = &Suspension> {

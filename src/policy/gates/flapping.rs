@@ -1,5 +1,6 @@
 //! Notices a field that is written again and again, so that the agent never fights the server or a person for ever.
 
+use crate::model::names::{FieldPath, ResourceId};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -18,7 +19,26 @@ const MOST_HEALS: u32 = 6;
 const MOST_FRUITLESS_WRITES: u32 = 2;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct FlapTracker(BTreeMap<String, Repeat>);
+pub struct FlapTracker(BTreeMap<Field, Repeat>);
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+struct Field(ResourceId, FieldPath);
+
+impl From<Field> for String {
+    fn from(Field(resource, path): Field) -> Self {
+        format!("{} {path}", resource.key())
+    }
+}
+
+impl TryFrom<String> for Field {
+    type Error = String;
+
+    fn try_from(key: String) -> Result<Self, String> {
+        let (resource, path) = key.split_once(' ').unwrap_or((&key, ""));
+        Ok(Self(ResourceId::from_key(resource)?, path.into()))
+    }
+}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 struct Repeat {
@@ -51,6 +71,11 @@ impl FlapTracker {
         });
     }
 
+    /// Moves each time that it keeps.
+    pub fn retime(&mut self, moved: impl Fn(DateTime<Utc>) -> DateTime<Utc>) {
+        self.0.values_mut().for_each(|repeat| repeat.last = moved(repeat.last));
+    }
+
     pub(super) fn hold(&self, change: &Change, now: DateTime<Utc>, retry: Duration) -> Option<Hold> {
         fields(change).find_map(|field| {
             let Repeat { heals, fruitless, last } = *self.0.get(&field)?;
@@ -71,13 +96,12 @@ impl FlapTracker {
             // At the default: a minute, then four, then sixteen.
             let until = tries_left.then(|| last + retry * 12 * 4u32.pow(rounds));
             let remedy = if tries_left { "" } else { ": it is left until a new commit or `sync`" };
-            until
-                .is_none_or(|until| now < until)
-                .then(|| Hold::new(reason, format!("{field} {what}{remedy}")).until(until))
+            let hold = Hold::new(reason, format!("{} of {} {what}{remedy}", field.1, field.0)).until(until);
+            until.is_none_or(|until| now < until).then_some(Hold { is_final: !tries_left, ..hold })
         })
     }
 }
 
-fn fields(change: &Change) -> impl Iterator<Item = String> {
-    change.differences.iter().map(|difference| format!("{} of {}", difference.field, change.resource))
+fn fields(change: &Change) -> impl Iterator<Item = Field> {
+    change.differences.iter().map(|difference| Field(change.resource.clone(), difference.field.clone()))
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::{Hold, Reason};
@@ -61,20 +61,55 @@ impl Soaks {
             .map(|(end, _)| end)
     }
 
-    /// What holds a target that comes after `name`, whose soaks these are.
-    pub fn hold(&self, name: &ConfigName, commit: &CommitId, span: Duration) -> Option<Hold> {
-        let soak = self.0.iter().find(|soak| soak.commit == *commit);
-        if soak.is_some_and(|soak| soak.confirmed >= soak.since + span) {
-            return None;
+    pub fn shift(&mut self, step: TimeDelta) {
+        for soak in &mut self.0 {
+            (soak.since, soak.confirmed) = (soak.since + step, soak.confirmed + step);
         }
-        let message = format!(
-            "{name} has not yet been in sync and healthy on {} for {}",
-            commit.short(),
-            humantime::format_duration(span)
+    }
+
+    pub fn proof(&self, commit: &CommitId, span: Duration) -> Proof {
+        match self.0.iter().find(|soak| soak.commit == *commit) {
+            Some(soak) if soak.confirmed >= soak.since + span => Proof::Given,
+            Some(soak) if Some(soak) == self.0.last() => Proof::DueAt(soak.since + span),
+            _ => Proof::NotBegun,
+        }
+    }
+}
+
+/// Whether a commit has been live for as long as a later target wants.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Proof {
+    Given,
+    DueAt(DateTime<Utc>),
+    NotBegun,
+}
+
+/// A target that has still to prove the commit.
+pub struct Upstream {
+    pub name: ConfigName,
+    pub commit: CommitId,
+    pub span: Duration,
+    pub proof: Proof,
+    pub trouble: Option<Trouble>,
+}
+
+/// Why the commit is not live there.
+pub struct Trouble {
+    /// Goes on from "it".
+    pub words: String,
+    pub is_final: bool,
+}
+
+impl Upstream {
+    pub(super) fn hold(&self) -> Hold {
+        let Self { name, commit, span, proof, trouble } = self;
+        let (commit, span) = (commit.short(), humantime::format_duration(*span));
+        let why = trouble.as_ref().map(|trouble| format!(": it {}", trouble.words)).unwrap_or_default();
+        let hold = Hold::new(
+            Reason::After,
+            format!("{name} has not yet been in sync and healthy on {commit} for {span}{why}"),
         );
-        Some(
-            Hold::new(Reason::After, message)
-                .until(soak.filter(|soak| Some(*soak) == self.0.last()).map(|soak| soak.since + span)),
-        )
+        let until = if let Proof::DueAt(end) = proof { Some(*end) } else { None };
+        Hold { is_final: trouble.as_ref().is_some_and(|trouble| trouble.is_final), ..hold.until(until) }
     }
 }

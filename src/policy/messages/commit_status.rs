@@ -3,9 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::model::names::CommitId;
-use crate::plan::NoteKind;
-use crate::policy::gates::{ApplyMode, Reason};
-use crate::policy::target::{ProblemKind, State, Status, TargetState};
+use crate::policy::gates::Reason;
+use crate::policy::target::{Cause, Liveness, ProblemKind, Status};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -35,55 +34,30 @@ impl Phase {
 impl CommitStatus {
     /// Of the newest commit of the target's reference. `None` while there is nothing to say.
     pub fn of_target(status: &Status) -> Option<(CommitId, Self)> {
-        let record = &*status.record;
-        let commit = record.fetched.as_ref()?.id.clone();
-        // Not the status's own state, so that the retries of a failure do not make it flicker.
-        let (state, reason) = record.state();
-        let reason = reason.unwrap_or_default();
-        let pin = record.holds.iter().find(|hold| hold.reason == Reason::Pinned);
-        let verdict = match (state, pin) {
-            (State::Unknown, _) => Self::while_blind(record)?,
-            (_, Some(pin)) => waiting(&pin.message),
-            (State::Failed, _) => Self::of_failure(record, &reason),
-            _ if status.applying.is_some() => Phase::Pending.because("Being applied"),
-            (State::Pending | State::Drifted, _) if status.identity.apply == ApplyMode::Never => {
-                waiting(&format!("{reason}, and this target only reports"))
+        let state = &*status.state;
+        let commit = state.fetched.as_ref().filter(|_| !state.has_problem(ProblemKind::Starting))?.id.clone();
+        // The last pass's word stands for its own commit, so that the retries of a failure do not make it flicker.
+        let liveness = match state.liveness() {
+            Liveness::NotLive(obstacle) if matches!(obstacle.cause, Cause::Failed | Cause::Unknown) => {
+                Liveness::NotLive(obstacle)
             }
-            (State::InSync | State::Unverified, _) if record.applied == record.fetched => Self::once_applied(record),
-            (State::Waiting | State::Blocked | State::Drifted, _) => waiting(&reason),
-            (State::Applying | State::Pending | State::InSync | State::Unverified, _) => {
-                Phase::Pending.because("Being applied")
-            }
+            _ if status.applying.is_some() => status.liveness(),
+            as_of_the_last_pass => as_of_the_last_pass,
         };
-        Some((commit, verdict))
-    }
-
-    /// Without the error, which names hosts that the repository's readers need not know.
-    fn while_blind(record: &TargetState) -> Option<Self> {
-        match record.problem.as_ref().map(|problem| problem.kind) {
-            Some(ProblemKind::Starting) => None,
-            Some(ProblemKind::Repository) => Some(waiting("the agent cannot fetch the repository")),
-            _ => Some(waiting("the agent cannot read all of the server")),
-        }
-    }
-
-    /// The errors of secrets and of the store name paths of the host.
-    fn of_failure(record: &TargetState, reason: &str) -> Self {
-        Phase::Failure.because(match record.problem.as_ref().map(|problem| problem.kind) {
-            Some(ProblemKind::Secret) => "Failed: a secret cannot be read; `noust-agent status` says which".into(),
-            Some(ProblemKind::Store) => "Failed: the agent cannot write its state".into(),
-            _ => format!("Failed: {reason}"),
-        })
-    }
-
-    fn once_applied(record: &TargetState) -> Self {
-        let mut notes = record.plan.iter().flat_map(|plan| &plan.notes);
-        match notes.find(|note| matches!(note.kind, NoteKind::Unhealthy | NoteKind::NotLive | NoteKind::Unverified)) {
-            Some(note) if note.kind == NoteKind::Unverified => waiting(&format!("it may not be live: {note}")),
-            Some(note) => waiting(&format!("applied, but {note}")),
-
-            None => Phase::Success.because("Live"),
-        }
+        let told = match (
+            liveness.obstacle().map(|obstacle| (obstacle.cause, &obstacle.reason)),
+            state.hold(Reason::Pinned),
+        ) {
+            (Some((Cause::Unknown, reason)), _) => waiting(reason),
+            (_, Some(pin)) => waiting(&pin.message),
+            (None, None) => Phase::Success.because("Live"),
+            (Some((Cause::Failed, reason)), None) => Phase::Failure.because(format!("Failed: {reason}")),
+            (Some((Cause::UnderWay, _)), None) => Phase::Pending.because("Being applied"),
+            (Some((Cause::Held, reason)), None) => waiting(reason),
+            (Some((Cause::Unwell, reason)), None) => waiting(&format!("applied, but {reason}")),
+            (Some((Cause::Unverified, reason)), None) => waiting(&format!("it may not be live: {reason}")),
+        };
+        Some((commit, told))
     }
 }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Notice, NoticeEvent, NoticedChange};
 use crate::plan::{ChangeView, NoteKind};
 use crate::policy::gates::Reason;
-use crate::policy::target::{Commands, Identity, Outcome, OutcomeStatus, ProblemKind, State, TargetState, Work};
+use crate::policy::target::{Commands, Identity, Outcome, OutcomeStatus, ProblemKind, SyncState, TargetState, Work};
 
 /// So that a full queue of notices stays small.
 const CHANGES_LISTED: usize = 20;
@@ -55,7 +55,7 @@ impl Told {
     }
 
     fn drift(&mut self, pass: &PassFindings) -> Option<Notice> {
-        let plan = pass.after.plan.as_ref()?;
+        let plan = pass.after.plan()?;
         let is_news =
             |change: &&ChangeView| drifted_fields(change).filter(|field| self.drifts.insert(field.clone())).count() > 0;
         let new: Vec<_> = pass.found.iter().chain(&plan.actions).filter(is_news).map(NoticedChange::from).collect();
@@ -68,16 +68,20 @@ impl Told {
     }
 
     fn failure(&mut self, pass: &PassFindings) -> Option<Notice> {
-        let (record, (state, reason)) = (pass.after, pass.after.state());
+        let (record, (state, reason)) = (pass.after, pass.after.sync_state());
         let problem = record.problem.as_ref().map(|problem| problem.kind);
         // Of the ways to be blind, this one alone never ends by itself.
-        if state != State::Failed && problem != Some(ProblemKind::TokenRefused) {
-            self.failure.take_if(|_| state != State::Unknown);
+        if state != SyncState::Failed && problem != Some(ProblemKind::TokenRefused) {
+            self.failure.take_if(|_| state != SyncState::Unknown);
             return None;
         }
         let commit = if problem.is_some() { &record.fetched } else { &record.planned }.clone();
         let words = commit.iter().map(|commit| commit.id.short()).chain(problem.map(ProblemKind::as_str));
-        let failure = words.chain(record.failures.keys().map(String::as_str)).collect::<Vec<_>>().join(", ");
+        let failure = words
+            .map(String::from)
+            .chain(record.failures.keys().map(ToString::to_string))
+            .collect::<Vec<_>>()
+            .join(", ");
         let is_new = self.failure.replace(failure) != self.failure;
         let reason = reason.as_deref().map(bounded);
         is_new.then(|| Notice { commit, reason, ..pass.notice(NoticeEvent::Failed, pass.made()) })
@@ -85,8 +89,9 @@ impl Told {
 
     fn approval(&mut self, pass: &PassFindings) -> Option<Notice> {
         let record = pass.after;
-        // Such a pass did not get as far as the gates.
-        if record.problem.is_some() {
+        // Nobody is asked by a pass that did not get as far as the gates, nor before the commit has passed the others.
+        let comes_first = [Reason::After, Reason::Rewritten, Reason::Superseded];
+        if record.problem.is_some() || comes_first.into_iter().any(|reason| record.hold(reason).is_some()) {
             return None;
         }
         let hold = record.holds.iter().find(|hold| matches!(hold.reason, Reason::Approval | Reason::FourEyes));
@@ -105,7 +110,7 @@ impl Told {
 
     fn recovery(&mut self, pass: &PassFindings) -> Option<Notice> {
         self.is_troubled |= self.failure.is_some() || !self.drifts.is_empty();
-        let is_well = matches!(pass.after.state().0, State::InSync | State::Unverified);
+        let is_well = matches!(pass.after.sync_state().0, SyncState::InSync | SyncState::Unverified);
         (is_well && std::mem::take(&mut self.is_troubled)).then(|| pass.notice(NoticeEvent::Recovered, Vec::new()))
     }
 }

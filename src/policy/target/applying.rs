@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use super::OutcomeStatus;
+use crate::plan::StepId;
 
 #[derive(Debug, Clone)]
 pub struct Applying {
     /// How many are known of. It grows once the changes have shown which restarts and deployments they need.
     pub steps: usize,
-    /// By step.
-    pub finished: BTreeMap<String, OutcomeStatus>,
+    pub finished: BTreeMap<StepId, OutcomeStatus>,
     /// The one under way.
-    pub step: String,
+    pub step: Option<StepId>,
     pub job: Option<JobProgress>,
 }
 
@@ -25,7 +25,7 @@ pub struct JobProgress {
 
 impl Applying {
     pub fn new(steps: usize) -> Self {
-        Self { steps, finished: BTreeMap::new(), step: String::new(), job: None }
+        Self { steps, finished: BTreeMap::new(), step: None, job: None }
     }
 
     /// Of the whole apply, counting all steps as equally long.
@@ -37,7 +37,7 @@ impl Applying {
 
 impl fmt::Display for Applying {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.step)?;
+        self.step.iter().try_for_each(|step| step.fmt(f))?;
         self.job.as_ref().map_or(Ok(()), |job| write!(f, ": {}% {}", job.percent, job.activity))
     }
 }

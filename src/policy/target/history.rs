@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::{Outcome, State};
+use super::{Outcome, SyncState};
 use crate::documents::yaml::keywords;
 use crate::model::names::{Commit, ConfigName};
 use crate::plan::{ChangeView, Kind};
@@ -57,7 +57,7 @@ pub struct PassSummary {
     pub triggers: BTreeSet<Trigger>,
     pub commit: Option<Commit>,
     /// The state that it ended in.
-    pub state: State,
+    pub state: SyncState,
     pub reason: Option<String>,
     /// The changes that it found.
     pub plan: Vec<ChangeView>,

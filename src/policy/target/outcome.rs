@@ -3,7 +3,8 @@ use serde::{Deserialize, Serialize};
 use super::RunningJob;
 use crate::documents::yaml::keywords;
 use crate::model::names::{NodeName, Site};
-use crate::plan::{Activation, ChangeView};
+use crate::plan::{ChangeView, StepId};
+use crate::policy::gates::Step;
 
 keywords! {
     pub enum OutcomeStatus {
@@ -45,13 +46,17 @@ pub enum Work {
     },
 }
 
-impl From<&Activation> for Work {
-    fn from(activation: &Activation) -> Self {
-        let resource = &activation.resource;
-        Self::Named {
-            kind: activation.step().operation.to_string(),
-            target: resource.name(),
-            server: resource.site().node().cloned(),
+impl From<&StepId> for Work {
+    fn from(StepId { operation, resource, .. }: &StepId) -> Self {
+        Self::Named { kind: operation.to_string(), target: resource.name(), server: resource.site().node().cloned() }
+    }
+}
+
+impl From<Step<'_>> for Work {
+    fn from(step: Step) -> Self {
+        match step {
+            Step::Change(change) => Self::Change(change.view()),
+            Step::Activation(activation) => (&activation.step()).into(),
         }
     }
 }
@@ -94,14 +99,8 @@ impl Outcome {
     }
 
     /// Of a job whose end was learnt in a later pass, when only the name of its step is left.
-    pub fn of_job(job: &RunningJob, failure: Option<String>) -> Option<Self> {
-        let (kind, target) = job.step.split_once(' ')?;
-        let work = Work::Named {
-            kind: kind.into(),
-            target: target.rsplit(':').next()?.into(),
-            server: job.site.node().cloned(),
-        };
+    pub fn of_job(job: &RunningJob, failure: Option<String>) -> Self {
         let status = if failure.is_some() { OutcomeStatus::Failed } else { OutcomeStatus::Applied };
-        Some(Self { job: Some(job.id.clone()), ..Self::new(work, status, failure.unwrap_or_default()) })
+        Self { job: Some(job.id.clone()), ..Self::new((&job.step).into(), status, failure.unwrap_or_default()) }
     }
 }

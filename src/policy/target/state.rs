@@ -1,78 +1,157 @@
-use super::TargetState;
-use crate::documents::yaml::keywords;
-use crate::plan::{NoteKind, PlanView};
-use crate::policy::gates::Reason;
+//! What is remembered of a target. Only [`TargetState::apply`] changes it.
 
-keywords! {
-    /// A target's state is the first of these that holds.
-    pub enum State {
-        Applying = "applying",
-        Unknown = "unknown",
-        Failed = "failed",
-        Waiting = "waiting",
-        Pending = "pending",
-        Drifted = "drifted",
-        Blocked = "blocked",
-        Unverified = "unverified",
-        InSync = "in_sync",
-    }
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use super::{LastPlan, Problem, ProblemKind, Revisions};
+use crate::model::names::{Commit, CommitId, ResourceId, ServerId};
+use crate::plan::{ChangeView, PendingActivations, PlanView, Schedules, StepId};
+use crate::policy::gates::{FlapTracker, Hold, Reason, Soaks};
+
+/// Stored as it is serialised, so a field may be added, and renamed only by a migration.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TargetState {
+    /// The server that all of this is about.
+    pub server: Option<ServerId>,
+    pub source: Source,
+
+    /// The newest commit of the reference.
+    pub fetched: Option<Commit>,
+    /// The commit of the last plan: the fetched one, or the pinned one.
+    pub planned: Option<Commit>,
+    /// The last commit that left nothing to do.
+    pub applied: Option<Commit>,
+    /// For each reference that has been followed, the commit that later ones must descend from.
+    pub anchors: BTreeMap<String, CommitId>,
+    /// The last commit that the target named in `after` had proved.
+    pub promoted: Option<CommitId>,
+    pub revisions: Revisions,
+    pub soaks: Soaks,
+
+    pub inputs: Inputs,
+    /// What its manifest describes, in order.
+    #[serde(deserialize_with = "in_order")]
+    pub described: Arc<[ResourceId]>,
+    /// It is large and changes seldom, so it is shared, and stored apart.
+    #[serde(skip)]
+    pub last_plan: Option<Arc<LastPlan>>,
+    pub holds: BTreeSet<Hold>,
+    pub awaiting: Option<Awaiting>,
+
+    /// Why the last pass did not get through.
+    pub problem: Option<Problem>,
+    pub failures: BTreeMap<StepId, Failure>,
+    /// Steps that a second person turned down, with the explanation.
+    pub rejections: BTreeMap<StepId, String>,
+    pub jobs: Vec<RunningJob>,
+    pub pending: PendingActivations,
+    pub schedules: Schedules,
+    pub flaps: FlapTracker,
+
+    /// When all of the server was last read.
+    pub checked_at: Option<DateTime<Utc>>,
+    pub out_of_sync_since: Option<DateTime<Utc>>,
+
+    #[serde(skip)]
+    pub volatile: Volatile,
+}
+
+/// What holds only for this run of the agent.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Volatile {
+    /// Of the configuration that the last pass went by.
+    pub generation: u64,
+    pub only_reports: bool,
+    /// Passes in a row that ended with something that may pass by itself.
+    pub troubled: u32,
+    /// The last pass left something that it may do.
+    pub has_more: bool,
+}
+
+/// Where the manifest comes from.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Source {
+    /// The repository and the reference, as one text.
+    pub origin: String,
+    pub path: String,
+    pub environment: Option<String>,
+}
+
+/// Fingerprints of what a manifest was made from. When they change, everything may be tried again.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Inputs {
+    /// `None` while a secret store is unavailable.
+    pub with_secrets: Option<String>,
+    pub without_secrets: Option<String>,
+}
+
+/// Exactly what approving `digest` would apply.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Awaiting {
+    pub digest: String,
+    pub actions: Vec<ChangeView>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub message: String,
+    pub at: DateTime<Utc>,
+    pub tries: u32,
+    /// `None` when it needs a person.
+    pub retry_at: Option<DateTime<Utc>>,
+}
+
+/// A job that we started and have not seen end.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RunningJob {
+    pub step: StepId,
+    pub id: String,
 }
 
 impl TargetState {
-    /// The state between applies, and its reason.
-    pub fn state(&self) -> (State, Option<String>) {
-        let first_note = |kind| {
-            self.plan.iter().flat_map(|plan| &plan.notes).find(|note| note.kind == kind).map(ToString::to_string)
-        };
-        let problem = |blinds| {
-            self.problem
-                .as_ref()
-                .filter(|problem| problem.kind.blinds() == blinds)
-                .map(|problem| problem.message.clone())
-        };
-        let failure = || self.failures.iter().next().map(|(step, failure)| format!("{step}: {}", failure.message));
-        let hold = |fruitless| {
-            self.holds
-                .iter()
-                .find(|hold| (hold.reason == Reason::NotConverging) == fruitless)
-                .map(|hold| hold.message.clone())
-        };
-        let changes = |drift: bool| {
-            let plan = self.plan.as_ref().filter(|plan| !plan.empty && self.is_drift(plan) == drift)?;
-            Some(format!("{} change{} to make", plan.actions.len(), if plan.actions.len() == 1 { "" } else { "s" }))
-        };
-        // An unread part of an older plan says nothing of a commit that was never planned.
-        let unread = || first_note(NoteKind::Unread).filter(|_| self.problem.is_none());
-        let unplanned =
-            || (self.plan.is_none() && self.problem.is_none()).then(|| "nothing has been planned yet".to_owned());
-        [
-            (State::Unknown, problem(true).or_else(unread).or_else(unplanned)),
-            (State::Failed, problem(false).or_else(failure).or_else(|| hold(true))),
-            (State::Waiting, hold(false).or_else(|| first_note(NoteKind::Busy))),
-            (State::Pending, changes(false).or_else(|| self.due.first().map(|due| format!("{due} is due")))),
-            (State::Drifted, changes(true)),
-            (State::Blocked, first_note(NoteKind::Blocked)),
-            (State::Unverified, first_note(NoteKind::Unverified)),
-        ]
-        .into_iter()
-        .find(|(_, reason)| reason.is_some())
-        .unwrap_or((State::InSync, None))
+    /// The last plan that could be made, which may say nothing of now.
+    pub fn plan(&self) -> Option<&PlanView> {
+        self.last_plan.as_ref().map(|plan| &plan.view)
     }
 
-    fn is_drift(&self, plan: &PlanView) -> bool {
-        self.applied.is_some() && plan.actions.iter().all(|action| action.drift)
+    /// The last plan, if the last pass made it.
+    pub fn current_plan(&self) -> Option<&LastPlan> {
+        let has_compared = self.problem.as_ref().is_none_or(|problem| problem.kind == ProblemKind::TokenLacks);
+        self.last_plan.as_deref().filter(|_| has_compared)
     }
 
-    /// Whether the server is known to differ from git. `None` while that cannot be told.
-    pub fn differs(&self) -> Option<bool> {
-        let found = self.plan.as_ref().is_some_and(|plan| !plan.empty || plan.count(NoteKind::Blocked) > 0)
-            || !self.due.is_empty();
-        let is_busy = self.plan.as_ref().is_some_and(|plan| plan.count(NoteKind::Busy) > 0);
-        match self.state().0 {
-            State::Failed => Some(true),
-            _ if found => Some(true),
-            State::Unknown => None,
-            _ => (!is_busy).then_some(false),
-        }
+    /// The restarts and deployments that are due.
+    pub fn due(&self) -> &[StepId] {
+        self.last_plan.as_ref().map_or(&[], |plan| &plan.due)
     }
+
+    pub fn token_expires_at(&self) -> Option<DateTime<Utc>> {
+        self.last_plan.as_ref()?.token_expires_at
+    }
+
+    pub fn describes(&self, resource: &ResourceId) -> bool {
+        self.described.binary_search(resource).is_ok()
+    }
+
+    pub fn has_problem(&self, kind: ProblemKind) -> bool {
+        self.problem.as_ref().is_some_and(|problem| problem.kind == kind)
+    }
+
+    pub fn hold(&self, reason: Reason) -> Option<&Hold> {
+        self.holds.iter().find(|hold| hold.reason == reason)
+    }
+
+    /// The failed steps that are not to be tried now.
+    pub fn parked(&self, now: DateTime<Utc>) -> Vec<StepId> {
+        let waiting = self.failures.iter().filter(|(_, failure)| failure.retry_at.is_none_or(|at| now < at));
+        waiting.map(|(step, _)| step.clone()).collect()
+    }
+}
+
+fn in_order<'de, D: serde::Deserializer<'de>>(stored: D) -> Result<Arc<[ResourceId]>, D::Error> {
+    Ok(BTreeSet::deserialize(stored)?.into_iter().collect())
 }

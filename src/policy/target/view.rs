@@ -1,40 +1,25 @@
 //! How a target stands, for metrics, `/api/status` and the command line.
 
-use std::sync::Arc;
-
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::{Applying, Awaiting, ProblemKind, State, TargetState};
-use crate::model::names::{Commit, ConfigName};
+use super::{Awaiting, Identity, Obstacle, ProblemKind, Revisions, Status, SyncState};
+use crate::model::names::Commit;
 use crate::plan::PlanView;
-use crate::policy::gates::{ApplyMode, Controls, Hold, Pin, Suspension};
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Identity {
-    pub name: ConfigName,
-    pub repository: ConfigName,
-    pub reference: String,
-    pub server: ConfigName,
-    pub apply: ApplyMode,
-    pub heal: bool,
-}
-
-#[derive(Debug, Clone)]
-pub struct Status {
-    pub identity: Identity,
-    pub record: Arc<TargetState>,
-    pub controls: Controls,
-    pub controls_are_saved: bool,
-    pub applying: Option<Applying>,
-}
+use crate::policy::gates::{Approval, Hold, Pin, Suspension};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct TargetView {
     #[serde(flatten)]
     pub identity: Identity,
-    pub state: State,
+    pub state: SyncState,
     pub reason: Option<String>,
+    /// Whether the commit that the target is at is applied, and its applications run with it and are healthy.
+    #[serde(default)]
+    pub live: bool,
+    /// Why it is not.
+    pub not_live: Option<Obstacle>,
+    pub silent_since: Option<DateTime<Utc>>,
     pub problem: Option<ProblemKind>,
     pub fetched: Option<Commit>,
     pub planned: Option<Commit>,
@@ -45,9 +30,13 @@ pub struct TargetView {
     pub waiting: Vec<Hold>,
     pub failures: Vec<FailureView>,
     pub approval: Option<Awaiting>,
+    /// An approval that has been given and not yet used.
+    pub approved: Option<Approval>,
     pub suspensions: Vec<SuspensionView>,
     pub pin: Option<Pin>,
     pub plan: Option<PlanView>,
+    #[serde(default)]
+    pub revisions: Revisions,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -66,43 +55,42 @@ pub struct SuspensionView {
 }
 
 impl Status {
-    pub fn state(&self) -> (State, Option<String>) {
-        self.applying.as_ref().map_or_else(|| self.record.state(), |run| (State::Applying, Some(run.to_string())))
-    }
-
     pub fn view(&self) -> TargetView {
-        let (record, controls) = (&*self.record, &self.controls);
-        let (state, reason) = self.state();
+        let (state, controls, liveness) = (&*self.state, &self.controls, self.liveness());
+        let (sync_state, reason) = self.sync_state();
         let whole = controls.suspension.iter().map(|suspension| (None, suspension));
-        let parts = controls.suspended_applications.iter().map(|(name, suspension)| (Some(name.clone()), suspension));
+        let parts =
+            controls.suspended_applications.iter().map(|(name, suspension)| (Some(name.to_string()), suspension));
+        let failures = state.failures.iter();
+        // The last plan is kept while the agent is blind or the commit is bad, and must not vouch for now.
+        let is_current = state.problem.is_none() && self.overtaken().is_none();
         TargetView {
             identity: self.identity.clone(),
-            state,
+            state: sync_state,
             reason,
-            problem: record.problem.as_ref().map(|problem| problem.kind),
-            fetched: record.fetched.clone(),
-            planned: record.planned.clone(),
-            applied: record.applied.clone(),
-            checked_at: record.checked_at,
-            out_of_sync_since: record.out_of_sync_since,
-            token_expires_at: record.token_expires_at,
-            waiting: record.holds.iter().cloned().collect(),
-            failures: record
-                .failures
-                .iter()
-                .map(|(step, failure)| FailureView { step: step.clone(), failure: failure.clone() })
+            live: liveness.is_live(),
+            not_live: liveness.obstacle().cloned(),
+            silent_since: self.silent_since,
+            problem: state.problem.as_ref().map(|problem| problem.kind),
+            fetched: state.fetched.clone(),
+            planned: state.planned.clone(),
+            applied: state.applied.clone(),
+            checked_at: state.checked_at,
+            out_of_sync_since: state.out_of_sync_since,
+            token_expires_at: state.token_expires_at(),
+            waiting: state.holds.iter().cloned().collect(),
+            failures: failures
+                .map(|(step, failure)| FailureView { step: step.to_string(), failure: failure.clone() })
                 .collect(),
-            approval: record.awaiting.clone(),
+            approval: state.awaiting.clone(),
+            approved: controls.approval.clone(),
             suspensions: whole
                 .chain(parts)
                 .map(|(application, suspension)| SuspensionView { application, suspension: suspension.clone() })
                 .collect(),
             pin: controls.pin.clone(),
-            // The last plan is kept while the agent is blind or the commit is bad, and must not vouch for now.
-            plan: record
-                .plan
-                .clone()
-                .map(|plan| PlanView { in_sync: plan.in_sync && record.problem.is_none(), ..plan }),
+            plan: state.plan().cloned().map(|plan| PlanView { in_sync: plan.in_sync && is_current, ..plan }),
+            revisions: state.revisions.clone(),
         }
     }
 }

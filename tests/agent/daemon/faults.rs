@@ -1,7 +1,9 @@
-//! Seeded rounds of everything going wrong. Each ends converged, with nothing deployed twice and nothing leaked.
+//! Seeded rounds of everything going wrong. Each ends converged, with nothing deployed twice, nothing leaked, and
+//! nothing written that had been taken back.
 
 use fastrand::Rng;
 
+use super::taken_back::{Retraction, Stage, WITH_A_TRUE_CLOCK};
 use crate::rig::*;
 
 const SPOILERS: [Mischief; 7] = [
@@ -37,7 +39,7 @@ impl Wanted {
     }
 }
 
-fn fault_run(backend: Backend, seed: u64, rounds: usize) {
+fn fault_run(backend: Backend, seed: u64, rounds: usize, steps_the_clock: bool) {
     let (mut rng, server) = (Rng::with_seed(seed), Server::start(backend));
     server.post("/cron", json!({ "name": "job", "command": "/bin/true" }));
     server.post("/cron/job/disable", Value::Null);
@@ -46,7 +48,16 @@ fn fault_run(backend: Backend, seed: u64, rounds: usize) {
     site.url.clone_from(&proxy.url);
     let mut wanted = Wanted { round: 0, branch: "main", site: None, deployments: 1 };
     let keys = if backend == Backend::Real { "retry: 300ms, check: 5s" } else { "retry: 10ms, check: 500ms" };
-    let mut agent = site.settled(&wanted.manifest(), &format!("apply: auto, rewrites: follow, {keys}"));
+    let stage = Stage { site: &site, proxy: &proxy, keys: &format!("rewrites: follow, {keys}") };
+    let retractions = [&WITH_A_TRUE_CLOCK[..], if steps_the_clock { &[Retraction::ClockStep; 2] } else { &[] }].concat();
+    if steps_the_clock {
+        site.set_clock(0);
+    }
+    stage.give_the_neighbour_work();
+    stage.configure("apply: auto");
+    let first = site.repository.commit(&wanted.manifest());
+    let mut agent = site.start();
+    agent.await_live(&first);
 
     for round in 1..=rounds {
         eprintln!("seed {seed}, round {round}");
@@ -65,6 +76,9 @@ fn fault_run(backend: Backend, seed: u64, rounds: usize) {
         proxy.spoil(spoilers(8), spoilers(5));
         let commit = site.repository.commit_with(&wanted.manifest(), if rng.u8(..5) == 0 { "--amend" } else { "" });
         agent.announce();
+if steps_the_clock && rng.bool() {
+ site.set_clock(rng.i32(-30..30));
+}
         if rng.u8(..3) == 0 {
             // Not a wait for anything: it picks the point of the kill.
             std::thread::sleep(std::time::Duration::from_millis(
@@ -75,13 +89,18 @@ fn fault_run(backend: Backend, seed: u64, rounds: usize) {
         }
 
         agent.await_live(&commit);
+        if rng.u8(..5) == 0 {
+            agent.await_target("neighbour", json!({ "state": "in_sync", "applied": { "id": commit } }));
+            // An approval whose pass cannot read the server is refused, and would leave nothing to take back.
+            proxy.spoil(Vec::new(), Vec::new());
+            let retraction = retractions[rng.usize(..retractions.len())];
+            stage.take_back(&agent, &wanted.manifest(), retraction, rng.bool() || retraction == Retraction::SilentRevert);
+        }
         server.await_answer("hello.test", &format!("round {round}"));
         assert_eq!(server.deployments("hello.test"), wanted.deployments);
         wanted.site.iter().for_each(|domain| assert_eq!(server.deployments(domain), 1));
-        assert_has(
-            &server.get("/cron")["jobs"],
-            json!([{ "command": format!("/bin/echo {}", round / 4), "enabled": false }]),
-        );
+        let jobs = server.get("/cron")["jobs"].take();
+        assert_has(&jobs[0], json!({ "name": "job", "command": format!("/bin/echo {}", round / 4), "enabled": false }));
         assert_eq!(server.get("/apps/hello.test")["tasks_max"], 100 + round / 3);
     }
     Manifest::new(&server, &wanted.manifest()).plan("--check").exits(0);
@@ -90,12 +109,18 @@ fn fault_run(backend: Backend, seed: u64, rounds: usize) {
 #[test]
 fn five_hundred_rounds_on_the_simulator() {
     std::thread::scope(|scope| {
-        (0..5).for_each(|seed| drop(scope.spawn(move || fault_run(Backend::Simulated, seed, 100))))
+        (0..5).for_each(|seed| drop(scope.spawn(move || fault_run(Backend::Simulated, seed, 100, false))))
     });
 }
 
 #[test]
 #[ignore = "run by tests/real"]
 fn twenty_rounds_on_a_real_server() {
-    fault_run(Backend::Real, 7, 20);
+    fault_run(Backend::Real, 7, 20, false);
+}
+
+#[test]
+#[ignore = "run by tests/real"]
+fn a_hundred_rounds_with_a_clock_that_is_set() {
+    fault_run(Backend::Simulated, 11, 100, true);
 }

@@ -90,7 +90,19 @@ impl<'a> Site<'a> {
     }
 
     pub fn start(&self) -> Agent<'_> {
-        self.spawn(&mut self.command("run --config config.yaml"))
+        let mut command = self.command("run --config config.yaml");
+        if self.path("clock").exists() {
+            let library = format!("/usr/lib/{}-linux-gnu/faketime/libfaketimeMT.so.1", std::env::consts::ARCH);
+            assert!(Path::new(&library).exists(), "install libfaketime");
+            command.env("LD_PRELOAD", library).env("FAKETIME_TIMESTAMP_FILE", self.path("clock"));
+            command.envs(["FAKETIME_NO_CACHE", "FAKETIME_DONT_FAKE_MONOTONIC", "NO_FAKE_STAT"].map(|name| (name, "1")));
+        }
+        self.spawn(&mut command)
+    }
+
+    /// Sets the clock of this host, which takes libfaketime. The first call must come before the agent starts.
+    pub fn set_clock(&self, hours_off: i32) {
+        self.write("clock", &format!("{hours_off:+}h\n"));
     }
 
     /// Commits the manifest, starts an agent with these keys, and waits until it is in sync.
@@ -224,6 +236,17 @@ impl Agent<'_> {
 
     pub fn announce(&self) {
         assert_eq!(self.webhook("{}"), 202);
+    }
+
+    /// Ends when a fetch that began after this call has, however busy the targets are.
+    pub fn await_fetch(&self) {
+        let fetches = || self.metric("fetches_total{repository='infra',result='success'}");
+        // The first to end may have begun earlier.
+        for _ in 0..2 {
+            let earlier = fetches();
+            self.announce();
+            until(fetches, |count| *count > earlier);
+        }
     }
 
     /// Commits the manifest and sends a webhook.

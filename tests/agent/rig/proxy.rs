@@ -7,6 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
+use super::until;
+
 #[derive(Debug, Clone, Copy)]
 pub enum Mischief {
     None,
@@ -20,6 +22,8 @@ pub enum Mischief {
 struct Plans {
     reads: VecDeque<Mischief>,
     writes: VecDeque<Mischief>,
+ /// While it is `Some`, writes wait here, and it counts them.
+ stalled: Option<usize>,
 }
 
 pub struct Proxy {
@@ -43,7 +47,20 @@ impl Proxy {
 
     /// For the next reads and the next writes, one each.
     pub fn spoil(&self, reads: Vec<Mischief>, writes: Vec<Mischief>) {
-        *self.plans.lock().unwrap() = Plans { reads: reads.into(), writes: writes.into() };
+        let mut plans = self.plans.lock().unwrap();
+        (plans.reads, plans.writes) = (reads.into(), writes.into());
+    }
+
+    /// Ends when a write that `cause` brought about is on its way. It gets no further until [`Self::release`].
+    pub fn stall_write<T>(&self, cause: impl FnOnce() -> T) -> T {
+        self.plans.lock().unwrap().stalled = Some(0);
+        let result = cause();
+        until(|| self.plans.lock().unwrap().stalled, |stalled| *stalled > Some(0));
+        result
+    }
+
+    pub fn release(&self) {
+        self.plans.lock().unwrap().stalled = None;
     }
 }
 
@@ -64,7 +81,11 @@ fn relay(mut client: TcpStream, mut server: TcpStream, plans: &Mutex<Plans>) -> 
     while let Ok(length @ 1..) = client.read(&mut buffer) {
         let text = String::from_utf8_lossy(&buffer[..length]);
         let mischief = match (text.contains("x-noust-request-id: git-"), text.contains(" HTTP/1.1\r\n")) {
-            (true, _) => plans.lock().unwrap().writes.pop_front(),
+            (true, _) => {
+                plans.lock().unwrap().stalled.iter_mut().for_each(|count| *count += 1);
+                until(|| plans.lock().unwrap().stalled, Option::is_none);
+                plans.lock().unwrap().writes.pop_front()
+            }
             (_, true) => plans.lock().unwrap().reads.pop_front(),
             _ => None,
         };

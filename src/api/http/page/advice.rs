@@ -5,7 +5,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use super::parts::{Moment, Prose, Tone, count};
 use crate::plan::NoteKind;
 use crate::policy::gates::{ApplyMode, Controls, Hold, Reason};
-use crate::policy::target::{Commands, Problem, ProblemKind, State, Status, TargetState};
+use crate::policy::target::{Commands, Problem, ProblemKind, Status, SyncState, TargetState};
 
 const LINES_SHOWN: usize = 8;
 const TOKEN_WARNING: TimeDelta = TimeDelta::days(14);
@@ -42,7 +42,7 @@ impl Advice {
 
 /// The worst first.
 pub fn advise(status: &Status, commands: &Commands, now: DateTime<Utc>) -> Vec<Advice> {
-    let record = &status.record;
+    let record = &status.state;
     let mut advice: Vec<_> = record.problem.iter().map(|problem| on_problem(problem, commands)).collect();
     // Otherwise these are left from an earlier pass, and their commands would be refused.
     if record.problem.is_none() && status.applying.is_none() {
@@ -55,7 +55,7 @@ pub fn advise(status: &Status, commands: &Commands, now: DateTime<Utc>) -> Vec<A
         advice.extend(on_policy(status));
     }
     advice.extend(on_controls(&status.controls, commands, now));
-    if let Some(expiry) = record.token_expires_at.filter(|expiry| *expiry - now < TOKEN_WARNING) {
+    if let Some(expiry) = record.token_expires_at().filter(|expiry| *expiry - now < TOKEN_WARNING) {
         let remedy = "Issue a new one in Noust, and put it where the agent's configuration names it.";
         advice.push(Advice::new(Tone::Caution, "The server's token runs out", [remedy]).timed(
             "Expiry",
@@ -102,7 +102,7 @@ fn on_notes(record: &TargetState) -> impl Iterator<Item = Advice> {
         (NoteKind::Unverified, Tone::Caution, "The token may not compare everything"),
     ];
     kinds.into_iter().filter_map(|(kind, tone, title)| {
-        let plan = record.plan.as_ref().filter(|plan| plan.count(kind) > 0)?;
+        let plan = record.plan().filter(|plan| plan.count(kind) > 0)?;
         Some(Advice::new(tone, title, plan.notes.iter().filter(|note| note.kind == kind).map(ToString::to_string)))
     })
 }
@@ -123,6 +123,7 @@ fn on_holds(holds: &[&Hold], record: &TargetState, commands: &Commands, now: Dat
         Reason::Conflict => advice(Tone::Caution, "Two targets describe the same thing"),
         Reason::AnotherTarget => advice(Tone::Busy, "Waiting for its turn"),
         Reason::FourEyes => advice(Tone::Busy, "Waiting for a second person in Noust"),
+        Reason::Superseded => advice(Tone::Busy, "Planning again"),
         Reason::Job => advice(Tone::Busy, "Waiting for a job on the server"),
         Reason::Contested => afresh("Something keeps undoing a change"),
         Reason::NotConverging => afresh("A change does not take effect"),
@@ -132,10 +133,10 @@ fn on_holds(holds: &[&Hold], record: &TargetState, commands: &Commands, now: Dat
 }
 
 fn on_approval(status: &Status, commands: &Commands) -> Option<Advice> {
-    let awaiting = status.record.awaiting.as_ref()?;
+    let awaiting = status.state.awaiting.as_ref()?;
     // Where every plan waits, its holds say no more than the title. A fence's say what crossed it.
     let is_fenced = status.identity.apply == ApplyMode::Auto;
-    let breaches = status.record.holds.iter().filter(|hold| is_fenced && hold.reason == Reason::Approval);
+    let breaches = status.state.holds.iter().filter(|hold| is_fenced && hold.reason == Reason::Approval);
     let title = format!("Waiting for approval of {}", count(awaiting.actions.len(), "change"));
     let advice = Advice::new(Tone::Busy, title, breaches.map(|hold| &hold.message))
         .run("To apply the plan below", commands.line("approve", &[&awaiting.digest]));
@@ -144,12 +145,12 @@ fn on_approval(status: &Status, commands: &Commands) -> Option<Advice> {
 
 /// Why a difference stays although nothing holds it.
 fn on_policy(status: &Status) -> Option<Advice> {
-    let (title, line) = match (status.record.state().0, status.identity.apply) {
-        (State::Pending | State::Drifted, ApplyMode::Never) => (
+    let (title, line) = match (status.state.sync_state().0, status.identity.apply) {
+        (SyncState::Pending | SyncState::Drifted, ApplyMode::Never) => (
             "This target only reports",
             "Nothing is applied until its configuration says `apply: approve` or `apply: auto`.",
         ),
-        (State::Drifted, _) if !status.identity.heal => (
+        (SyncState::Drifted, _) if !status.identity.heal => (
             "This target leaves drift alone",
             "It has `heal: false`. Undo the change on the server, or write it into the manifest.",
         ),
@@ -159,17 +160,22 @@ fn on_policy(status: &Status) -> Option<Advice> {
 }
 
 fn on_controls(controls: &Controls, commands: &Commands, now: DateTime<Utc>) -> Vec<Advice> {
-    let whole = controls.suspension.iter().map(|suspension| ("Suspended".into(), suspension, vec![]));
+    let whole = controls.suspension.iter().map(|suspension| ("Suspended".into(), suspension, None));
     let parts = controls.suspended_applications.iter();
-    let parts = parts.map(|(name, suspension)| (format!("{name} is suspended"), suspension, vec!["--app", name]));
-    let suspensions = whole.chain(parts).map(|(title, suspension, arguments)| {
-        Advice::new(Tone::Busy, title, [suspension.signature.to_string()])
+    let parts = parts.map(|(name, suspension)| (format!("{name} is suspended"), suspension, Some(name.to_string())));
+    let suspensions = whole.chain(parts).map(|(title, suspension, application)| {
+        let arguments: Vec<_> = application.iter().flat_map(|name| ["--app", name]).collect();
+        Advice::new(Tone::Busy, title, [suspension.attribution.to_string()])
             .timed("Ends", suspension.until, now)
             .run("To resume", commands.line("resume", &arguments))
     });
     let pin = controls.pin.iter().map(|pin| {
-        Advice::new(Tone::Busy, format!("Pinned to {}", pin.commit.id.short()), [pin.signature.to_string()])
+        Advice::new(Tone::Busy, format!("Pinned to {}", pin.commit.id.short()), [pin.attribution.to_string()])
             .run("To follow the reference again", commands.line("unpin", &[]))
     });
-    suspensions.chain(pin).collect()
+    let approval = controls.approval.iter().map(|approval| {
+        Advice::new(Tone::Busy, "The plan is approved", [approval.attribution.to_string()])
+            .run("To withdraw that", commands.line("reject", &[]))
+    });
+    suspensions.chain(pin).chain(approval).collect()
 }

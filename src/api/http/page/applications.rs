@@ -3,17 +3,18 @@
 use std::collections::BTreeMap;
 
 use super::parts::{Badge, Prose, Tone};
-use crate::plan::NoteKind;
+use crate::model::names::ResourceId;
+use crate::plan::{Health, NoteKind};
 use crate::policy::target::{Configured, Standing, Status};
 
 /// Up to this many are all named at a glance. More become a mosaic, and those that are well are folded away.
 const FEW: usize = 12;
 const WORST: usize = 4;
 
-pub struct Applications<'a>(pub Vec<Application<'a>>);
+pub struct Applications(pub Vec<Application>);
 
-pub struct Application<'a> {
-    pub name: &'a str,
+pub struct Application {
+    pub name: String,
     pub configured: Badge,
     pub live: Badge,
     pub healthy: Badge,
@@ -23,9 +24,10 @@ pub struct Application<'a> {
     pub notes: Vec<Prose>,
 }
 
-impl<'a> Applications<'a> {
-    pub fn of(status: &'a Status) -> Self {
-        let mut all: Vec<_> = status.record.standings().map(|standing| Application::new(standing, status)).collect();
+impl Applications {
+    pub fn of(status: &Status) -> Self {
+        let standings = status.state.standings();
+        let mut all: Vec<_> = standings.map(|(id, standing)| Application::new(id, standing, status)).collect();
         all.sort_by_key(|application| application.overall);
         Self(all)
     }
@@ -44,18 +46,18 @@ impl<'a> Applications<'a> {
     }
 
     /// Those that a card names: all of a few, and the worst of many.
-    pub fn named(&self) -> Vec<&Application<'a>> {
+    pub fn named(&self) -> Vec<&Application> {
         if self.are_few() {
             return self.0.iter().collect();
         }
         self.0.iter().take(WORST).filter(|application| application.overall.tone <= Tone::Caution).collect()
     }
 
-    pub fn listed(&self) -> Vec<&Application<'a>> {
+    pub fn listed(&self) -> Vec<&Application> {
         self.0.iter().filter(|application| !self.is_folded(application)).collect()
     }
 
-    pub fn folded(&self) -> Vec<&Application<'a>> {
+    pub fn folded(&self) -> Vec<&Application> {
         self.0.iter().filter(|application| self.is_folded(application)).collect()
     }
 
@@ -65,8 +67,8 @@ impl<'a> Applications<'a> {
     }
 }
 
-impl<'a> Application<'a> {
-    fn new(standing: Standing<'a>, status: &Status) -> Self {
+impl Application {
+    fn new(id: &ResourceId, standing: &Standing, status: &Status) -> Self {
         let configured = match standing.configured {
             Configured::Yes => Tone::Good.badge("As written"),
             Configured::Missing => Tone::Busy.badge("To be created"),
@@ -84,17 +86,19 @@ impl<'a> Application<'a> {
             None => Tone::Unknown.badge("Unknown"),
         };
         let live = answer(standing.live, "Live", Tone::Caution.badge("Not live"));
-        let healthy = answer(standing.healthy, "Healthy", Tone::Bad.badge("Unhealthy"));
+        let is_healthy = (standing.health != Health::Unknown).then_some(standing.health == Health::Healthy);
+        let healthy = answer(is_healthy, "Healthy", Tone::Bad.badge("Unhealthy"));
         // Where `live` or `healthy` is not known, `configured` says why.
         let known =
             [healthy, configured, live].into_iter().filter(|badge| badge.tone != Tone::Unknown || *badge == configured);
         let overall = known.min_by_key(|badge| badge.tone).unwrap_or(configured);
-        let notes = standing.notes.iter().map(|note| match note.kind {
+        let notes = status.state.current_plan().into_iter().flat_map(|plan| &plan.view.notes);
+        let notes = notes.filter(|note| !note.message.is_empty() && note.about.is(id)).map(|note| match note.kind {
             NoteKind::Unmanaged => format!("not in the manifest: {}", note.message).into(),
             _ => note.message.as_str().into(),
         });
-        let is_suspended = status.controls.suspended_applications.contains_key(standing.name);
-        Self { name: standing.name, configured, live, healthy, overall, is_suspended, notes: notes.collect() }
+        let is_suspended = status.controls.suspended_applications.contains_key(id);
+        Self { name: id.to_string(), configured, live, healthy, overall, is_suspended, notes: notes.collect() }
     }
 }
 

@@ -11,7 +11,7 @@ use super::parts::{Badge, Tone, count};
 use super::summary::Summary;
 use super::timeline::Timeline;
 use crate::daemon::Daemon;
-use crate::policy::target::State;
+use crate::policy::target::SyncState;
 
 #[derive(Template)]
 #[template(path = "overview.html", whitespace = "minimize")]
@@ -26,7 +26,7 @@ struct Overview<'a> {
 }
 
 pub fn render(daemon: &Daemon, now: DateTime<Utc>) -> askama::Result<String> {
-    let statuses = daemon.services.registry.all();
+    let statuses = daemon.services.registry.statuses();
     let mut targets: Vec<_> = statuses.iter().map(|status| Summary::of(status, now)).collect();
     targets.sort_by_key(Summary::tone);
     let unhealthy = targets.iter().map(|target| target.applications.unhealthy()).sum();
@@ -49,10 +49,11 @@ pub fn render(daemon: &Daemon, now: DateTime<Utc>) -> askama::Result<String> {
 }
 
 fn headline(targets: &[Summary], unhealthy: usize) -> String {
-    let others: Vec<_> = targets.iter().filter(|target| target.state != State::InSync).collect();
+    let others: Vec<_> = targets.iter().filter(|target| target.state != SyncState::InSync).collect();
     match others[..] {
         _ if targets.is_empty() => "The agent is starting".into(),
         [] if unhealthy > 0 => format!("In sync, with {}", count(unhealthy, "unhealthy application")),
+        [] if let Some(not_live) = targets.iter().find(|target| target.badge.tone != Tone::Good) => not_live.headline(),
         [] => "Everything is in sync".into(),
         [only] => only.headline(),
         _ => format!("{} of {} targets in sync", targets.len() - others.len(), targets.len()),

@@ -6,7 +6,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 
 use crate::documents::yaml::keywords;
 use crate::model::names::Commit;
-use crate::policy::target::State;
+use crate::policy::target::SyncState;
 
 keywords! {
     /// How a thing stands, the worst first. Each has a shape as well as a colour.
@@ -56,18 +56,18 @@ pub struct Badge {
     pub label: &'static str,
 }
 
-impl From<State> for Badge {
-    fn from(state: State) -> Self {
+impl From<SyncState> for Badge {
+    fn from(state: SyncState) -> Self {
         match state {
-            State::Applying => Tone::Busy.badge("Applying"),
-            State::Unknown => Tone::Bad.badge("Unknown"),
-            State::Failed => Tone::Bad.badge("Failed"),
-            State::Waiting => Tone::Busy.badge("Waiting"),
-            State::Pending => Tone::Caution.badge("Pending"),
-            State::Drifted => Tone::Caution.badge("Drifted"),
-            State::Blocked => Tone::Bad.badge("Blocked"),
-            State::Unverified => Tone::Caution.badge("Unverified"),
-            State::InSync => Tone::Good.badge("In sync"),
+            SyncState::Applying => Tone::Busy.badge("Applying"),
+            SyncState::Unknown => Tone::Bad.badge("Unknown"),
+            SyncState::Failed => Tone::Bad.badge("Failed"),
+            SyncState::Waiting => Tone::Busy.badge("Waiting"),
+            SyncState::Pending => Tone::Caution.badge("Pending"),
+            SyncState::Drifted => Tone::Caution.badge("Drifted"),
+            SyncState::Blocked => Tone::Bad.badge("Blocked"),
+            SyncState::Unverified => Tone::Caution.badge("Unverified"),
+            SyncState::InSync => Tone::Good.badge("In sync"),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! A plan with its old and new values, and what it found but will not change.
 
 use super::parts::{Badge, CommitLine, Prose, Tone};
-use crate::plan::{ChangeView, Note, NoteKind};
+use crate::plan::{About, ChangeView, Note, NoteKind, StepId};
 use crate::policy::target::{Applying, OutcomeStatus, Status};
 
 /// More changes than this are folded away.
@@ -19,7 +19,7 @@ pub struct Plan<'a> {
     pub unfolded: Vec<Change<'a>>,
     pub folded: Vec<Change<'a>>,
     pub left_out: usize,
-    pub due: &'a [String],
+    pub due: &'a [StepId],
     /// Those that are about no application of the manifest.
     pub notes: Vec<(Badge, Prose)>,
     pub unmanaged: &'a [String],
@@ -34,22 +34,24 @@ pub struct Change<'a> {
 
 impl<'a> Plan<'a> {
     pub fn of(status: &'a Status) -> Option<Self> {
-        let record = &status.record;
-        let (plan, is_current) = (record.plan.as_ref()?, record.current_plan().is_some());
+        let record = &status.state;
+        let (plan, is_current) = (record.plan()?, record.current_plan().is_some());
         let mut changes = plan.actions.iter().take(SHOWN).map(|view| Change::new(view, status));
         let is_told_elsewhere = |note: &Note| {
-            note.message.is_empty() || (is_current && record.applications.contains(&note.about.to_string()))
+            let is_of_an_application =
+                matches!(&note.about, About::Resource(id) if id.is_application() && record.describes(id));
+            note.message.is_empty() || (is_current && is_of_an_application)
         };
         let notes = plan.notes.iter().filter(|note| !is_told_elsewhere(note));
         Some(Self {
             is_current,
-            is_in_sync: is_current && plan.in_sync && record.due.is_empty() && status.applying.is_none(),
+            is_in_sync: is_current && plan.in_sync && record.due().is_empty() && !status.is_overtaken(),
             commit: record.planned.as_ref().filter(|_| is_current).map(CommitLine::of),
             total: plan.actions.len(),
             unfolded: changes.by_ref().take(UNFOLDED).collect(),
             folded: changes.collect(),
             left_out: plan.actions.len().saturating_sub(SHOWN),
-            due: &record.due,
+            due: record.due(),
             notes: notes.take(SHOWN).map(|note| (note_badge(note.kind), note.to_string().into())).collect(),
             unmanaged: &plan.unmanaged,
         })
@@ -60,7 +62,7 @@ impl<'a> Change<'a> {
     fn new(view: &'a ChangeView, status: &Status) -> Self {
         let step = format!("{} {}", view.kind, view.qualified_target());
         // With `heal: false`, an approval leaves out what only undoes drift.
-        let approval_mark = status.record.awaiting.as_ref().and_then(|awaiting| {
+        let approval_mark = status.state.awaiting.as_ref().and_then(|awaiting| {
             let is_same_step = |other: &&ChangeView| {
                 (other.kind, &other.server, &other.target) == (view.kind, &view.server, &view.target)
             };
@@ -73,8 +75,8 @@ impl<'a> Change<'a> {
             }
         });
         let marks = [
-            status.applying.as_ref().and_then(|applying| progress(applying, &step)),
-            status.record.failures.contains_key(&step).then(|| Tone::Bad.badge("Failed")),
+            status.applying.as_ref().and_then(|applying| progress(applying, view)),
+            status.state.failures.keys().any(|failed| view.is_of(failed)).then(|| Tone::Bad.badge("Failed")),
             view.drift.then(|| Tone::Caution.badge("Changed on the server")),
             view.unverified.then(|| Tone::Caution.badge("Unverified")),
             view.frozen.as_ref().map(|_| Tone::Busy.badge("Frozen")),
@@ -90,14 +92,14 @@ impl<'a> Change<'a> {
     }
 }
 
-fn progress(applying: &Applying, step: &str) -> Option<Badge> {
-    match applying.finished.get(step) {
+fn progress(applying: &Applying, view: &ChangeView) -> Option<Badge> {
+    match applying.finished.iter().find_map(|(step, status)| view.is_of(step).then_some(status)) {
         Some(OutcomeStatus::Applied | OutcomeStatus::Unchanged) => Some(Tone::Good.badge("Done")),
         Some(OutcomeStatus::Queued | OutcomeStatus::Waiting) => Some(Tone::Busy.badge("Waiting")),
         Some(OutcomeStatus::Blocked) => Some(Tone::Bad.badge("Rejected")),
         Some(OutcomeStatus::Failed) => Some(Tone::Bad.badge("Failed")),
         Some(OutcomeStatus::Skipped) => Some(Tone::Unknown.badge("Skipped")),
-        None => (applying.step == step).then(|| Tone::Busy.badge("Under way")),
+        None => applying.step.as_ref().filter(|step| view.is_of(step)).map(|_| Tone::Busy.badge("Under way")),
     }
 }
 

@@ -5,11 +5,11 @@ use chrono::{DateTime, Utc};
 use super::applications::Applications;
 use super::parts::{Badge, CommitLine, Moment, Prose, Tone};
 use crate::policy::gates::ApplyMode;
-use crate::policy::target::{Applying, Identity, ProblemKind, State, Status};
+use crate::policy::target::{Applying, Identity, ProblemKind, Status, SyncState};
 
 pub struct Summary<'a> {
     pub identity: &'a Identity,
-    pub state: State,
+    pub state: SyncState,
     pub badge: Badge,
     /// Its first line.
     pub reason: Option<Prose>,
@@ -21,17 +21,23 @@ pub struct Summary<'a> {
     /// Whether a person holds it, which its state does not show while there is nothing to do.
     pub is_suspended: bool,
     pub is_pinned: bool,
-    pub applications: Applications<'a>,
+    pub applications: Applications,
 }
 
 impl<'a> Summary<'a> {
     pub fn of(status: &'a Status, now: DateTime<Utc>) -> Self {
-        let (record, (state, reason)) = (&status.record, status.state());
+        let (record, (state, reason)) = (&status.state, status.sync_state());
         let is_starting = record.problem.as_ref().is_some_and(|problem| problem.kind == ProblemKind::Starting);
+        let liveness = status.liveness();
+        let (badge, reason) = match (state, liveness.obstacle()) {
+            (SyncState::Unknown, _) if is_starting => (Tone::Unknown.badge("Starting"), reason),
+            (SyncState::InSync, Some(obstacle)) => (Tone::Bad.badge("Not live"), Some(obstacle.reason.clone())),
+            _ => (state.into(), reason),
+        };
         Self {
             identity: &status.identity,
             state,
-            badge: if is_starting && state == State::Unknown { Tone::Unknown.badge("Starting") } else { state.into() },
+            badge,
             reason: reason.as_deref().and_then(|reason| reason.lines().next()).map(Prose::from),
             fetched: record.fetched.as_ref().map(CommitLine::of),
             applied: record.applied.as_ref().map(CommitLine::of),
@@ -62,16 +68,17 @@ impl<'a> Summary<'a> {
     /// A sentence, such as "production has drifted".
     pub fn headline(&self) -> String {
         let predicate = match self.state {
-            State::Applying => "is applying",
-            State::Unknown if self.badge.tone == Tone::Unknown => "is starting",
-            State::Unknown => "cannot be checked",
-            State::Failed => "has failed",
-            State::Waiting => "is waiting",
-            State::Pending => "is behind git",
-            State::Drifted => "has drifted",
-            State::Blocked => "is blocked",
-            State::Unverified => "cannot be fully compared",
-            State::InSync => "is in sync",
+            SyncState::Applying => "is applying",
+            SyncState::Unknown if self.badge.tone == Tone::Unknown => "is starting",
+            SyncState::Unknown => "cannot be checked",
+            SyncState::Failed => "has failed",
+            SyncState::Waiting => "is waiting",
+            SyncState::Pending => "is behind git",
+            SyncState::Drifted => "has drifted",
+            SyncState::Blocked => "is blocked",
+            SyncState::Unverified => "cannot be fully compared",
+            SyncState::InSync if self.badge.tone != Tone::Good => "is not live",
+            SyncState::InSync => "is in sync",
         };
         format!("{} {predicate}", self.identity.name)
     }

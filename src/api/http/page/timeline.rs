@@ -43,7 +43,7 @@ impl Timeline {
     }
 }
 
-fn newest(store: &Store, target: Option<&ConfigName>, entries: u32, lines_each: usize) -> Option<Vec<Item>> {
+fn newest(store: &Store, target: Option<&ConfigName>, entries: usize, lines_each: usize) -> Option<Vec<Item>> {
     let item = |Entry { target, at, event }| {
         let mut story = match event {
             Event::Pass(pass) => of_pass(pass),
@@ -57,7 +57,10 @@ fn newest(store: &Store, target: Option<&ConfigName>, entries: u32, lines_each: 
         }
         Item { target, at, story }
     };
-    store.map_history(target, entries, item).inspect_err(|error| tracing::debug!(%error, "no timeline")).ok()
+    let page = store.history(target.cloned(), None, entries).wait();
+    page.and_then(|page| page.entries().map(|entry| entry.map(item)).collect())
+        .inspect_err(|error| tracing::debug!(%error, "no timeline"))
+        .ok()
 }
 
 fn of_pass(pass: PassSummary) -> Story {
@@ -99,6 +102,7 @@ fn of_drift(drift: Drift, at: DateTime<Utc>) -> Story {
 fn of_command(action: Action) -> Story {
     let title = match action.command.as_str() {
         "approve" => "Approved",
+        "reject" => "Approval withdrawn",
         "suspend" => "Suspended",
         "resume" => "Resumed",
         "pin" => "Pinned",

@@ -2,8 +2,8 @@
 
 use super::report::{Area, Finding, Report};
 use crate::adapters::secret_stores::{Expiry, Vault};
+use crate::adapters::tasks::blocking;
 use crate::daemon::ResolvedConfig;
-use crate::reconcile::blocking;
 
 pub async fn examine_all(resolved: &ResolvedConfig, report: &mut Report) {
     if let Some(vault) = resolved.stores.vault().cloned() {

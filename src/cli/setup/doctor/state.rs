@@ -15,9 +15,13 @@ pub const OF_THE_SERVICE: &str = "/var/lib/noust-agent";
 const ATTEMPTS: usize = 20;
 
 /// Gives the copy, which knows the tokens that were refused; or else an empty store.
-pub fn examine(folder: &StateDir, config: &Config, scratch: &Path, report: &mut Report) -> Result<Store, Error> {
+pub async fn examine(folder: &StateDir, config: &Config, scratch: &Path, report: &mut Report) -> Result<Store, Error> {
     let copy = StateDir(scratch.join("copy"));
-    let (finding, store) = match copy_store(folder, &copy).map(|()| open(&copy, config)) {
+    let opened = match copy_store(folder, &copy) {
+        Ok(()) => Ok(open(&copy, config).await),
+        Err(error) => Err(error),
+    };
+    let (finding, store) = match opened {
         Ok(Ok(store)) => (check_access(folder), Some(store)),
         Ok(Err(error)) => {
             let message = error.to_string().replace(&copy.to_string(), &folder.to_string());
@@ -32,9 +36,14 @@ pub fn examine(folder: &StateDir, config: &Config, scratch: &Path, report: &mut 
     store.map_or_else(|| Store::open(&StateDir(scratch.join("empty"))), Ok).map_err(|error| Error::new("store", error))
 }
 
-fn open(copy: &StateDir, config: &Config) -> Result<Store, StoreError> {
+async fn open(copy: &StateDir, config: &Config) -> Result<Store, StoreError> {
     let store = Store::open(copy)?;
-    config.targets.keys().try_for_each(|name| store.load(name).map(drop))?;
+    for (name, target) in config.targets.iter() {
+        store.target(name.clone()).await?;
+        if let Some(server) = config.servers.get(&target.server.value) {
+            store.managed_fields((&server.url).into(), name.clone()).await?;
+        }
+    }
     Ok(store)
 }
 

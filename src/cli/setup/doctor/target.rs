@@ -10,11 +10,12 @@ use super::repository::Revision;
 use super::server::remedy_for;
 use crate::adapters::noust::Api;
 use crate::adapters::secret_stores;
+use crate::adapters::tasks::blocking;
 use crate::cli::console::counted;
 use crate::model::names::CommitId;
 use crate::plan::{Desired, NoteKind, PlanView};
 use crate::policy::target::ProblemKind;
-use crate::reconcile::{Loader, ManifestSource, PlanOptions, ResolvedTarget, Session, blocking};
+use crate::reconcile::{Loader, ManifestSource, PlanOptions, ResolvedTarget, Session};
 
 pub async fn examine(
     target: &Arc<ResolvedTarget>,

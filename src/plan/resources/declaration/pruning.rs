@@ -81,7 +81,7 @@ impl Planner<'_> {
         self.desired.manifest.cron.iter().any(|job| job.name == *name && job.site() == *site)
     }
 
-    /// The wish is that there be nothing but the list, so that what someone adds to a settled one is drift.
+    /// The manifest asks for nothing but the list, so that what someone adds to a settled one is drift.
     fn surplus<N: std::ops::Deref<Target = str>>(
         &mut self,
         subject: &Subject,

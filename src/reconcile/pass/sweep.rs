@@ -5,8 +5,8 @@ use std::time::Duration;
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Reconciler, ResolvedTarget};
 use crate::adapters::noust::ApiError;
+use crate::adapters::tasks;
 use crate::config::Schedule;
 use crate::plan::{Fact, Invalidation, Query};
 use crate::reconcile::Session;
@@ -15,24 +15,6 @@ use crate::reconcile::observe::learn;
 /// Secrets and what is live cost a request for each application, and each secret a record in the audit log.
 const COSTLY_EVERY: u32 = 4;
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
-
-impl Reconciler {
-    /// Does nothing while a sweep is under way.
-    pub fn begin_sweep(&mut self, target: &ResolvedTarget) {
-        let Some(session) = self.session.as_ref().filter(|_| self.sweep.is_none()) else { return };
-        self.sweeps += 1;
-        let with_costly = self.sweeps.is_multiple_of(COSTLY_EVERY);
-        let queries = session.observation.queries().filter(|query| {
-            Invalidation::Configuration.covers(query) || (with_costly && Invalidation::Costly.covers(query))
-        });
-        let left: Vec<_> = queries.rev().cloned().collect();
-        let pause = match target.config.check() {
-            Schedule::Every(period) => LONGEST_PAUSE.min(period / 4 / (left.len() as u32).max(1)),
-            Schedule::Cron(_) => LONGEST_PAUSE / 10,
-        };
-        self.sweep = Some(Sweep { left, pause, under_way: None });
-    }
-}
 
 pub struct Sweep {
     /// The next is the last.
@@ -47,6 +29,22 @@ struct Read {
     /// Of the fact that it is to replace.
     generation: Option<u64>,
     answer: AbortOnDropHandle<Result<Fact, ApiError>>,
+}
+
+impl Sweep {
+    /// `number` counts the target's sweeps.
+    pub fn new(session: &Session, check: &Schedule, number: u32) -> Self {
+        let with_costly = number.is_multiple_of(COSTLY_EVERY);
+        let queries = session.observation.queries().filter(|query| {
+            Invalidation::Configuration.covers(query) || (with_costly && Invalidation::Costly.covers(query))
+        });
+        let left: Vec<_> = queries.rev().cloned().collect();
+        let pause = match check {
+            Schedule::Every(period) => LONGEST_PAUSE.min(*period / 4 / (left.len() as u32).max(1)),
+            Schedule::Cron(_) => LONGEST_PAUSE / 10,
+        };
+        Self { left, pause, under_way: None }
+    }
 }
 
 /// Ends when a sweep has. It may be dropped at any point, and goes on from there.
@@ -66,7 +64,7 @@ pub async fn go_on(current: &mut Option<Sweep>, session: &mut Session) {
         let still_known = |query: Query| Some((session.observation.generation_of(&query)?, query));
         let Some((generation, query)) = std::iter::from_fn(|| sweep.left.pop()).find_map(still_known) else { break };
         let (api, pause, asked) = (session.api.clone().in_background(true), sweep.pause, query.clone());
-        let answer = AbortOnDropHandle::new(tokio::spawn(async move {
+        let answer = AbortOnDropHandle::new(tasks::spawn("sweep", async move {
             sleep(pause).await;
             api.read(&asked).await
         }));

@@ -1,0 +1,153 @@
+//! Every gate, and what each holds.
+
+use super::{ApplyMode, Hold, Reason, Situation, Supersession};
+use crate::documents::yaml::keywords;
+use crate::model::names::{ConfigName, ResourceId};
+use crate::plan::facts::Freeze;
+use crate::plan::{Activation, Change, NoteKind, Plan, StepId};
+
+keywords! {
+    /// In the order in which they are asked. A held change is explained by the first that holds it.
+    pub enum Gate {
+        Superseded = "superseded",
+        Rewritten = "rewritten",
+        Window = "window",
+        After = "after",
+        Suspension = "suspension",
+        Conflict = "conflict",
+        Flapping = "flapping",
+        Approval = "approval",
+        Freeze = "freeze",
+        Pin = "pin",
+        Job = "job",
+        Writer = "writer",
+        SecondPerson = "second_person",
+    }
+}
+
+/// One write that is to be made.
+#[derive(Clone, Copy)]
+pub enum Step<'a> {
+    Change(&'a Change),
+    Activation(&'a Activation),
+}
+
+impl<'a> Step<'a> {
+    pub fn id(self) -> StepId {
+        match self {
+            Self::Change(change) => change.step(),
+            Self::Activation(activation) => activation.step(),
+        }
+    }
+
+    pub fn resource(self) -> &'a ResourceId {
+        match self {
+            Self::Change(change) => &change.resource,
+            Self::Activation(activation) => &activation.resource,
+        }
+    }
+
+    fn change(self) -> Option<&'a Change> {
+        if let Self::Change(change) = self { Some(change) } else { None }
+    }
+
+    pub(super) fn frozen(self) -> Option<Hold> {
+        let Freeze { domain, reason, ends_at } = match self {
+            Self::Change(change) => change.freeze.as_ref(),
+            Self::Activation(activation) => activation.freeze.as_ref(),
+        }?;
+        let what = domain.as_deref().unwrap_or("the server");
+        Some(Hold::new(Reason::Freeze, format!("deploys of {what} are frozen: {reason}")).until(*ends_at))
+    }
+}
+
+impl Gate {
+    /// Why it does not let this step of the plan through now.
+    pub(super) fn hold_on(self, step: Step, plan: &Plan, situation: &Situation) -> Option<Hold> {
+        let Situation { now, policy, .. } = situation;
+        match self {
+            Self::Superseded => situation.superseded.map(superseded),
+            Self::Rewritten => rewritten(situation),
+            Self::Window => policy.windows?.hold(*now),
+            Self::After => situation.upstream.first().map(|upstream| upstream.hold()),
+            Self::Suspension => {
+                let applications = step.change().map_or(&[][..], |change| &change.applications);
+                situation.controls.suspension_of(step.resource(), applications, *now)
+            }
+            Self::Conflict => situation.claimed_by_others.get_key_value(step.resource()).map(conflict),
+            Self::Flapping => situation.flaps.hold(step.change()?, *now, policy.retry),
+            // The restarts that a change needs are part of its approval.
+            Self::Approval => approval_needed(step.change()?, plan, situation),
+            Self::Freeze => step.frozen(),
+            // The choice of the commit, the planner, the lock and the server see to these.
+            Self::Pin | Self::Job | Self::Writer | Self::SecondPerson => None,
+        }
+    }
+
+    /// What it has to say of the target as a whole, even when there is nothing to do.
+    pub(super) fn standing_holds(self, plan: &Plan, situation: &Situation) -> Vec<Hold> {
+        match self {
+            Self::Rewritten => rewritten(situation).into_iter().collect(),
+            Self::Conflict => situation.claimed_by_others.iter().map(conflict).collect(),
+            Self::Pin => {
+                let behind = situation.controls.pin.iter().filter(|pin| Some(&pin.commit.id) != situation.fetched);
+                behind
+                    .map(|pin| {
+                        Hold::new(Reason::Pinned, format!("pinned to {} {}", pin.commit.id.short(), pin.attribution))
+                    })
+                    .collect()
+            }
+            Self::Job => plan.notes_of(NoteKind::Busy).map(|note| Hold::new(Reason::Job, note.to_string())).collect(),
+            Self::Writer => {
+                let queued = || Hold::new(Reason::AnotherTarget, "another target is writing to the same server");
+                situation.is_queued.then(queued).into_iter().collect()
+            }
+            Self::SecondPerson => {
+                situation.second_person.iter().map(|words| Hold::new(Reason::FourEyes, words)).collect()
+            }
+            Self::Superseded
+            | Self::Window
+            | Self::After
+            | Self::Suspension
+            | Self::Flapping
+            | Self::Approval
+            | Self::Freeze => Vec::new(),
+        }
+    }
+}
+
+fn superseded(what: Supersession) -> Hold {
+    let what = match what {
+        Supersession::Configuration => "the configuration has changed",
+        Supersession::Pin => "the pin has changed",
+        Supersession::Commit => "the commit is no longer known to be the newest",
+    };
+    Hold::new(Reason::Superseded, format!("{what}, so a new plan is made"))
+}
+
+fn rewritten(situation: &Situation) -> Option<Hold> {
+    let (name, rewrite) = (situation.name, situation.rewrite?);
+    let (new, old) = (rewrite.head.short(), rewrite.anchor.short());
+    let remedy = format!("accept it with `noust-agent sync {name} --accept {new}`");
+    Some(Hold::new(Reason::Rewritten, format!("history was rewritten: {new} does not descend from {old}; {remedy}")))
+}
+
+fn conflict((resource, other): (&ResourceId, &ConfigName)) -> Hold {
+    Hold::new(Reason::Conflict, format!("the target {other} describes {resource} too: remove it from one manifest"))
+}
+
+fn approval_needed(change: &Change, plan: &Plan, situation: &Situation) -> Option<Hold> {
+    let policy = &situation.policy;
+    let why = match policy.mode {
+        _ if situation.is_approved => return None,
+        ApplyMode::Auto if change.kind().spec().needs_consent && !policy.consents_to_commands => {
+            format!(
+                "{} runs commands: approve it, or give the target `declarations: {{commands: true}}`",
+                change.step()
+            )
+        }
+        ApplyMode::Auto => policy.fence?.breach(change, plan.changes.len())?,
+        ApplyMode::Approve | ApplyMode::Never => "the plan waits for approval".into(),
+    };
+    Some(Hold::new(Reason::Approval, why))
+}

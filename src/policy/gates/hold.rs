@@ -1,0 +1,49 @@
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use crate::documents::yaml::keywords;
+
+keywords! {
+    pub enum Reason {
+        Approval = "approval",
+        Window = "window",
+        Freeze = "freeze",
+        Suspended = "suspended",
+        Pinned = "pinned",
+        After = "after",
+        /// The commit, the pin or the configuration that the plan was made for has been replaced.
+        Superseded = "superseded",
+        Rewritten = "rewritten",
+        /// Another target describes the same resource.
+        Conflict = "conflict",
+        /// Another target is writing to the same server.
+        AnotherTarget = "another_target",
+        /// The server wants a second person's approval.
+        FourEyes = "four_eyes",
+        /// A job on the server has to end first.
+        Job = "job",
+        Contested = "contested",
+        NotConverging = "not_converging",
+    }
+}
+
+/// What a gate says of something that it does not let through.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Hold {
+    pub reason: Reason,
+    pub message: String,
+    pub until: Option<DateTime<Utc>>,
+    /// Neither time nor anyone's approval will end it.
+    #[serde(skip)]
+    pub is_final: bool,
+}
+
+impl Hold {
+    pub(super) fn new(reason: Reason, message: impl Into<String>) -> Self {
+        Self { reason, message: message.into(), until: None, is_final: false }
+    }
+
+    pub(super) fn until(self, until: Option<DateTime<Utc>>) -> Self {
+        Self { until, ..self }
+    }
+}

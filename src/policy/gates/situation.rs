@@ -1,0 +1,56 @@
+//! All that the gates go by, as it is at one moment.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+
+use super::{ApplyMode, Controls, Fence, FlapTracker, Upstream, Windows};
+use crate::model::names::{CommitId, ConfigName, ResourceId};
+
+pub struct Situation<'a> {
+    pub now: DateTime<Utc>,
+    pub name: &'a ConfigName,
+    pub policy: Policy<'a>,
+    /// The newest commit of the reference.
+    pub fetched: Option<&'a CommitId>,
+    pub superseded: Option<Supersession>,
+    pub rewrite: Option<&'a Rewrite>,
+    /// The targets that have still to prove the commit, the earliest in the chain first.
+    pub upstream: Vec<Upstream>,
+    pub controls: Controls,
+    /// A person approved exactly this plan.
+    pub is_approved: bool,
+    pub flaps: &'a FlapTracker,
+    pub claimed_by_others: BTreeMap<ResourceId, ConfigName>,
+    /// Another target is writing to the server.
+    pub is_queued: bool,
+    /// What the server has said of each write that it holds for a second person.
+    pub second_person: &'a [String],
+}
+
+/// What the target's configuration says.
+pub struct Policy<'a> {
+    pub mode: ApplyMode,
+    pub fence: Option<&'a Fence>,
+    pub windows: Option<&'a Windows>,
+    /// It lets a declaration's commands through without a person.
+    pub consents_to_commands: bool,
+    pub keeps_going: bool,
+    pub retry: Duration,
+}
+
+/// What has been replaced since the plan was made.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Supersession {
+    Configuration,
+    Pin,
+    Commit,
+}
+
+/// A head that does not descend from the commit that the server was given.
+#[derive(Debug, Clone)]
+pub struct Rewrite {
+    pub head: CommitId,
+    pub anchor: CommitId,
+}

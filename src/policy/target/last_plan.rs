@@ -1,0 +1,76 @@
+//! What is kept of a plan once the pass that made it has ended.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use super::Standing;
+use crate::model::names::ResourceId;
+use crate::plan::{Activation, Kind, NoteKind, Plan, PlanView, StepId};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LastPlan {
+    /// All that differs.
+    pub view: PlanView,
+    /// The view's, but never lowered by a plan that could not see all of the server.
+    pub counts: BTreeMap<Kind, usize>,
+    /// Restarts and deployments.
+    pub due: Vec<StepId>,
+    pub token_expires_at: Option<DateTime<Utc>>,
+    /// Not stored: after a restart, nothing vouches for an application until it has been looked at.
+    #[serde(skip)]
+    pub findings: Findings,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Findings {
+    /// There is something to write, beyond the drift that `heal: false` leaves.
+    pub has_work: bool,
+    /// Something is unread because the token may not read it.
+    pub lacks_a_right: bool,
+    described: Arc<[ResourceId]>,
+    /// One for each of `described`.
+    standings: Box<[Standing]>,
+}
+
+impl LastPlan {
+    /// `whole` is all that differs, and `work` what is to be done about it.
+    pub fn of(
+        whole: &Plan,
+        work: &Plan,
+        digest: String,
+        described: &Arc<[ResourceId]>,
+        token_expires_at: Option<DateTime<Utc>>,
+    ) -> Self {
+        let view = whole.view(digest);
+        Self {
+            counts: view.counts.clone(),
+            view,
+            due: work.activations.iter().map(Activation::step).collect(),
+            token_expires_at,
+            findings: Findings {
+                has_work: work.steps().next().is_some(),
+                lacks_a_right: whole.lacks_a_right,
+                standings: Standing::of_all(described, whole, work),
+                described: described.clone(),
+            },
+        }
+    }
+
+    pub(super) fn following(mut self, earlier: Option<&Self>) -> Self {
+        for (kind, count) in
+            earlier.iter().filter(|_| self.view.count(NoteKind::Unread) > 0).flat_map(|plan| &plan.counts)
+        {
+            let kept = self.counts.entry(*kind).or_default();
+            *kept = (*kept).max(*count);
+        }
+        self
+    }
+
+    pub fn standing_of(&self, application: &ResourceId) -> Option<&Standing> {
+        self.findings.standings.get(self.findings.described.binary_search(application).ok()?)
+    }
+}

@@ -1,0 +1,80 @@
+//! How a target stands at this moment: its state as of the last pass, and all that has happened since.
+
+use std::sync::Arc;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use super::{Applying, Problem, ProblemKind, SyncState, TargetState};
+use crate::model::names::{Commit, ConfigName};
+use crate::policy::gates::{ApplyMode, Controls};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Identity {
+    pub name: ConfigName,
+    pub repository: ConfigName,
+    pub reference: String,
+    pub server: ConfigName,
+    pub apply: ApplyMode,
+    pub heal: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Status {
+    pub identity: Identity,
+    /// Of the configuration in force.
+    pub generation: u64,
+    pub state: Arc<TargetState>,
+    pub controls: Controls,
+    /// What the last fetch found. A directory has none.
+    pub head: Option<Result<Commit, Problem>>,
+    pub applying: Option<Applying>,
+    /// Since when the server has taken requests and answered none.
+    pub silent_since: Option<DateTime<Utc>>,
+}
+
+impl Status {
+    /// With its reason.
+    pub fn sync_state(&self) -> (SyncState, Option<String>) {
+        match (&self.applying, self.state.sync_state(), self.overtaken()) {
+            (Some(run), ..) => (SyncState::Applying, Some(run.to_string())),
+            (None, (before, _), Some((state, reason))) if state < before => (state, Some(reason)),
+            (None, as_of_the_last_pass, _) => as_of_the_last_pass,
+        }
+    }
+
+    /// Whether the last plan no longer tells how things stand.
+    pub fn is_overtaken(&self) -> bool {
+        self.applying.is_some() || self.overtaken().is_some()
+    }
+
+    /// What has happened that the last pass did not know of, so that it cannot vouch for now.
+    pub(super) fn overtaken(&self) -> Option<(SyncState, String)> {
+        let (state, pending) = (&self.state, |reason: String| Some((SyncState::Pending, reason)));
+        if let Some(since) = self.silent_since {
+            return Some((
+                SyncState::Unknown,
+                format!("the server has not answered since {}", since.format("%F %T UTC")),
+            ));
+        }
+        if state.has_problem(ProblemKind::Starting) {
+            return None;
+        }
+        if self.generation != state.volatile.generation {
+            return pending("the configuration has changed, and is not planned yet".into());
+        }
+        let head = match &self.head {
+            Some(Ok(head)) if Some(head) != state.fetched.as_ref() => {
+                return pending(format!("{} is fetched, and not planned yet", head.id.short()));
+            }
+            Some(Err(problem)) if state.problem.is_none() => {
+                return Some((SyncState::Unknown, problem.message.clone()));
+            }
+            Some(Ok(head)) => head,
+            _ => return None,
+        };
+        let wanted = self.controls.pin.as_ref().map_or(head, |pin| &pin.commit);
+        let is_unplanned = state.problem.is_none() && Some(wanted) != state.planned.as_ref();
+        is_unplanned.then(|| pending(format!("{} is not planned yet", wanted.id.short())))?
+    }
+}

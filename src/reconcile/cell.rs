@@ -1,0 +1,197 @@
+//! All that a target's pass shares with the rest of the daemon.
+//!
+//! Reloads, fetches and commands write here at once, whatever the pass is doing. The gates read here before each
+//! write, which is why nothing that was taken back is applied.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use super::inbox::Inbox;
+use super::{Head, PassReport, ResolvedTarget, Wake};
+use crate::adapters::clock::StepDetector;
+use crate::adapters::store::{Store, StoreError, Update};
+use crate::model::names::{ConfigName, ResourceId};
+use crate::plan::Invalidation;
+use crate::policy::gates::Controls;
+use crate::policy::target::{Applying, Status, TargetState, Trigger};
+
+pub struct TargetCell {
+    pub name: ConfigName,
+    pub inbox: Inbox<Wake, PassReport>,
+    pub stop: CancellationToken,
+    shared: watch::Sender<Shared>,
+}
+
+pub struct Shared {
+    target: Arc<ResolvedTarget>,
+    /// The configuration no longer has it, or is about not to.
+    is_retired: bool,
+    head: Option<Head>,
+    controls: Controls,
+    stored_controls: Controls,
+    clock: StepDetector,
+    state: Arc<TargetState>,
+    /// As in `state`, but from the moment that the manifest is read.
+    described: Arc<[ResourceId]>,
+    applying: Option<Applying>,
+    files: Vec<PathBuf>,
+}
+
+impl TargetCell {
+    pub fn new(target: Arc<ResolvedTarget>, controls: Controls, stop: CancellationToken) -> Self {
+        let name = target.identity.name.clone();
+        let (state, described, clock, files) = Default::default();
+        let (stored_controls, is_retired, head, applying) = (controls.clone(), false, None, None);
+        let shared =
+            Shared { target, is_retired, head, controls, stored_controls, clock, state, described, applying, files };
+        Self { name, inbox: Inbox::default(), stop, shared: watch::Sender::new(shared) }
+    }
+
+    pub fn wake(&self, trigger: Trigger, stale: impl IntoIterator<Item = Invalidation>) {
+        self.inbox.post(|wake| wake.add([trigger], stale));
+    }
+
+    pub fn status(&self) -> Status {
+        let (controls, head) = (self.controls(), self.head());
+        let shared = self.shared.borrow();
+        Status {
+            identity: shared.target.identity.clone(),
+            generation: shared.target.generation,
+            state: shared.state.clone(),
+            controls,
+            head: head.map(|head| head.commit),
+            applying: shared.applying.clone(),
+            silent_since: shared.target.client.silent_since(),
+        }
+    }
+
+    pub(super) fn subscribe(&self) -> watch::Receiver<Shared> {
+        self.shared.subscribe()
+    }
+
+    pub fn target(&self) -> Arc<ResolvedTarget> {
+        self.shared.borrow().target.clone()
+    }
+
+    pub fn reconfigure(&self, target: Arc<ResolvedTarget>) {
+        self.shared.send_modify(|shared| shared.target = target);
+    }
+
+    pub fn is_retired(&self) -> bool {
+        self.shared.borrow().is_retired
+    }
+
+    /// While it is, it starts no write and stores nothing.
+    pub fn set_retired(&self, is_retired: bool) {
+        self.shared.send_modify(|shared| shared.is_retired = is_retired);
+    }
+
+    /// Of the reference that it follows now.
+    pub fn head(&self) -> Option<Head> {
+        let shared = self.shared.borrow();
+        shared.head.clone().filter(|head| head.origin == shared.target.origin)
+    }
+
+    /// Of a fetch; a directory has no head. One that found nothing new wakes the target only where that was its purpose.
+    pub fn fetched(&self, head: Option<Head>, triggers: &BTreeSet<Trigger>) {
+        let has_moved =
+            self.shared.send_if_modified(|shared| match (std::mem::replace(&mut shared.head, head), &shared.head) {
+                (Some(before), Some(now)) => (&before.origin, &before.commit) != (&now.origin, &now.commit),
+                _ => true,
+            });
+        if has_moved || triggers.contains(&Trigger::Poll) || triggers.contains(&Trigger::Reload) {
+            let stale = triggers.contains(&Trigger::Poll).then_some(Invalidation::Activity);
+            self.inbox.post(|wake| wake.add(triggers.iter().copied(), stale));
+        }
+    }
+
+    pub fn controls(&self) -> Controls {
+        self.edit_controls(|_| ())
+    }
+
+    /// Takes effect at once, even if the disk is full. Gives the controls as they are afterwards.
+    pub fn edit_controls(&self, edit: impl FnOnce(&mut Controls)) -> Controls {
+        let mut edited = Controls::default();
+        self.shared.send_if_modified(|Shared { controls, clock, .. }| {
+            let before = controls.clone();
+            clock.step().into_iter().for_each(|step| controls.shift(step));
+            controls.drop_expired(clock.now());
+            edit(controls);
+            edited.clone_from(controls);
+            *controls != before
+        });
+        edited
+    }
+
+    /// Stores the update together with the controls, so those that could not be stored are as soon as they can be.
+    pub async fn store(&self, store: &Store, update: Update) -> Result<(), StoreError> {
+        let controls = Some(self.controls()).filter(|controls| *controls != self.shared.borrow().stored_controls);
+        let update = Update { controls: controls.clone(), ..update };
+        if self.is_retired() {
+            return Err(StoreError::Retired(self.name.clone()));
+        }
+        if !update.is_empty() {
+            store.update(update).await?;
+        }
+        controls.into_iter().for_each(|controls| self.edit_quietly(|shared| shared.stored_controls = controls));
+        Ok(())
+    }
+
+    pub fn state(&self) -> Arc<TargetState> {
+        self.shared.borrow().state.clone()
+    }
+
+    pub(super) fn publish(&self, state: Arc<TargetState>, applying: Option<Applying>) {
+        self.shared.send_modify(|shared| (shared.state, shared.applying) = (state, applying));
+    }
+
+    pub(super) fn edit_applying(&self, edit: impl FnOnce(&mut Applying)) {
+        self.shared.send_modify(|shared| shared.applying.as_mut().map_or((), edit));
+    }
+
+    pub fn described(&self) -> Arc<[ResourceId]> {
+        self.shared.borrow().described.clone()
+    }
+
+    pub(super) fn describe(&self, described: Arc<[ResourceId]>) {
+        self.edit_quietly(|shared| shared.described = described);
+    }
+
+    /// The files of this host that its last pass read.
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.shared.borrow().files.clone()
+    }
+
+    pub(super) fn set_files(&self, files: Vec<PathBuf>) {
+        self.edit_quietly(|shared| shared.files = files);
+    }
+
+    /// Ends when it is configured otherwise than as `target`, is retired, or is stopping.
+    pub async fn outlives(&self, target: &ResolvedTarget) {
+        self.until(|shared| shared.is_retired || shared.target.generation != target.generation).await;
+    }
+
+    /// Ends when its head or its controls are no longer as they are now.
+    pub(super) fn is_redirected(&self) -> impl Future<Output = ()> {
+        let directions =
+            |shared: &Shared| (shared.head.as_ref().map(|head| head.commit.clone()), shared.controls.clone());
+        let earlier = directions(&self.shared.borrow());
+        self.until(move |shared| directions(shared) != earlier)
+    }
+
+    async fn until(&self, holds: impl FnMut(&Shared) -> bool) {
+        self.stop.run_until_cancelled(self.subscribe().wait_for(holds)).await;
+    }
+
+    /// For what is no part of its status.
+    fn edit_quietly(&self, edit: impl FnOnce(&mut Shared)) {
+        self.shared.send_if_modified(|shared| {
+            edit(shared);
+            false
+        });
+    }
+}

@@ -1,0 +1,217 @@
+//! One unattended target. Whatever woke it, it runs the same pass.
+
+mod convergence;
+mod gatekeeper;
+mod jobs;
+mod journal;
+mod manifest_cache;
+mod peers;
+mod recorder;
+mod selection;
+mod server_cache;
+mod state_writer;
+mod sweep;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use chrono::{DateTime, Utc};
+use convergence::{Convergence, Ending};
+use gatekeeper::Gatekeeper;
+use journal::{Ended, Journal};
+use manifest_cache::ManifestCache;
+pub use manifest_cache::SharedManifests;
+use parking_lot::Mutex;
+use server_cache::ServerCache;
+use state_writer::StateWriter;
+
+use super::server::WriterLock;
+use super::{ResolvedTarget, Services, TargetCell};
+use crate::adapters::noust::{ApiError, Cause};
+use crate::adapters::tasks::blocking;
+use crate::plan::{ChangeView, Invalidation};
+use crate::policy::gates::Approval;
+use crate::policy::target::{Entry, Event, Outcome, Problem, ProblemKind, TargetEvent, TargetState, Trigger};
+use futures_util::future::OptionFuture;
+
+/// Why a pass runs, and what to look at again.
+#[derive(Debug)]
+pub struct Wake {
+    pub triggers: BTreeSet<Trigger>,
+    pub stale: BTreeSet<Invalidation>,
+    /// When a person asked for all that had failed to be tried again.
+    pub afresh: Option<DateTime<Utc>>,
+    pub approval: Option<Approval>,
+    /// When the last of these requests came. A secret that was read since then will do.
+    pub asked_at: Instant,
+}
+
+impl Default for Wake {
+    fn default() -> Self {
+        Self {
+            triggers: BTreeSet::new(),
+            stale: BTreeSet::new(),
+            afresh: None,
+            approval: None,
+            asked_at: Instant::now(),
+        }
+    }
+}
+
+impl Wake {
+    pub fn add(&mut self, triggers: impl IntoIterator<Item = Trigger>, stale: impl IntoIterator<Item = Invalidation>) {
+        self.triggers.extend(triggers);
+        self.stale.extend(stale);
+        self.asked_at = Instant::now();
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct PassReport {
+    pub outcomes: Vec<Outcome>,
+    /// Whether the approval that came with the wake named the plan as it is.
+    pub approval_matched: bool,
+    /// The changes that the pass found before it did anything.
+    pub found: Vec<ChangeView>,
+}
+
+pub struct Reconciler {
+    cell: Arc<TargetCell>,
+    services: Arc<Services>,
+    state: StateWriter,
+    manifest: ManifestCache,
+    server: ServerCache,
+    journal: Journal,
+}
+
+/// What the parts of one attempt share.
+struct Context {
+    cell: Arc<TargetCell>,
+    /// As it was configured when the attempt began.
+    target: Arc<ResolvedTarget>,
+    services: Arc<Services>,
+    /// The files of this host that have been read.
+    files: Mutex<Vec<PathBuf>>,
+}
+
+impl Reconciler {
+    pub fn new(cell: Arc<TargetCell>, services: Arc<Services>, stored: TargetState, open_drifts: Vec<Entry>) -> Self {
+        let (journal, state) = (Journal::new(&stored, open_drifts), StateWriter::new(cell.clone(), stored));
+        Self { cell, services, state, manifest: ManifestCache::default(), server: ServerCache::default(), journal }
+    }
+
+    pub async fn pass(&mut self, mut wake: Wake) -> PassReport {
+        let (started, before) = (Instant::now(), self.cell.state());
+        let (mut report, mut lock) = (PassReport::default(), None);
+        let (context, problem) = loop {
+            let context = Context {
+                cell: self.cell.clone(),
+                target: self.cell.target(),
+                services: self.services.clone(),
+                files: Mutex::default(),
+            };
+            match self.attempt(&context, &mut wake, lock.take(), &mut report).await {
+                // Anything may have been taken back during the wait.
+                Ok(Ending::WonLock(won)) => (lock, wake.asked_at) = (Some(won), Instant::now()),
+                ending => break (context, ending.err()),
+            }
+        };
+        self.end(&context, problem, &Ended { triggers: &wake.triggers, report: &report, took: started.elapsed() })
+            .await;
+        peers::wake(&context, &before, &self.state);
+        report
+    }
+
+    /// Ends when the server gives reason for a pass. It may be dropped at any point, and loses nothing.
+    pub async fn idle(&mut self) -> (Trigger, Vec<Invalidation>) {
+        self.server.idle().await
+    }
+
+    pub fn begin_sweep(&mut self) {
+        self.server.begin_sweep(&self.cell.target());
+    }
+
+    /// How long until the next pass, apart from schedules and wakes.
+    pub fn next_wake(&mut self) -> Option<Duration> {
+        let (target, now) = (self.cell.target(), self.state.now());
+        let soaks: Vec<_> = target.followers.iter().map(|follower| follower.soak).collect();
+        self.state.next_wake(&self.cell.controls(), target.config.retry(), &soaks, now)
+    }
+
+    async fn attempt(
+        &mut self,
+        context: &Context,
+        wake: &mut Wake,
+        lock: Option<WriterLock>,
+        report: &mut PassReport,
+    ) -> Result<Ending, Problem> {
+        let Self { state, manifest, server, journal, .. } = self;
+        let target = &context.target;
+        if state.server.as_ref().is_some_and(|former| *former != target.server.id) {
+            context.cell.edit_controls(|controls| controls.approval = None);
+        }
+        let (generation, only_reports) = (target.generation, !target.config.applies());
+        state.apply(TargetEvent::Configured { server: &target.server.id, generation, only_reports });
+        wake.afresh.take().into_iter().for_each(|asked_at| state.apply(TargetEvent::RetryRequested(asked_at)));
+        server.forget(std::mem::take(&mut wake.stale));
+
+        let (selection, composed) = selection::select_commit(context, state).await?;
+        let loaded = manifest.load(context, &selection.commit.id, composed, wake.asked_at).await;
+        let (desired, inputs) = loaded.map_err(|problem| selection.explain(problem))?;
+        state.apply(TargetEvent::Loaded {
+            commit: selection.commit.clone(),
+            inputs,
+            described: desired.claims().collect(),
+        });
+
+        let mut session = server.lend(context, desired, &selection.commit.id, state).await?;
+        session.api =
+            session.api.in_background(lock.is_none() && wake.triggers.iter().all(|trigger| trigger.is_routine()));
+        let gatekeeper = Gatekeeper::new(context, selection);
+        let convergence = Convergence { context, session: &mut session, state, server, journal, gatekeeper, report };
+        let ending = convergence.run(wake.approval.take(), lock.filter(|lock| lock.is_of(&target.server))).await;
+        let was_blind = matches!(&ending, Err(Problem { kind: ProblemKind::Server | ProblemKind::TokenRefused, .. }));
+        server.give_back(session, was_blind);
+        ending
+    }
+
+    /// The one ending of every pass: the state is stored with the history, and then published.
+    async fn end(&mut self, context: &Context, problem: Option<Problem>, pass: &Ended<'_>) {
+        let Context { cell, target, services, files } = context;
+        let is_followed = !cell.target().followers.is_empty();
+        self.state.apply(TargetEvent::PassEnded { problem, read_whole: self.server.read_whole, is_followed });
+        self.server.read_whole &= !self.state.has_compared_all();
+        let entry = self.journal.entry_of(context, pass, &self.state);
+        let is_news = entry.is_some();
+        self.state.record(entry);
+
+        let refusal =
+            target.client.is_token_refused().then(|| services.store.set_refused(&target.client.endpoint, true));
+        let saved = self.state.save(&services.store).await;
+        if let Err(error) = saved.and(OptionFuture::from(refusal).await.unwrap_or(Ok(()))) {
+            self.state.apply(TargetEvent::NotStored(ProblemKind::Store.because(error)));
+        }
+        cell.set_files(std::mem::take(&mut files.lock()));
+        self.state.publish(None);
+        if !cell.is_retired() {
+            pass.count_and_log(context, &self.state, is_news);
+        }
+    }
+}
+
+impl Context {
+    /// For work on this host's disk and processors.
+    async fn locally<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
+        self.services.local_work.pass(1, blocking(work)).await
+    }
+
+    fn entry(&self, event: Event) -> Entry {
+        Entry { target: self.cell.name.clone(), at: Utc::now(), event }
+    }
+}
+
+fn server_problem(error: ApiError) -> Problem {
+    if error.cause == Cause::TokenRefused { ProblemKind::TokenRefused } else { ProblemKind::Server }.because(error)
+}

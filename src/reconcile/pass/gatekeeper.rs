@@ -1,0 +1,113 @@
+//! Puts a plan before the gates, with the situation as it is at that very moment.
+
+use std::collections::BTreeSet;
+
+use super::selection::Selection;
+use super::{Context, StateWriter, peers};
+use crate::plan::{Change, Invalidation, Plan};
+use crate::policy::gates::{self, Admitted, Approval, GateDecision, Hold, Insufficient, Reason, Situation, Step};
+use crate::policy::target::{Awaiting, Problem, ProblemKind, TargetEvent};
+
+/// What is to be done, with the digest by which a person approves it.
+pub struct Proposal {
+    pub plan: Plan,
+    pub digest: String,
+}
+
+pub struct Gatekeeper<'a> {
+    context: &'a Context,
+    pub selection: Selection,
+    /// Another target is writing to the server.
+    pub is_queued: bool,
+    /// The server, not a gate of ours, holds these, so only the attempt shows it.
+    pub second_person: Vec<String>,
+}
+
+impl<'a> Gatekeeper<'a> {
+    pub fn new(context: &'a Context, selection: Selection) -> Self {
+        Self { context, selection, is_queued: false, second_person: Vec::new() }
+    }
+
+    /// Keeps the approval if it names the plan as it is now, and says whether it does.
+    pub fn take_approval(&self, approval: Approval, proposal: &Proposal) -> bool {
+        let matches = approval.digest == proposal.digest && !proposal.plan.changes.is_empty();
+        if matches {
+            self.context.cell.edit_controls(|controls| controls.approval = Some(approval));
+        }
+        matches
+    }
+
+    /// No digest shows an edit of a value that the server does not tell. So an approval to overwrite one lapses as
+    /// soon as there may have been an edit, and a suspension is there for edits.
+    pub fn lapse_blind_approval(&self, proposal: &Proposal, doubts: &BTreeSet<Invalidation>, state: &StateWriter) {
+        let was_suspended = state.hold(Reason::Suspended).is_some();
+        let mut blind = proposal.plan.changes.iter().filter(|change| change.replaces_the_unseen());
+        if blind.any(|change| was_suspended || doubts.iter().any(|doubt| doubt.touches(&change.resource))) {
+            self.context.cell.edit_controls(|controls| controls.approval = None);
+        }
+    }
+
+    /// Records what is held, and gives what is not.
+    pub fn evaluate(&self, proposal: &Proposal, state: &mut StateWriter) -> Result<Admitted, Problem> {
+        self.context
+            .cell
+            .edit_controls(|controls| drop(controls.approval.take_if(|approval| approval.digest != proposal.digest)));
+        let (GateDecision { admitted, holds, wants_approval, .. }, lacks) = match self.decide(proposal, state) {
+            Ok(decision) => (decision, None),
+            Err(insufficient) => (GateDecision::default(), Some(ProblemKind::TokenLacks.because(insufficient))),
+        };
+        let actions = || proposal.plan.changes.iter().map(Change::view).collect();
+        let awaiting = wants_approval.then(|| Awaiting { digest: proposal.digest.clone(), actions: actions() });
+        state.apply(TargetEvent::Gated { holds, awaiting, admits_work: !admitted.is_empty() });
+        lacks.map_or(Ok(admitted), Err)
+    }
+
+    pub fn decide(&self, proposal: &Proposal, state: &mut StateWriter) -> Result<GateDecision, Insufficient> {
+        let now = state.now();
+        let parked = state.parked(now);
+        self.with_situation(proposal, state, |situation| gates::unattended(&proposal.plan, situation, &parked))
+    }
+
+    /// The first thing that holds the step now.
+    pub fn hold_on(&self, step: Step, proposal: &Proposal, state: &mut StateWriter) -> Option<Hold> {
+        self.with_situation(proposal, state, |situation| {
+            gates::holds_on(step, &proposal.plan, situation).into_iter().next()
+        })
+    }
+
+    fn with_situation<T>(&self, proposal: &Proposal, state: &mut StateWriter, ask: impl FnOnce(&Situation) -> T) -> T {
+        let (context, controls) = (self.context, self.context.cell.controls());
+        let upstream = self.upstream(&proposal.plan, state);
+        ask(&Situation {
+            now: state.now(),
+            name: &context.cell.name,
+            policy: context.target.policy(),
+            fetched: state.fetched.as_ref().map(|commit| &commit.id),
+            superseded: self.selection.superseded(context, &controls),
+            rewrite: self.selection.rewrite.as_ref(),
+            upstream,
+            is_approved: controls.approval.as_ref().is_some_and(|approval| approval.digest == proposal.digest),
+            controls,
+            flaps: &state.flaps,
+            claimed_by_others: peers::claimed_by_others(context, state, &proposal.plan),
+            is_queued: self.is_queued,
+            second_person: &self.second_person,
+        })
+    }
+
+    /// A commit that was let through once stays so: trouble on staging must not stop production from healing. Nor
+    /// must going back wait for staging to go back too.
+    fn upstream(&self, plan: &Plan, state: &mut StateWriter) -> Vec<gates::Upstream> {
+        let Selection { commit, pin, .. } = &self.selection;
+        let is_through = state.applied.as_ref() == Some(commit) || state.promoted.as_ref() == Some(&commit.id);
+        let goes_back = pin.as_ref().is_some_and(|pin| pin.goes_back);
+        if self.context.target.config.after.is_none() || is_through || goes_back || plan.steps().next().is_none() {
+            return Vec::new();
+        }
+        let unproved = peers::unproved(self.context, &commit.id);
+        if unproved.is_empty() {
+            state.apply(TargetEvent::Promoted(commit.id.clone()));
+        }
+        unproved
+    }
+}
