@@ -46,6 +46,22 @@ tests:
               summary: bad has a failed apply or an invalid commit
               runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustapplyfailing
 
+  - name: a target that is not live fires only if its state has no alert of its own
+    interval: 1m
+    input_series:
+      - { series: 'noust_agent_target_live{target="stopped"}', values: 0x20 }
+      - { series: 'noust_agent_target_state{target="stopped",state="in_sync"}', values: 1x20 }
+      - { series: 'noust_agent_target_live{target="held"}', values: 0x20 }
+      - { series: 'noust_agent_target_state{target="held",state="in_sync"}', values: 0x20 }
+    alert_rule_test:
+      - eval_time: 16m
+        alertname: NoustNotLive
+        exp_alerts:
+          - exp_labels: { target: stopped, severity: warning }
+            exp_annotations:
+              summary: stopped is in sync, and an application is unhealthy or does not run with it
+              runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustnotlive
+
   - name: blocked, repeating and unknown
     interval: 1m
     input_series:

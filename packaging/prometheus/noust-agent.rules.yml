@@ -27,6 +27,14 @@ groups:
           summary: "{{ $labels.target }} has a failed apply or an invalid commit"
           runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustapplyfailing
 
+      - alert: NoustNotLive
+        expr: noust_agent_target_live == 0 and ignoring (state) noust_agent_target_state{state="in_sync"} == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.target }} is in sync, and an application is unhealthy or does not run with it"
+          runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustnotlive
+
       - alert: NoustBlocked
         expr: noust_agent_plan_notes{type="blocked"} > 0
         for: 15m

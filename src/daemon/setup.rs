@@ -1,27 +1,28 @@
 //! From a configuration to things that are ready for use. All that can be wrong with it shows here. It blocks.
 
+mod connection;
 mod credentials;
 mod reporting;
+mod repository;
+mod target;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use reporting::Reporting;
+pub use repository::Repository;
 
 use super::ConfigSource;
-use crate::adapters::git::{Mirror, Remote, TrustedKeys};
-use crate::adapters::noust::{Client, Endpoint};
-use crate::adapters::secret_stores::{self, OwnSecrets};
+use crate::adapters::secret_stores;
 use crate::adapters::store::{StateDir, StoreError};
-use crate::config::{self, Config, Schedule};
+use crate::config::Config;
 use crate::documents::manifest::Source;
 use crate::documents::yaml::Located;
 use crate::model::diagnostic::{Diagnostic, Faults, Origin};
 use crate::model::names::ConfigName;
 use crate::model::secret::Secret;
-use crate::policy::target::Identity;
-use crate::reconcile::{Fetches, Follower, ManifestSource, ResolvedTarget, Server, Services};
+use crate::reconcile::{ResolvedTarget, Services};
 
 #[derive(Debug, thiserror::Error)]
 pub enum SetupError {
@@ -42,20 +43,6 @@ pub struct ResolvedConfig {
     pub stores: credentials::Stores,
     /// A change to one of these calls for a reload.
     pub files: Vec<PathBuf>,
-}
-
-pub struct Repository {
-    pub source: ManifestSource,
-    pub poll: Schedule,
-    pub fetches: Arc<Fetches>,
-    pub webhook_secret: Option<Secret>,
-    remote: Option<Remote>,
-}
-
-#[derive(Clone)]
-struct Connection {
-    server: Arc<Server>,
-    client: Arc<Client>,
 }
 
 /// Gathers every fault, and every file that was read.
@@ -158,139 +145,5 @@ impl Preparer<'_> {
         let content = secret_stores::read_file(&path).map_err(|reason| self.faults.push(origin.says(reason))).ok();
         self.files.push(path);
         content
-    }
-
-    fn repository(
-        &mut self,
-        name: &ConfigName,
-        repository: &Located<config::Repository>,
-        own: &Arc<OwnSecrets>,
-    ) -> Repository {
-        let [ca_file, ssh_key, known_hosts] =
-            [&repository.ca_file, &repository.ssh_key, &repository.known_hosts].map(|path| {
-                let path = path.as_ref()?.under(&self.folder);
-                self.file(path.clone(), &repository.origin).map(|_| path)
-            });
-        let remote = repository.url.as_ref().map(|url| Remote {
-            url: url.relative_to(&self.folder),
-            username: repository.username.as_deref().map(str::to_owned),
-            token: self.credential(repository.token.as_ref()),
-            ca_file,
-            proxy: repository.proxy.as_deref().map(str::to_owned),
-            ssh_key,
-            known_hosts,
-            timeout: repository.timeout(),
-        });
-        let earlier = self.earlier.and_then(|earlier| earlier.repositories.get(name));
-        let unchanged = earlier.filter(|earlier| earlier.remote == remote);
-        let source = match (&remote, unchanged) {
-            (Some(_), Some(unchanged)) => unchanged.source.clone(),
-            (Some(remote), None) => {
-                ManifestSource::Git(Arc::new(Mirror::new(self.caches.git_cache(name), remote.clone())))
-            }
-            (None, _) => ManifestSource::Directory(
-                repository.directory.as_ref().map(|path| path.under(&self.folder)).unwrap_or_default(),
-                own.clone(),
-            ),
-        };
-        Repository {
-            source,
-            poll: repository.poll(),
-            fetches: earlier.map(|earlier| earlier.fetches.clone()).unwrap_or_default(),
-            webhook_secret: self.credential(repository.webhook_secret.as_ref()),
-            remote,
-        }
-    }
-
-    /// One for each address and token, however many names it has.
-    fn connection(
-        &mut self,
-        name: &ConfigName,
-        given: &Located<config::Server>,
-        made: &BTreeMap<ConfigName, Connection>,
-    ) -> Result<Option<Connection>, StoreError> {
-        let authorities = given.ca_file.as_ref().and_then(|path| self.file(path.under(&self.folder), &path.origin));
-        let Some(token) = self.credential(Some(&given.token)) else { return Ok(None) };
-        let (server, endpoint) =
-            (self.services.servers.get((&given.url).into()), Endpoint { url: given.url.clone(), token, authorities });
-        let namesake = made.values().map(|made| &made.client).find(|client| client.endpoint == endpoint);
-        if let Some(client) = namesake.cloned().or_else(|| server.client(name, &endpoint)) {
-            return Ok(Some(Connection { server, client }));
-        }
-
-        let (services, label, is_refused) =
-            (self.services.clone(), name.clone(), self.services.store.is_refused(&endpoint).wait()?);
-        match Client::new(endpoint, move |result, took| services.metrics.requested(&label, result, took)) {
-            Ok(client) => {
-                client.set_token_refused(is_refused);
-                Ok(Some(Connection { client: server.add_client(name, client.noticing_silence(self.stays)), server }))
-            }
-            Err(reason) => {
-                self.faults.push(given.origin.says(reason));
-                Ok(None)
-            }
-        }
-    }
-
-    fn target(
-        &mut self,
-        name: &ConfigName,
-        target: &config::Target,
-        resolved: &ResolvedConfig,
-        Connection { server, client }: Connection,
-        own: &Arc<OwnSecrets>,
-    ) -> Option<ResolvedTarget> {
-        let (config, repository) = (&resolved.config, resolved.repositories.get(&target.repository.value)?);
-        let (reference, origin) = match &repository.remote {
-            Some(remote) => (target.reference().to_string(), format!("{} {}", remote.url, target.reference())),
-            None => ("directory".into(), String::new()),
-        };
-        let others = || config.targets.iter().filter(|(other, _)| *other != name);
-        let is_neighbour = |other: &config::Target| {
-            config.servers.get(&other.server.value).is_some_and(|theirs| theirs.url == client.endpoint.url)
-        };
-        let followers = others().filter_map(|(follower, other)| {
-            let after = other.after.as_ref().filter(|after| after.target == *name)?;
-            Some(Follower { name: follower.clone(), soak: after.r#for.0 })
-        });
-        let mut fresh = ResolvedTarget {
-            identity: Identity {
-                name: name.clone(),
-                repository: target.repository.value.clone(),
-                reference,
-                server: target.server.value.clone(),
-                apply: target.apply(),
-                heal: target.heal(),
-            },
-            generation: 0,
-            config: target.clone(),
-            source: repository.source.clone(),
-            origin,
-            fetches: repository.fetches.clone(),
-            trusted_keys: target.signed_by.as_ref().map(|files| self.trusted_keys(files)),
-            grant: self.grant(target, resolved, own),
-            follows: target.follow() && self.stays,
-            neighbours: others().filter(|(_, other)| is_neighbour(other)).map(|(name, _)| name.clone()).collect(),
-            followers: followers.collect(),
-            server,
-            client,
-        };
-        if let Some(earlier) = self.earlier.and_then(|earlier| earlier.targets.get(name)) {
-            fresh.generation = earlier.generation + u64::from(!fresh.is_as(earlier));
-        }
-        Some(fresh)
-    }
-
-    /// After a fault, trusts no key.
-    fn trusted_keys(&mut self, paths: &[Located<config::HostPath>]) -> TrustedKeys {
-        let read = |path: &Located<config::HostPath>| {
-            let full = path.under(&self.folder);
-            Some((full.display().to_string(), self.file(full, &path.origin)?))
-        };
-        let files: Option<Vec<_>> = paths.iter().map(read).collect();
-        let parsed = files.zip(paths.first()).and_then(|(files, first)| {
-            TrustedKeys::parse(&files).map_err(|reason| self.faults.push(first.origin.says(reason))).ok()
-        });
-        parsed.unwrap_or_default()
     }
 }

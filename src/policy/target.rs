@@ -14,6 +14,8 @@ mod state;
 mod status;
 mod succession;
 mod sync_state;
+#[cfg(test)]
+mod tests;
 mod view;
 mod wake;
 

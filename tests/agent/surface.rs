@@ -112,7 +112,7 @@ fn the_daemons_fields_and_metrics_stay_and_every_released_state_opens() {
     agent.signal(rustix::process::Signal::TERM);
     until(|| site.path("state/control.sock").exists() && site.run("status").code == 0, |is_running| !is_running);
     drop(agent);
-    let own = released(concat!("state-", env!("CARGO_PKG_VERSION")));
+    let own = released(&format!("state-format-{}", format_of(&site.path("state"))));
     if is_pinning() && !own.exists() {
         copy_state(&site.path("state"), &own);
         let kept = ["applied", "fetched", "pin", "suspensions", "out_of_sync_since"]
@@ -120,10 +120,15 @@ fn the_daemons_fields_and_metrics_stay_and_every_released_state_opens() {
         let expected = json!({ "server": server.url, "status": Value::from_iter(kept), "history": history["history"] });
         fs::write(own.join("expected.json"), format!("{expected:#}\n")).unwrap();
     }
-    assert!(own.exists(), "keep this version's state: run with NOUST_TEST_PIN=1");
+    assert!(own.exists(), "keep a state of this format: run with NOUST_TEST_PIN=1");
     for state in fs::read_dir(released("")).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()) {
         assert_opens(&state, &server);
     }
+}
+
+/// SQLite's `user_version`, from the file's header.
+fn format_of(state: &Path) -> u32 {
+    u32::from_be_bytes(fs::read(state.join("state.db")).unwrap()[60..64].try_into().unwrap())
 }
 
 fn copy_state(from: &Path, to: &Path) {

@@ -2,20 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use super::server::Server;
+use super::server::{Server, name};
 use super::snapshot::Snapshot;
 use crate::documents::compose::{self, Choices, Files, InProcess, Listed};
 use crate::documents::manifest::{Source, Values};
 use crate::model::secret::{HashKey, Secret};
-use crate::plan::{self, Desired, Observation, Options, Plan, Query};
+use crate::plan::{self, Desired, ManagedFields, Observation, Options, Plan, Query};
 
 pub struct Fixture {
     desired: Desired,
     pub heal: bool,
     pub prune: bool,
     pub untrusted: bool,
-    /// The plan before this one, for what the agent remembers of it.
-    pub earlier: Plan,
+    managed: ManagedFields,
 }
 
 pub fn plan(manifest: &str, server: &Server) -> Snapshot {
@@ -39,7 +38,7 @@ impl Fixture {
         let mut values = Values::default();
         values.insert(Source::Env("SECRET".into()), Secret::new("hunter2"));
         let desired = Desired::new(values, composed.unwrap_or_else(|faults| panic!("{faults}")));
-        Self { desired, heal: true, prune: false, untrusted: false, earlier: Plan::default() }
+        Self { desired, heal: true, prune: false, untrusted: false, managed: ManagedFields::default() }
     }
 
     /// The one place where these tests call the planner.
@@ -53,9 +52,9 @@ impl Fixture {
             prune: self.prune,
             untrusted: self.untrusted,
             ignore: &[],
-            settled: &self.earlier.settled,
+            managed: &self.managed,
             heal: self.heal,
-            debts: &Default::default(),
+            pending: &Default::default(),
             schedules: &Default::default(),
         };
         plan::draft(&self.desired, observation, options).outcome
@@ -86,7 +85,8 @@ impl Fixture {
 
     /// As an agent that has seen the server in this state.
     pub fn having_seen(self, server: &Server) -> Self {
-        Self { earlier: self.plan(server), ..self }
+        let (managed, _) = self.managed.after(&self.plan(server).sightings, &name(&"a".repeat(40))).unwrap();
+        Self { managed, ..self }
     }
 }
 

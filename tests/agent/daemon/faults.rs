@@ -49,7 +49,8 @@ fn fault_run(backend: Backend, seed: u64, rounds: usize, steps_the_clock: bool) 
     let mut wanted = Wanted { round: 0, branch: "main", site: None, deployments: 1 };
     let keys = if backend == Backend::Real { "retry: 300ms, check: 5s" } else { "retry: 10ms, check: 500ms" };
     let stage = Stage { site: &site, proxy: &proxy, keys: &format!("rewrites: follow, {keys}") };
-    let retractions = [&WITH_A_TRUE_CLOCK[..], if steps_the_clock { &[Retraction::ClockStep; 2] } else { &[] }].concat();
+    let retractions =
+        [&WITH_A_TRUE_CLOCK[..], if steps_the_clock { &[Retraction::ClockStep; 2] } else { &[] }].concat();
     if steps_the_clock {
         site.set_clock(0);
     }
@@ -76,9 +77,9 @@ fn fault_run(backend: Backend, seed: u64, rounds: usize, steps_the_clock: bool) 
         proxy.spoil(spoilers(8), spoilers(5));
         let commit = site.repository.commit_with(&wanted.manifest(), if rng.u8(..5) == 0 { "--amend" } else { "" });
         agent.announce();
-if steps_the_clock && rng.bool() {
- site.set_clock(rng.i32(-30..30));
-}
+        if steps_the_clock && rng.bool() {
+            site.set_clock(rng.i32(-30..30));
+        }
         if rng.u8(..3) == 0 {
             // Not a wait for anything: it picks the point of the kill.
             std::thread::sleep(std::time::Duration::from_millis(
@@ -94,7 +95,12 @@ if steps_the_clock && rng.bool() {
             // An approval whose pass cannot read the server is refused, and would leave nothing to take back.
             proxy.spoil(Vec::new(), Vec::new());
             let retraction = retractions[rng.usize(..retractions.len())];
-            stage.take_back(&agent, &wanted.manifest(), retraction, rng.bool() || retraction == Retraction::SilentRevert);
+            stage.take_back(
+                &agent,
+                &wanted.manifest(),
+                retraction,
+                rng.bool() || retraction == Retraction::SilentRevert,
+            );
         }
         server.await_answer("hello.test", &format!("round {round}"));
         assert_eq!(server.deployments("hello.test"), wanted.deployments);

@@ -97,7 +97,8 @@ fn a_failed_restart_is_remembered_through_a_time_of_only_reporting() {
     let agent = site.settled(&greeting("hi"), "apply: auto");
     server.simulator().inject(Fault::new(Effect::Status(400, "refused", "no")).path("/restart").always());
     let commit = agent.push(&greeting("new"));
-    let has_failed = |apply| json!({ "apply": apply, "state": "failed", "failures": [{ "step": "app.restart hello.test" }] });
+    let has_failed =
+        |apply| json!({ "apply": apply, "state": "failed", "failures": [{ "step": "app.restart hello.test" }] });
     agent.await_status(has_failed("auto"));
 
     for apply in ["never", "auto"] {
@@ -123,7 +124,10 @@ fn a_target_that_comes_after_one_that_failed_says_so() {
     );
     site.repository.commit(&hello("branch: broken"));
     let agent = site.start();
-    until(|| agent.status_of("main")["waiting"].to_string(), |holds| holds.contains("it failed: app.deploy hello.test"));
+    until(
+        || agent.status_of("main")["waiting"].to_string(),
+        |holds| holds.contains("it failed: app.deploy hello.test"),
+    );
     site.run("sync main --wait").exits(2);
 }
 

@@ -18,7 +18,9 @@ fn a_rewrite_stays_held_under_another_address_reference_or_name() {
     let agent = site.start();
     let is_held = json!({ "fetched": { "id": rewritten }, "state": "waiting", "waiting": [{ "reason": "rewritten" }] });
     agent.await_status(is_held.clone());
-    for (detour, seen) in [("apply: auto, tag: v1", json!({ "state": "in_sync" })), ("", json!({ "apply": "never", "waiting": [] }))] {
+    for (detour, seen) in
+        [("apply: auto, tag: v1", json!({ "state": "in_sync" })), ("", json!({ "apply": "never", "waiting": [] }))]
+    {
         site.configure(detour);
         agent.await_status(seen);
         site.configure("apply: auto");
@@ -78,7 +80,8 @@ fn a_history_longer_than_a_page_comes_whole_and_in_order() {
         site.run(&format!("suspend --reason {number}")).exits(0);
     }
     let history = site.run("history --json --limit 4000000000").json()["history"].take();
-    let commands: Value = history.as_array().unwrap().iter().filter(|entry| entry["event"] == "command").cloned().collect();
+    let commands: Value =
+        history.as_array().unwrap().iter().filter(|entry| entry["event"] == "command").cloned().collect();
     assert_eq!(each(&commands, "reason"), (0..110).rev().map(|number| number.to_string()).collect::<Vec<_>>());
     assert_eq!(site.run("history --json --limit 105").json()["history"].as_array().unwrap().len(), 105);
 }

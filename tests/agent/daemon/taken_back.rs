@@ -61,12 +61,17 @@ impl Stage<'_> {
     pub fn take_back(&self, agent: &Agent, good: &str, retraction: Retraction, is_queued: bool) {
         let Self { site, proxy, .. } = self;
         eprintln!("{retraction:?}, queued: {is_queued}");
-        let (earlier, hour) = (site.repository.git("rev-parse HEAD"), |off| (chrono::Utc::now() + chrono::TimeDelta::hours(off)).format("%H:00"));
+        let (earlier, hour) = (site.repository.git("rev-parse HEAD"), |off| {
+            (chrono::Utc::now() + chrono::TimeDelta::hours(off)).format("%H:00")
+        });
         match retraction {
             Rejection => self.reload(agent, "apply: approve"),
             ClockStep => {
                 site.set_clock(0);
-                self.reload(agent, &format!("apply: auto, windows: {{allow: [{{from: '{}', to: '{}'}}]}}", hour(-1), hour(2)));
+                self.reload(
+                    agent,
+                    &format!("apply: auto, windows: {{allow: [{{from: '{}', to: '{}'}}]}}", hour(-1), hour(2)),
+                );
             }
             _ => {}
         }
@@ -75,7 +80,8 @@ impl Stage<'_> {
             let doomed = agent.push(&hello("limits: {tasks_max: 999}, env: {TAKEN_BACK: 'yes'}"));
             if retraction == Rejection {
                 let waiting = agent.await_status(json!({ "planned": { "id": doomed }, "approval": {} }));
-                let line = format!("approve main {} --config config.yaml", waiting["approval"]["digest"].as_str().unwrap());
+                let line =
+                    format!("approve main {} --config config.yaml", waiting["approval"]["digest"].as_str().unwrap());
                 approver = Some(site.command(&line).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
             }
             doomed
@@ -107,7 +113,10 @@ impl Stage<'_> {
         }
         proxy.release();
         agent.await_target("neighbour", json!({ "state": "in_sync" }));
-        until(|| agent.status_of("main"), |status| has(status, &expected) && !each(&status["waiting"], "reason").contains(&"another_target".into()));
+        until(
+            || agent.status_of("main"),
+            |status| has(status, &expected) && !each(&status["waiting"], "reason").contains(&"another_target".into()),
+        );
         approver.iter_mut().for_each(|approver| drop(approver.wait()));
 
         let revert = agent.push(good);
@@ -180,7 +189,8 @@ fn a_whole_chain_says_what_stopped_it_and_is_idle(backend: Backend) {
     server.enable_approvals();
     let site = Site::new(&server);
     for name in ["second", "third"] {
-        site.repository.write(&format!("{name}.yaml"), &format!("version: 1\ncron: [{{name: {name}, command: /bin/true}}]"));
+        site.repository
+            .write(&format!("{name}.yaml"), &format!("version: 1\ncron: [{{name: {name}, command: /bin/true}}]"));
     }
     site.repository.commit("cron: [{name: first, command: /bin/true}]");
     let after = |name, earlier| format!("apply: auto, path: {name}.yaml, after: {{target: {earlier}, for: 1ms}}");
@@ -191,7 +201,10 @@ fn a_whole_chain_says_what_stopped_it_and_is_idle(backend: Backend) {
     server.decide(1, false);
 
     for target in ["second", "main"] {
-        let status = until(|| agent.status_of(target), |status| status["reason"].as_str().is_some_and(|reason| reason.contains("was rejected")));
+        let status = until(
+            || agent.status_of(target),
+            |status| status["reason"].as_str().is_some_and(|reason| reason.contains("was rejected")),
+        );
         assert_has(&status, json!({ "state": "waiting", "waiting": [{ "reason": "after", "until": null }] }));
         assert!(status["reason"].as_str().unwrap().starts_with("first has not yet"), "{status:#}");
     }

@@ -22,8 +22,8 @@ pub enum Mischief {
 struct Plans {
     reads: VecDeque<Mischief>,
     writes: VecDeque<Mischief>,
- /// While it is `Some`, writes wait here, and it counts them.
- stalled: Option<usize>,
+    /// While it is `Some`, writes wait here, and it counts them.
+    stalled: Option<usize>,
 }
 
 pub struct Proxy {

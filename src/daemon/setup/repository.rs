@@ -1,0 +1,64 @@
+//! A repository with its credentials and its cache.
+
+use std::sync::Arc;
+
+use super::Preparer;
+use crate::adapters::git::{Mirror, Remote};
+use crate::adapters::secret_stores::OwnSecrets;
+use crate::config::{self, Schedule};
+use crate::documents::yaml::Located;
+use crate::model::names::ConfigName;
+use crate::model::secret::Secret;
+use crate::reconcile::{Fetches, ManifestSource};
+
+pub struct Repository {
+    pub source: ManifestSource,
+    pub poll: Schedule,
+    pub fetches: Arc<Fetches>,
+    pub webhook_secret: Option<Secret>,
+    pub(super) remote: Option<Remote>,
+}
+
+impl Preparer<'_> {
+    pub(super) fn repository(
+        &mut self,
+        name: &ConfigName,
+        repository: &Located<config::Repository>,
+        own: &Arc<OwnSecrets>,
+    ) -> Repository {
+        let [ca_file, ssh_key, known_hosts] =
+            [&repository.ca_file, &repository.ssh_key, &repository.known_hosts].map(|path| {
+                let path = path.as_ref()?.under(&self.folder);
+                self.file(path.clone(), &repository.origin).map(|_| path)
+            });
+        let remote = repository.url.as_ref().map(|url| Remote {
+            url: url.relative_to(&self.folder),
+            username: repository.username.as_deref().map(str::to_owned),
+            token: self.credential(repository.token.as_ref()),
+            ca_file,
+            proxy: repository.proxy.as_deref().map(str::to_owned),
+            ssh_key,
+            known_hosts,
+            timeout: repository.timeout(),
+        });
+        let earlier = self.earlier.and_then(|earlier| earlier.repositories.get(name));
+        let unchanged = earlier.filter(|earlier| earlier.remote == remote);
+        let source = match (&remote, unchanged) {
+            (Some(_), Some(unchanged)) => unchanged.source.clone(),
+            (Some(remote), None) => {
+                ManifestSource::Git(Arc::new(Mirror::new(self.caches.git_cache(name), remote.clone())))
+            }
+            (None, _) => ManifestSource::Directory(
+                repository.directory.as_ref().map(|path| path.under(&self.folder)).unwrap_or_default(),
+                own.clone(),
+            ),
+        };
+        Repository {
+            source,
+            poll: repository.poll(),
+            fetches: earlier.map(|earlier| earlier.fetches.clone()).unwrap_or_default(),
+            webhook_secret: self.credential(repository.webhook_secret.as_ref()),
+            remote,
+        }
+    }
+}
