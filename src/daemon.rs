@@ -14,7 +14,6 @@ mod ticker;
 mod watcher;
 mod worker;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use commands::{Arrival, Refusal, SyncRequest};
@@ -30,7 +29,6 @@ use crate::adapters::metrics::Metrics;
 
 use crate::adapters::store::{StateDir, Store};
 use crate::config::StatusPage;
-use crate::model::names::ConfigName;
 use crate::model::secret::Secret;
 use crate::policy::target::Trigger;
 use crate::reconcile::Services;
@@ -44,8 +42,6 @@ pub struct Daemon {
     refusal: Mutex<Option<String>>,
     /// Also rung when there are other files to watch.
     files_may_have_changed: Arc<tokio::sync::Notify>,
-    /// The targets to whose pass an approval is on its way.
-    approving: Mutex<BTreeSet<ConfigName>>,
 }
 
 impl Daemon {
@@ -63,7 +59,6 @@ impl Daemon {
             resolved,
             refusal: Mutex::default(),
             files_may_have_changed: Arc::default(),
-            approving: Mutex::default(),
         }))
     }
 

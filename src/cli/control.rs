@@ -107,7 +107,7 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct Scope {
-    /// The target; all of them, or the only one, by default
+    /// The target. It may be left out if there is only one, or to see or sync them all
     target: Option<String>,
     /// The daemon's configuration, to find its state folder
     #[arg(long, value_name = "FILE", conflicts_with = "state_dir")]
@@ -210,6 +210,9 @@ fn text(command: &control::Command, reply: &Reply) -> String {
         }
         Reject if reply.was_idle => format!("{names} has no approval to withdraw."),
         Reject => format!("Withdrew the approval of {names}. What is left of its plan waits for another."),
+        Approve { .. } if reply.outcomes.is_empty() && reply.targets.iter().any(|target| target.approved.is_some()) => {
+            format!("{status}\n\nThe approval is kept until nothing else holds the plan.")
+        }
         Approve { .. } => {
             reply.outcomes.iter().map(|outcome| render::outcome(outcome) + "\n").collect::<String>() + "\n" + &status
         }

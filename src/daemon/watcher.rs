@@ -71,6 +71,10 @@ async fn watch(daemon: Arc<Daemon>, configuration_changed: Arc<Notify>, first: S
         }
 
         for cell in cells.iter().filter(|cell| cell.files().iter().any(|file| known.get(file) != now.get(file))) {
+            if cell.files().iter().any(|file| known.get(file).is_some_and(|stamp| Some(stamp) != now.get(file))) {
+                cell.file_was_edited();
+                tracing::debug!(target = %cell.name, "a file has changed");
+            }
             cell.wake(Trigger::File, []);
         }
         known = now;

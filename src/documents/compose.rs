@@ -9,7 +9,7 @@ mod expressions;
 mod includes;
 mod jinja;
 mod merge;
-mod paths;
+pub mod paths;
 mod placeholders;
 mod render;
 mod schema;

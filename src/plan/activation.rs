@@ -152,9 +152,12 @@ impl Planner<'_> {
                 return if found.is_stopped() { Due::Later } else { deploy(Way::Deploy) };
             }
         }
-        // Its next start reads what is saved.
-        if !awaited.settings || found.is_stopped() {
+        if !awaited.settings {
             return Due::Nothing;
+        }
+        // Only a restart makes the server say that the settings are live, and a crash loop passes through "stopped".
+        if found.is_stopped() {
+            return Due::Later;
         }
         let Some(pending) = self.need(&subject.resource, |facts| facts.pending(&subject.site, &subject.wanted.domain))
         else {

@@ -72,6 +72,12 @@ impl Change {
         if self.write == Write::RemoveTask { (Kind::DeclarationTasks, true) } else { (self.kind(), false) }
     }
 
+    /// Whether the fields that both would write hold what they held when `earlier` was planned.
+    pub fn replaces_the_same_as(&self, earlier: &Self) -> bool {
+        let then = |field: &FieldPath| earlier.differences.iter().find(|then| then.field == *field);
+        self.differences.iter().all(|now| then(&now.field).is_none_or(|then| then.old == now.old))
+    }
+
     pub fn step(&self) -> StepId {
         let entry = self.differences.first().filter(|_| self.kind().spec().is_per_entry);
         StepId {

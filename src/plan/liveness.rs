@@ -40,7 +40,8 @@ impl Planner<'_> {
         symptoms.into_iter().next().map_or(Health::Healthy, Health::Unhealthy)
     }
 
-    /// Notes all that is saved and not live. A variable that git does not name is not held against it.
+    /// Notes all that is saved and not live. A variable that git does not name is not held against it, and nor
+    /// is what waits for the next deployment: the health gate and the hooks only govern that deployment.
     fn settings_are_behind(&mut self, subject: &Subject) -> bool {
         let Subject { wanted, site, resource, .. } = subject;
         let Some(pending) = self.need(resource, |facts| facts.pending(site, &wanted.domain)) else { return false };
@@ -57,7 +58,7 @@ impl Planner<'_> {
             let is_linked = wanted.databases.iter().any(|database| *database.variable() == *name);
             wanted.env.contains_key(name) || is_linked || self.sets_elsewhere(subject, name)
         };
-        lists.iter().flat_map(|(keys, _)| *keys).any(|key| !pending.variables.contains(key) || is_named(key))
+        pending.restart.iter().chain(&pending.rebuild).any(|key| !pending.variables.contains(key) || is_named(key))
     }
 
     /// Notes a branch that is followed and not served. That counts only where git names the branch.

@@ -42,6 +42,7 @@ keywords! {
 pub struct Admitted {
     changes: Vec<Change>,
     activations: Vec<Activation>,
+    is_approved: bool,
 }
 
 impl Admitted {
@@ -51,6 +52,11 @@ impl Admitted {
 
     pub fn activations(&self) -> &[Activation] {
         &self.activations
+    }
+
+    /// A person has seen the values that it replaces, and agreed to replace only those.
+    pub fn is_approved(&self) -> bool {
+        self.is_approved
     }
 
     pub fn is_empty(&self) -> bool {
@@ -85,6 +91,7 @@ pub fn unattended(plan: &Plan, situation: &Situation, parked: &[StepId]) -> Resu
         ApplyMode::Never => GateDecision::default(),
         _ => decide(plan, is_parked, |step| holds_on(step, plan, situation))?,
     };
+    decision.admitted.is_approved = situation.is_approved;
     decision.holds.extend(Gate::ALL.iter().flat_map(|gate| gate.standing_holds(plan, situation)));
     Ok(decision)
 }

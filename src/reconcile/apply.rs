@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use super::Session;
@@ -17,6 +17,8 @@ use crate::policy::target::OutcomeStatus::{self, *};
 
 /// In a long apply, what a change was planned from is read again once it is this old, or a job has run.
 const FRESH_FOR: Duration = Duration::from_secs(10);
+/// How often a write is sent to a server that asks for a pause.
+const TRIES: usize = 3;
 
 #[derive(Clone)]
 pub struct ApplyOptions {
@@ -57,11 +59,13 @@ pub struct Applier {
     pub outcomes: Vec<Outcome>,
     /// Why nothing more is sent.
     stopped: Option<String>,
+    /// What the server asked for when it turned the last write away.
+    pause: Option<Duration>,
 }
 
 impl Applier {
     pub fn new(api: Api, options: ApplyOptions) -> Self {
-        Self { api, options, outcomes: Vec::new(), stopped: None }
+        Self { api, options, outcomes: Vec::new(), stopped: None, pause: None }
     }
 
     /// Gives one outcome for each change, in their order.
@@ -73,14 +77,7 @@ impl Applier {
             let mut outcome =
                 match self.stop_reason().map(|reason| (Skipped, reason)).or_else(|| obstacle(change, &unfinished)) {
                     Some((status, reason)) => Outcome::new(step.into(), status, reason),
-                    None => {
-                        observer.catch_up().await;
-                        match session.prepare(change, admitted).await {
-                            Ok(Ok(prepared)) => self.change(step, &prepared, &mut session.pending, observer).await,
-                            Ok(Err((status, reason))) => Outcome::new(step.into(), status, reason),
-                            Err(error) => self.see_through(step, Err(error), observer).await,
-                        }
-                    }
+                    None => self.change_in_turn(change, admitted, session, observer).await,
                 };
             if outcome.job.is_some() || read_at.elapsed() > FRESH_FOR {
                 session.observation.age();
@@ -107,7 +104,7 @@ impl Applier {
         for activation in admitted.activations() {
             let outcome = match self.stop_reason() {
                 Some(reason) => Outcome::new(Step::Activation(activation).into(), Skipped, reason),
-                None => self.activation(activation, pending, observer).await,
+                None => self.activation_in_turn(activation, pending, observer).await,
             };
             self.conclude(Step::Activation(activation), outcome, observer);
         }
@@ -123,6 +120,72 @@ impl Applier {
         }
         observer.finished(&step.id(), &outcome);
         self.outcomes.push(outcome);
+    }
+
+    /// Sits out the server's rate limit before the gates are asked, and not after. Says whether it had to.
+    async fn take_turn(&mut self, observer: &mut impl ApplyObserver) -> bool {
+        let wait = self.pause.take().max(self.api.client.wait_for_allowance());
+        if let Some(wait) = wait {
+            self.options.stop.run_until_cancelled(sleep(wait)).await;
+        }
+        observer.catch_up().await;
+        wait.is_some()
+    }
+
+    fn tries_again(&mut self, tries: &mut usize) -> bool {
+        *tries += 1;
+        self.pause = self.pause.filter(|_| *tries < TRIES && self.stop_reason().is_none());
+        self.pause.is_some()
+    }
+
+    async fn change_in_turn(
+        &mut self,
+        change: &Change,
+        admitted: &Admitted,
+        session: &mut Session,
+        observer: &mut impl ApplyObserver,
+    ) -> Outcome {
+        let (step, mut tries) = (Step::Change(change), 0);
+        loop {
+            if self.take_turn(observer).await {
+                session.observation.age();
+            }
+            let outcome = match session.prepare(change, admitted).await {
+                Ok(Ok(prepared)) => self.change(step, &prepared, &mut session.pending, observer).await,
+                Ok(Err((status, reason))) => Outcome::new(step.into(), status, reason),
+                Err(error) => self.see_through(step, Err(error), observer).await,
+            };
+            if !self.tries_again(&mut tries) {
+                return outcome;
+            }
+        }
+    }
+
+    async fn activation_in_turn(
+        &mut self,
+        activation: &Activation,
+        pending: &mut PendingActivations,
+        observer: &mut impl ApplyObserver,
+    ) -> Outcome {
+        let mut tries = 0;
+        loop {
+            self.take_turn(observer).await;
+            let outcome = self.activation(activation, pending, observer).await;
+            if !self.tries_again(&mut tries) {
+                return outcome;
+            }
+        }
+    }
+
+    async fn clear_to_send(
+        &self,
+        step: Step<'_>,
+        pending: &PendingActivations,
+        observer: &mut impl ApplyObserver,
+    ) -> Result<(), String> {
+        // A stop cuts short the waits and the fetch that the gates go by.
+        self.stop_reason().map_or(Ok(()), Err)?;
+        observer.about_to(step, pending).await
     }
 
     /// `change` is the step as it is to be sent.
@@ -141,12 +204,13 @@ impl Applier {
         let (resource, earlier) = (&change.resource, pending.get(&change.resource).cloned());
         pending.extend(PendingActivation::after(earlier.as_ref(), change).map(|awaited| (resource.clone(), awaited)));
         let mut was_refused = false;
-        let outcome = match observer.about_to(step, pending).await {
+        let outcome = match self.clear_to_send(step, pending, observer).await {
             Ok(()) => {
-                let sent = self.api.write(change, approval).await;
-                // These take several calls, and the refusal may be of a later one.
-                was_refused = !change.kind().spec().takes_several_calls
-                    && sent.as_ref().is_err_and(|error| !error.may_have_happened());
+                // Of several calls, it may be a later one that is turned away.
+                let is_one_call = !change.kind().spec().takes_several_calls;
+                let sent = self.api.clone().patient(!is_one_call).write(change, approval).await;
+                self.pause = sent.as_ref().err().and_then(ApiError::pause).filter(|_| is_one_call);
+                was_refused = is_one_call && sent.as_ref().is_err_and(|error| !error.may_have_happened());
                 self.see_through(step, sent, observer).await
             }
             Err(reason) => self.stop_before(step, reason),
@@ -170,12 +234,12 @@ impl Applier {
         let earlier = pending.get(resource).cloned().unwrap_or_default();
         let asked = PendingActivation { asked_after: Some(activation.last_deployment), ..earlier };
         pending.insert(resource.clone(), asked.clone());
-        observer.catch_up().await;
-        if let Err(reason) = observer.about_to(step, pending).await {
+        if let Err(reason) = self.clear_to_send(step, pending, observer).await {
             pending.insert(resource.clone(), earlier);
             return self.stop_before(step, reason);
         }
-        let sent = self.api.activate(activation).await;
+        let sent = self.api.clone().patient(false).activate(activation).await;
+        self.pause = sent.as_ref().err().and_then(ApiError::pause);
         let awaited = match &sent {
             Ok(Sent::Done) => PendingActivation { restarts: asked.restarts.saturating_add(1), ..asked },
             Err(error) if !error.may_have_happened() => earlier,

@@ -16,7 +16,7 @@ use crate::adapters::clock::StepDetector;
 use crate::adapters::store::{Store, StoreError, Update};
 use crate::model::names::{ConfigName, ResourceId};
 use crate::plan::Invalidation;
-use crate::policy::gates::Controls;
+use crate::policy::gates::{Approval, Controls};
 use crate::policy::target::{Applying, Status, TargetState, Trigger};
 
 pub struct TargetCell {
@@ -33,6 +33,10 @@ pub struct Shared {
     head: Option<Head>,
     controls: Controls,
     stored_controls: Controls,
+    /// It is on its way to the pass that reads everything again, and only there becomes one of the controls.
+    offered: Option<Approval>,
+    /// How often a file that its passes read has changed.
+    edits: u64,
     clock: StepDetector,
     state: Arc<TargetState>,
     /// As in `state`, but from the moment that the manifest is read.
@@ -44,10 +48,20 @@ pub struct Shared {
 impl TargetCell {
     pub fn new(target: Arc<ResolvedTarget>, controls: Controls, stop: CancellationToken) -> Self {
         let name = target.identity.name.clone();
-        let (state, described, clock, files) = Default::default();
-        let (stored_controls, is_retired, head, applying) = (controls.clone(), false, None, None);
-        let shared =
-            Shared { target, is_retired, head, controls, stored_controls, clock, state, described, applying, files };
+        let shared = Shared {
+            target,
+            is_retired: false,
+            head: None,
+            stored_controls: controls.clone(),
+            controls,
+            offered: None,
+            edits: 0,
+            clock: StepDetector::default(),
+            state: Arc::default(),
+            described: Arc::default(),
+            applying: None,
+            files: Vec::new(),
+        };
         Self { name, inbox: Inbox::default(), stop, shared: watch::Sender::new(shared) }
     }
 
@@ -61,6 +75,7 @@ impl TargetCell {
         Status {
             identity: shared.target.identity.clone(),
             generation: shared.target.generation,
+            edits: shared.edits,
             state: shared.state.clone(),
             controls,
             head: head.map(|head| head.commit),
@@ -127,6 +142,14 @@ impl TargetCell {
         edited
     }
 
+    pub fn offered_approval(&self) -> Option<Approval> {
+        self.shared.borrow().offered.clone()
+    }
+
+    pub fn offer_approval(&self, approval: Option<Approval>) {
+        self.edit_quietly(|shared| shared.offered = approval);
+    }
+
     /// Stores the update together with the controls, so those that could not be stored are as soon as they can be.
     pub async fn store(&self, store: &Store, update: Update) -> Result<(), StoreError> {
         let controls = Some(self.controls()).filter(|controls| *controls != self.shared.borrow().stored_controls);
@@ -164,6 +187,14 @@ impl TargetCell {
     /// The files of this host that its last pass read.
     pub fn files(&self) -> Vec<PathBuf> {
         self.shared.borrow().files.clone()
+    }
+
+    pub fn file_was_edited(&self) {
+        self.shared.send_modify(|shared| shared.edits += 1);
+    }
+
+    pub(super) fn edits(&self) -> u64 {
+        self.shared.borrow().edits
     }
 
     pub(super) fn set_files(&self, files: Vec<PathBuf>) {

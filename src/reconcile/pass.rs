@@ -19,6 +19,7 @@ use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
 use convergence::{Convergence, Ending};
+use futures_util::future::OptionFuture;
 use gatekeeper::Gatekeeper;
 use journal::{Ended, Journal};
 use manifest_cache::ManifestCache;
@@ -34,7 +35,6 @@ use crate::adapters::tasks::blocking;
 use crate::plan::{ChangeView, Invalidation};
 use crate::policy::gates::Approval;
 use crate::policy::target::{Entry, Event, Outcome, Problem, ProblemKind, TargetEvent, TargetState, Trigger};
-use futures_util::future::OptionFuture;
 
 /// Why a pass runs, and what to look at again.
 #[derive(Debug)]
@@ -152,8 +152,8 @@ impl Reconciler {
         if state.server.as_ref().is_some_and(|former| *former != target.server.id) {
             context.cell.edit_controls(|controls| controls.approval = None);
         }
-        let (generation, only_reports) = (target.generation, !target.config.applies());
-        state.apply(TargetEvent::Configured { server: &target.server.id, generation, only_reports });
+        let (generation, edits, only_reports) = (target.generation, context.cell.edits(), !target.config.applies());
+        state.apply(TargetEvent::Configured { server: &target.server.id, generation, edits, only_reports });
         wake.afresh.take().into_iter().for_each(|asked_at| state.apply(TargetEvent::RetryRequested(asked_at)));
         server.forget(std::mem::take(&mut wake.stale));
 

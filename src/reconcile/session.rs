@@ -172,20 +172,24 @@ impl Session {
         let is_new =
             admitted.changes().iter().any(|other| other.kind() == Kind::AppCreate && other.resource == change.resource);
         let sends_back = change.kind().spec().sends_back && !is_new;
-        let stale = match sends_back {
+        let is_planned_again = sends_back || (admitted.is_approved() && !is_new);
+        let stale = match is_planned_again {
             true => Invalidation::around_all([change.step()].into_iter()),
             false => vec![Invalidation::One(change.resource.site().clone(), Topic::Freezes)],
         };
         if !self.observation.forget_aged(&stale) {
             return Ok(None);
         }
-        if !sends_back {
+        if !is_planned_again {
             return Ok(self.freeze_on(&change.resource).await?.as_ref().map(frozen_meanwhile));
         }
         let plan = self.plan().await?;
         Ok(match plan.changes.iter().find(|now| now.step() == change.step()) {
             Some(Change { freeze: Some(freeze), .. }) => Some(frozen_meanwhile(freeze)),
-            now if now.is_none_or(|now| now.write != change.write) => {
+            Some(now) if admitted.is_approved() && !now.replaces_the_same_as(change) => {
+                Some((OutcomeStatus::Skipped, CHANGED_MEANWHILE.into()))
+            }
+            now if sends_back && now.is_none_or(|now| now.write != change.write) => {
                 Some((OutcomeStatus::Skipped, CHANGED_MEANWHILE.into()))
             }
             _ => None,

@@ -6,7 +6,7 @@ use crate::adapters::git::TrustedKeys;
 use crate::adapters::noust::Client;
 use crate::adapters::secret_stores::Grant;
 use crate::config;
-use crate::documents::compose::Choices;
+use crate::documents::compose::{Choices, paths};
 use crate::model::names::ConfigName;
 use crate::policy::gates::Policy;
 use crate::policy::target::{Heir, Identity, Source};
@@ -45,7 +45,11 @@ impl ResolvedTarget {
     }
 
     pub fn manifest_source(&self) -> Source {
-        Source { origin: self.origin.clone(), path: self.config.path().into(), environment: self.choices().environment }
+        Source {
+            origin: self.origin.clone(),
+            path: paths::join("", self.config.path()),
+            environment: self.choices().environment,
+        }
     }
 
     pub fn as_heir(&self) -> Heir {

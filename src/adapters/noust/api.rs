@@ -32,6 +32,7 @@ pub struct Api {
     /// For whoever is asked to approve a write.
     reason: Option<String>,
     pub(super) background: bool,
+    patient: bool,
 }
 
 pub(super) struct Call {
@@ -89,6 +90,7 @@ impl Api {
             mark: READ_MARK.into(),
             reason: None,
             background: false,
+            patient: true,
         }
     }
 
@@ -99,6 +101,11 @@ impl Api {
     /// For reads that nobody is waiting for.
     pub fn in_background(self, background: bool) -> Self {
         Self { background, ..self }
+    }
+
+    /// An impatient one hands a pause to its caller, who may no longer want the call after it.
+    pub fn patient(self, patient: bool) -> Self {
+        Self { patient, ..self }
     }
 
     /// Makes text from the server fit to show.
@@ -142,7 +149,7 @@ impl Api {
             }
             if let Some(body) = &call.body { request.json(body) } else { request }
         };
-        let policy = RequestPolicy { repeatable: call.repeatable, background: self.background };
+        let policy = RequestPolicy { repeatable: call.repeatable, background: self.background, patient: self.patient };
         let body = self.client.send(request, policy).await;
         let body = body.map_err(|error| ApiError { message: self.clean(&error.message), ..error })?;
         if let Some(attempt) = attempt.into_inner() {

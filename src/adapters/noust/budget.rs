@@ -33,20 +33,20 @@ impl Default for Budget {
 }
 
 impl Budget {
-    /// Takes a request from the allowance, or says how long to wait. Background reads leave half of it to others.
+    /// Takes a request from the allowance, or says how long to wait.
     pub fn take(&mut self, now: Instant, background: bool) -> Result<(), Duration> {
-        if let Some(pause) = self.pause(now) {
-            return Err(pause);
+        if let Some(wait) = self.wait(now, background) {
+            return Err(wait);
         }
-        let wait_for_all = self.sent.wait(now, self.limit);
-        match wait_for_all.max(self.sent_in_background.wait(now, self.limit.div_ceil(2)).filter(|_| background)) {
-            Some(wait) => Err(wait),
-            None => {
-                self.sent.0.push_back(now);
-                self.sent_in_background.0.extend(background.then_some(now));
-                Ok(())
-            }
-        }
+        self.sent.0.push_back(now);
+        self.sent_in_background.0.extend(background.then_some(now));
+        Ok(())
+    }
+
+    /// Until a request may be sent. Background reads leave half of the allowance to others.
+    pub fn wait(&mut self, now: Instant, background: bool) -> Option<Duration> {
+        let for_its_half = self.sent_in_background.wait(now, self.limit.div_ceil(2)).filter(|_| background);
+        self.pause(now).or(self.sent.wait(now, self.limit).max(for_its_half))
     }
 
     /// How much longer the server has asked to be left alone.

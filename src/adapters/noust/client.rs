@@ -63,6 +63,15 @@ pub(super) struct RequestPolicy {
     /// Sending it twice is the same as sending it once.
     pub repeatable: bool,
     pub background: bool,
+    /// A pause that the server asks for is sat out here, and not by the caller.
+    pub patient: bool,
+}
+
+impl ApiError {
+    /// After how long the server would take the call that it has turned away, if that is a wait to sit out.
+    pub fn pause(&self) -> Option<Duration> {
+        self.retry_after.filter(|pause| self.cause == Cause::Busy && *pause <= LONGEST_PAUSE)
+    }
 }
 
 impl Client {
@@ -108,6 +117,11 @@ impl Client {
         self.token_refused.store(refused, Ordering::Relaxed);
     }
 
+    /// How long a request would have to wait, if that is a wait to sit out.
+    pub fn wait_for_allowance(&self) -> Option<Duration> {
+        self.budget.lock().wait(Instant::now(), false).filter(|wait| *wait <= LONGEST_PAUSE)
+    }
+
     pub(super) fn request(&self, method: reqwest::Method, path: &str) -> RequestBuilder {
         self.http.request(method, format!("{}{path}", self.endpoint.url))
     }
@@ -127,7 +141,7 @@ impl Client {
             };
             let may_repeat = match error.cause {
                 Cause::Unreachable => true,
-                Cause::Busy => error.retry_after.is_some_and(|pause| pause <= LONGEST_PAUSE),
+                Cause::Busy => policy.patient && error.pause().is_some(),
                 Cause::Interrupted => policy.repeatable && error.code != "timeout",
                 _ => false,
             };
@@ -268,7 +282,7 @@ mod tests {
         let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", silent.local_addr().unwrap()).parse().unwrap();
         let client = Client::new(Endpoint { url, token: Secret::new("token"), authorities: None }, |_, _| ()).unwrap();
-        let policy = RequestPolicy { repeatable: true, background: false };
+        let policy = RequestPolicy { repeatable: true, background: false, patient: true };
         let error = client.send(|| client.request(reqwest::Method::GET, "/api/apps"), policy).await.unwrap_err();
         assert!(error.is_transient() && error.is_about_the_site(), "{error:?}");
     }

@@ -4,6 +4,7 @@ use chrono::{DateTime, Utc};
 use super::{changes, indented, labelled, notes, time};
 use crate::cli::console::{BAD, BUSY, CAUTION, FAINT, GOOD, STRONG, paint};
 use crate::model::names::Commit;
+use crate::plan::NoteKind;
 use crate::policy::target::{Cause, SyncState, TargetView};
 
 pub fn status(targets: &[TargetView]) -> String {
@@ -40,7 +41,10 @@ fn target(view: &TargetView) -> String {
     line(FAINT, "fetched", view.fetched.as_ref().map(commit));
     line(FAINT, "applied", view.applied.as_ref().map(commit));
     let unwell = view.not_live.as_ref().filter(|obstacle| obstacle.cause == Cause::Unwell);
-    line(BAD, "not live", unwell.map(|obstacle| obstacle.reason.clone()));
+    let notes_of_plan = || view.plan.iter().flat_map(|plan| &plan.notes);
+    let is_noted =
+        |reason: &str| notes_of_plan().any(|note| note.kind == NoteKind::NotLive && note.to_string() == reason);
+    line(BAD, "not live", unwell.map(|obstacle| obstacle.reason.clone()).filter(|reason| !is_noted(reason)));
     line(FAINT, "checked", view.checked_at.map(time));
     line(CAUTION, "differs", view.out_of_sync_since.map(|since| format!("since {}", time(since))));
     line(FAINT, "token", view.token_expires_at.map(|at| format!("expires {}", time(at))));

@@ -30,25 +30,28 @@ impl Daemon {
                 format!("that is not the plan that waits for approval, so nothing was applied: {remedy}"),
             )
         };
-        if status.applying.is_some() || self.approving.lock().contains(name) {
+        if status.applying.is_some() || cell.offered_approval().is_some() {
             let message = format!("{name} is being applied: wait for that to end, then read the plan again");
             return Err(Refusal::new("apply_running", message));
         }
+        if prefix.len() < SHORT_DIGEST {
+            let message = format!("nothing was applied: give at least {SHORT_DIGEST} characters of the digest");
+            return Err(Refusal::new("plan_changed", message));
+        }
         let awaited = status.state.awaiting.as_ref().map(|awaiting| awaiting.digest.clone());
-        let digest =
-            awaited.filter(|digest| prefix.len() >= SHORT_DIGEST && digest.starts_with(prefix)).ok_or_else(changed)?;
+        let digest = awaited.filter(|digest| digest.starts_with(prefix)).ok_or_else(changed)?;
 
-        self.approving.lock().insert(name.clone());
         let (daemon, approval) = (self.clone(), Approval { attribution, digest });
+        cell.offer_approval(Some(approval.clone()));
         // Its own task, so that it is seen through even if the person's terminal goes away.
         let pass = tasks::spawn("approval", async move {
             let recorded =
                 daemon.remember(&cell, action("approve", Some(approval.digest.clone()), &approval.attribution));
             let report = match recorded.await {
-                Ok(()) => Ok(fetch_then_pass(&cell, |wake| wake.approval = Some(approval)).await),
+                Ok(()) => Ok(fetch_then_pass(&cell, |wake| wake.approval = Some(approval.clone())).await),
                 Err(error) => Err(error),
             };
-            daemon.approving.lock().remove(&cell.name);
+            cell.offer_approval(cell.offered_approval().filter(|offered| *offered != approval));
             report
         });
         let report = pass.await.map_err(|error| Refusal::new("stopped", error))??;
@@ -58,7 +61,8 @@ impl Daemon {
     /// Withdraws an approval that is not used up. Says whether there was one.
     pub async fn reject(&self, name: &ConfigName, attribution: Attribution) -> Result<bool, Refusal> {
         let cell = self.cell(name)?;
-        let Some(approval) = cell.controls().approval else { return Ok(false) };
+        let Some(approval) = cell.offered_approval().or(cell.controls().approval) else { return Ok(false) };
+        cell.offer_approval(None);
         let action = action("reject", Some(approval.digest), &attribution);
         self.control(&cell, action, |controls| controls.approval = None).await.map(|()| true)
     }

@@ -12,7 +12,7 @@ use crate::adapters::store::StoreError;
 use crate::adapters::tasks::{self, blocking};
 use crate::daemon::Daemon;
 use crate::model::names::{Commit, CommitId, ConfigName};
-use crate::policy::gates::{ApplyMode, Attribution};
+use crate::policy::gates::{ApplyMode, Attribution, Reason};
 use crate::policy::target::{Cause, Liveness, Trigger};
 use crate::reconcile::{ManifestSource, TargetCell};
 
@@ -80,7 +80,10 @@ impl Daemon {
     /// For `run --once`, which has no one to tell it later.
     pub async fn retry_everything(&self) -> Result<(), StoreError> {
         for cell in self.services.registry.cells() {
-            cell.inbox.post(|wake| wake.afresh = Some(Utc::now()));
+            cell.inbox.post(|wake| {
+                wake.afresh = Some(Utc::now());
+                wake.add([Trigger::Command], []);
+            });
             self.retry_token(&cell).await?;
         }
         Ok(())
@@ -94,6 +97,24 @@ impl Daemon {
             self.services.registry.cells().into_iter().filter(|other| Arc::ptr_eq(&other.target().client, client));
         sharing.for_each(|other| other.wake(Trigger::Command, []));
         Ok(())
+    }
+
+    /// A resource that moves between two manifests is in both until each target has read its commit.
+    async fn has_lasting_conflict(&self, cell: &TargetCell) -> bool {
+        let is_in_conflict = || {
+            let status = cell.status();
+            let mut reasons = status.state.holds.iter().map(|hold| hold.reason).peekable();
+            !status.is_overtaken() && reasons.peek().is_some() && reasons.all(|reason| reason == Reason::Conflict)
+        };
+        if !is_in_conflict() {
+            return false;
+        }
+        for name in cell.target().neighbours.iter().chain([&cell.name]) {
+            if let Ok(target) = self.cell(name) {
+                target.inbox.ask(|_| ()).await;
+            }
+        }
+        is_in_conflict()
     }
 
     /// Ends early where waiting cannot help.
@@ -116,6 +137,7 @@ impl Daemon {
             }
             let arrival = match liveness {
                 Liveness::Live | Liveness::LiveWithDrift => Arrival::Live,
+                Liveness::NotLive(_) if self.has_lasting_conflict(cell).await => Arrival::NotLive,
                 Liveness::NotLive(obstacle) if !obstacle.is_final => {
                     changes.next().await;
                     continue;

@@ -105,10 +105,7 @@ impl Upstream {
         let Self { name, commit, span, proof, trouble } = self;
         let (commit, span) = (commit.short(), humantime::format_duration(*span));
         let why = trouble.as_ref().map(|trouble| format!(": it {}", trouble.words)).unwrap_or_default();
-        let hold = Hold::new(
-            Reason::After,
-            format!("{name} has not yet been in sync and healthy on {commit} for {span}{why}"),
-        );
+        let hold = Hold::new(Reason::After, format!("{name} has not yet been live on {commit} for {span}{why}"));
         let until = if let Proof::DueAt(end) = proof { Some(*end) } else { None };
         Hold { is_final: trouble.as_ref().is_some_and(|trouble| trouble.is_final), ..hold.until(until) }
     }

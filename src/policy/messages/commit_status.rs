@@ -50,6 +50,8 @@ impl CommitStatus {
         ) {
             (Some((Cause::Unknown, reason)), _) => waiting(reason),
             (_, Some(pin)) => waiting(&pin.message),
+            // It was unpinned during the pass.
+            (None, None) if state.planned != state.fetched => Phase::Pending.because("Being applied"),
             (None, None) => Phase::Success.because("Live"),
             (Some((Cause::Failed, reason)), None) => Phase::Failure.because(format!("Failed: {reason}")),
             (Some((Cause::UnderWay, _)), None) => Phase::Pending.because("Being applied"),

@@ -8,7 +8,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 
 use super::{
     Awaiting, Failure, Inputs, LastPlan, Liveness, Outcome, OutcomeStatus, Problem, ProblemKind, RunningJob, Source,
-    SyncState, TargetState,
+    SyncState, TargetState, Volatile,
 };
 use crate::model::names::{Commit, CommitId, ResourceId, ServerId};
 use crate::plan::{Change, NoteKind, PendingActivations, Plan, StepId};
@@ -23,6 +23,7 @@ pub enum TargetEvent<'a> {
     Configured {
         server: &'a ServerId,
         generation: u64,
+        edits: u64,
         only_reports: bool,
     },
     /// A person asked for all that had failed by then to be tried again.
@@ -48,7 +49,7 @@ pub enum TargetEvent<'a> {
         summary: LastPlan,
         is_rewritten: bool,
     },
-    /// The targets before this one have proved the commit.
+    /// The targets before this one have proved the commit, and it begins to be written.
     Promoted(CommitId),
     Gated {
         holds: BTreeSet<Hold>,
@@ -90,10 +91,9 @@ impl TargetState {
         match event {
             TargetEvent::Started => self.start(now),
             TargetEvent::ClockStepped(step) => self.shift(step),
-            TargetEvent::Configured { server, generation, only_reports } => {
+            TargetEvent::Configured { server, generation, edits, only_reports } => {
                 self.configure(server);
-                (self.volatile.generation, self.volatile.only_reports) = (generation, only_reports);
-                self.volatile.has_more = false;
+                self.volatile = Volatile { generation, edits, only_reports, has_more: false, ..self.volatile };
             }
             TargetEvent::RetryRequested(asked_at) => self.start_afresh(asked_at),
             TargetEvent::Fetched { source, commit } => (self.source, self.fetched) = (source, Some(commit)),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Status, SyncState, TargetState};
+use super::{Configured, Status, SyncState, TargetState};
 use crate::plan::{Health, NoteKind};
 
 /// Of the commit that a target is at: its pin, or else the newest of its reference.
@@ -35,7 +35,7 @@ pub enum Cause {
     UnderWay,
     /// Something else has to happen before it is applied.
     Held,
-    /// It is applied, and an application is unhealthy or does not run with it.
+    /// It is applied, and an application is missing, unhealthy or does not run with it.
     Unwell,
     /// Nothing is known to be wrong, and the token may not compare the secrets.
     Unverified,
@@ -114,6 +114,9 @@ impl TargetState {
     fn worst_application(&self) -> Option<Liveness> {
         let unwell = self.standings().filter_map(|(application, standing)| match &standing.health {
             Health::Unhealthy(symptom) => Some((!symptom.may_pass(), format!("{application}: {symptom}"))),
+            _ if standing.configured == Configured::Missing => {
+                Some((true, format!("{application} has been deleted on the server")))
+            }
             _ if standing.live == Some(false) => {
                 let mut notes = self.plan()?.notes.iter();
                 let note = notes.find(|note| note.kind == NoteKind::NotLive && note.about.is(application));

@@ -65,6 +65,8 @@ pub struct TargetState {
 pub struct Volatile {
     /// Of the configuration that the last pass went by.
     pub generation: u64,
+    /// Of the host's files, as many as the last pass knew of.
+    pub edits: u64,
     pub only_reports: bool,
     /// Passes in a row that ended with something that may pass by itself.
     pub troubled: u32,

@@ -24,6 +24,8 @@ pub struct Status {
     pub identity: Identity,
     /// Of the configuration in force.
     pub generation: u64,
+    /// How often a file of the host that it reads has changed.
+    pub edits: u64,
     pub state: Arc<TargetState>,
     pub controls: Controls,
     /// What the last fetch found. A directory has none.
@@ -62,6 +64,9 @@ impl Status {
         }
         if self.generation != state.volatile.generation {
             return pending("the configuration has changed, and is not planned yet".into());
+        }
+        if self.edits != state.volatile.edits {
+            return pending("a file has changed, and is not planned yet".into());
         }
         let head = match &self.head {
             Some(Ok(head)) if Some(head) != state.fetched.as_ref() => {

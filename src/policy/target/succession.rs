@@ -1,4 +1,4 @@
-//! What a target that is new to the configuration inherits from those that have left it.
+//! What a target that is new to the configuration inherits from those that were there before it.
 
 use super::{Source, TargetState};
 use crate::model::names::{ConfigName, ServerId};
@@ -11,8 +11,8 @@ pub struct Heir {
     pub source: Source,
 }
 
-/// A target of the store that no worker runs.
-pub struct Dormant {
+/// A target of the store.
+pub struct Predecessor {
     pub name: ConfigName,
     pub state: TargetState,
     /// A configuration without it has been in force.
@@ -32,19 +32,30 @@ pub enum Inheritance {
 }
 
 impl Heir {
-    pub fn inheritance(&self, dormant: &[Dormant]) -> Inheritance {
-        let is_of_this_server = |other: &Dormant| other.state.server.as_ref() == Some(&self.server);
+    pub fn inheritance(&self, known: &[Predecessor]) -> Inheritance {
+        let is_of_this_server = |other: &Predecessor| other.state.server.as_ref() == Some(&self.server);
         // A target that stayed keeps its suspension when its server gets a new address.
-        if dormant.iter().any(|own| own.name == self.name && (!own.was_removed || is_of_this_server(own))) {
+        if known.iter().any(|own| own.name == self.name && (!own.was_removed || is_of_this_server(own))) {
             return Inheritance::Own;
         }
-        let departed = dormant.iter().filter(|other| !other.is_configured && is_of_this_server(other));
-        let likeness = |other: &&Dormant| (other.state.source == self.source, other.state.checked_at);
-        match departed.max_by_key(likeness) {
-            Some(former) if former.state.source == self.source => Inheritance::Renamed(former.name.clone()),
-            Some(former) => Inheritance::Anchors(former.name.clone()),
-            None => Inheritance::Nothing,
+        let on_this_server = || known.iter().filter(|other| is_of_this_server(other));
+        let departed = on_this_server().filter(|other| !other.is_configured);
+        let sibling = on_this_server().find(|other| {
+            other.is_configured && other.state.source.origin == self.source.origin && !other.state.anchors.is_empty()
+        });
+        let is_alike = |other: &Predecessor| self.source.may_be(&other.state.source);
+        match (departed.max_by_key(|other| (is_alike(other), other.state.checked_at)), sibling) {
+            (Some(former), _) if is_alike(former) => Inheritance::Renamed(former.name.clone()),
+            (_, Some(other)) | (Some(other), None) => Inheritance::Anchors(other.name.clone()),
+            (None, None) => Inheritance::Nothing,
         }
+    }
+}
+
+impl Source {
+    /// State format 1 kept only the origin.
+    fn may_be(&self, stored: &Self) -> bool {
+        self == stored || (stored.path.is_empty() && !stored.origin.is_empty() && stored.origin == self.origin)
     }
 }
 
@@ -61,7 +72,7 @@ mod tests {
         let old = || "old".parse::<ConfigName>().unwrap();
         let of = |name: &str, host, path, was_removed| {
             let state = TargetState { server: Some(server("a.test")), source: source("a.yaml"), ..Default::default() };
-            let stored = Dormant { name: old(), state, was_removed, is_configured: name == "old" };
+            let stored = Predecessor { name: old(), state, was_removed, is_configured: name == "old" };
             Heir { name: name.parse().unwrap(), server: server(host), source: source(path) }.inheritance(&[stored])
         };
 
@@ -71,5 +82,15 @@ mod tests {
         assert_eq!(of("new", "a.test", "a.yaml", false), Renamed(old()));
         assert_eq!(of("new", "a.test", "b.yaml", true), Anchors(old()));
         assert_eq!(of("new", "b.test", "a.yaml", false), Nothing);
+    }
+
+    #[test]
+    fn a_target_of_format_1_is_known_by_its_origin() {
+        let server = ServerId::from(&"a.test".parse::<ServerUrl>().unwrap());
+        let source = |path: &str| Source { origin: "infra branch main".into(), path: path.into(), environment: None };
+        let state = TargetState { server: Some(server.clone()), source: source(""), ..Default::default() };
+        let stored = Predecessor { name: "old".parse().unwrap(), state, was_removed: false, is_configured: false };
+        let heir = Heir { name: "new".parse().unwrap(), server, source: source("a.yaml") };
+        assert_eq!(heir.inheritance(&[stored]), Renamed("old".parse().unwrap()));
     }
 }

@@ -26,7 +26,12 @@ impl Target {
 
     fn configure(&mut self, host: &str) {
         let url: ServerUrl = format!("https://{host}").parse().unwrap();
-        self.on(TargetEvent::Configured { server: &ServerId::from(&url), generation: 0, only_reports: false });
+        self.on(TargetEvent::Configured {
+            server: &ServerId::from(&url),
+            generation: 0,
+            edits: 0,
+            only_reports: false,
+        });
     }
 
     fn plan(&mut self, digit: char, plan: &Plan) {

@@ -28,9 +28,10 @@ impl<'a> Gatekeeper<'a> {
         Self { context, selection, is_queued: false, second_person: Vec::new() }
     }
 
-    /// Keeps the approval if it names the plan as it is now, and says whether it does.
+    /// Keeps the approval if it still stands and names the plan as it is now, and says whether it does.
     pub fn take_approval(&self, approval: Approval, proposal: &Proposal) -> bool {
-        let matches = approval.digest == proposal.digest && !proposal.plan.changes.is_empty();
+        let stands = self.context.cell.offered_approval().as_ref() == Some(&approval);
+        let matches = stands && approval.digest == proposal.digest && !proposal.plan.changes.is_empty();
         if matches {
             self.context.cell.edit_controls(|controls| controls.approval = Some(approval));
         }
@@ -95,19 +96,15 @@ impl<'a> Gatekeeper<'a> {
         })
     }
 
-    /// A commit that was let through once stays so: trouble on staging must not stop production from healing. Nor
+    /// A commit that has begun to be written stays let through: trouble on staging must not stop production from healing. Nor
     /// must going back wait for staging to go back too.
-    fn upstream(&self, plan: &Plan, state: &mut StateWriter) -> Vec<gates::Upstream> {
+    fn upstream(&self, plan: &Plan, state: &StateWriter) -> Vec<gates::Upstream> {
         let Selection { commit, pin, .. } = &self.selection;
         let is_through = state.applied.as_ref() == Some(commit) || state.promoted.as_ref() == Some(&commit.id);
         let goes_back = pin.as_ref().is_some_and(|pin| pin.goes_back);
         if self.context.target.config.after.is_none() || is_through || goes_back || plan.steps().next().is_none() {
             return Vec::new();
         }
-        let unproved = peers::unproved(self.context, &commit.id);
-        if unproved.is_empty() {
-            state.apply(TargetEvent::Promoted(commit.id.clone()));
-        }
-        unproved
+        peers::unproved(self.context, &commit.id)
     }
 }

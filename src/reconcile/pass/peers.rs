@@ -38,7 +38,7 @@ fn trouble(status: &Status, commit: &CommitId) -> Option<Trouble> {
     let verb = match obstacle.cause {
         Cause::Failed => "failed",
         Cause::Held => "is held",
-        Cause::Unwell => "is unhealthy",
+        Cause::Unwell => "does not run well",
         Cause::Unknown | Cause::Unverified => "cannot be vouched for",
         Cause::UnderWay => return None,
     };

@@ -75,6 +75,9 @@ impl ApplyObserver for ApplyRecorder<'_, '_> {
         self.acquired = None;
         self.pass_gates(step)?;
         self.state.apply(TargetEvent::WriteStarting(pending));
+        if self.context.target.config.after.is_some() {
+            self.state.apply(TargetEvent::Promoted(self.gatekeeper.selection.commit.id.clone()));
+        }
         if let Step::Change(change) = step {
             self.acquired = Some((change.resource.clone(), self.state.acquire(change)));
         }

@@ -19,8 +19,21 @@ pub struct Selection {
     pub rewrite: Option<Rewrite>,
     /// The repository could not be fetched, so the commit is only the last one known.
     pub unreachable: Option<Problem>,
-    /// For a directory: when it was last read, and whether it was still the same then.
-    reread: (Instant, bool),
+    /// Only a directory's is of use.
+    reading: Reading,
+}
+
+struct Reading {
+    at: Instant,
+    /// How many edits the watcher had seen by then.
+    edits: u64,
+    is_same: bool,
+}
+
+impl Reading {
+    fn begin(context: &Context) -> Self {
+        Self { at: Instant::now(), edits: context.cell.edits(), is_same: true }
+    }
 }
 
 /// With the manifest, where it had to be read to name the commit.
@@ -30,10 +43,10 @@ pub async fn select_commit(
 ) -> Result<(Selection, Option<Composed>), Problem> {
     let ManifestSource::Git(mirror) = &context.target.source else {
         context.cell.edit_controls(|controls| controls.pin = None);
-        let (selected_at, (commit, composed)) = (Instant::now(), read_directory(context).await);
+        let (reading, (commit, composed)) = (Reading::begin(context), read_directory(context).await);
         let commit = commit?;
         state.apply(TargetEvent::Fetched { source: context.target.manifest_source(), commit: commit.clone() });
-        let selection = Selection { commit, pin: None, rewrite: None, unreachable: None, reread: (selected_at, true) };
+        let selection = Selection { commit, pin: None, rewrite: None, unreachable: None, reading };
         return Ok((selection, Some(composed?)));
     };
     let head =
@@ -48,7 +61,7 @@ pub async fn select_commit(
 
     let pin = context.cell.controls().pin;
     let commit = pin.as_ref().map_or(fetched, |pin| pin.commit.clone());
-    let mut selection = Selection { commit, pin, rewrite: None, unreachable, reread: (Instant::now(), true) };
+    let mut selection = Selection { commit, pin, rewrite: None, unreachable, reading: Reading::begin(context) };
     check_signature(context, mirror, &selection.commit).await.map_err(|problem| selection.explain(problem))?;
     if selection.pin.is_none() {
         let rewrite = check_history(context, mirror, &selection.commit, state).await;
@@ -67,8 +80,11 @@ impl Selection {
     pub async fn refresh(&mut self, context: &Context, fresh_for: Duration) {
         let is_stale = |as_of: Instant| as_of.elapsed() >= fresh_for;
         match &context.target.source {
-            ManifestSource::Directory(..) if is_stale(self.reread.0) => {
-                self.reread = (Instant::now(), read_directory(context).await.0.as_ref() == Ok(&self.commit));
+            ManifestSource::Directory(..)
+                if is_stale(self.reading.at) || self.reading.edits != context.cell.edits() =>
+            {
+                self.reading = Reading::begin(context);
+                self.reading.is_same = read_directory(context).await.0.as_ref() == Ok(&self.commit);
             }
             ManifestSource::Git(_)
                 if self.pin.is_none() && context.cell.head().is_none_or(|head| is_stale(head.as_of)) =>
@@ -86,7 +102,7 @@ impl Selection {
     pub fn superseded(&self, Context { cell, target, .. }: &Context, controls: &Controls) -> Option<Supersession> {
         let is_newest = || match target.source {
             ManifestSource::Git(_) => cell.head().is_some_and(|head| head.commit.as_ref() == Ok(&self.commit)),
-            ManifestSource::Directory(..) => self.reread.1,
+            ManifestSource::Directory(..) => self.reading.is_same,
         };
         if cell.is_retired() || cell.target().generation != target.generation {
             Some(Supersession::Configuration)

@@ -6,6 +6,8 @@ use crate::rig::*;
 
 on_both!(
     a_stopped_application_is_not_live_anywhere,
+    an_application_that_was_deleted_is_not_live_though_nothing_heals,
+    a_health_gate_that_waits_for_the_next_deployment_keeps_nothing_from_being_live,
     a_rotated_secret_is_judged_alike_by_sync_and_once,
     health_is_of_what_runs_now_and_not_of_a_failed_deployment,
     an_application_that_starts_slowly_becomes_live_by_itself,
@@ -30,6 +32,23 @@ fn a_stopped_application_is_not_live_anywhere(backend: Backend) {
     server.post("/apps/hello.test/start", Value::Null);
     let _agent = site.start();
     site.run("sync --wait").exits(0).says("The commit is live.");
+}
+
+fn an_application_that_was_deleted_is_not_live_though_nothing_heals(backend: Backend) {
+    let server = Server::start(backend);
+    let site = Site::new(&server);
+    let _agent = site.settled(&format!("applications: [{{domain: site.test, {SITE}}}]"), "apply: auto, heal: false");
+    server.call("DELETE", "/apps/site.test?remove_files=true", Value::Null);
+    site.run("sync --wait").exits(2).says("site.test has been deleted");
+    assert_eq!(server.visit("hello.test").1, "hi");
+}
+
+fn a_health_gate_that_waits_for_the_next_deployment_keeps_nothing_from_being_live(backend: Backend) {
+    let server = Server::start(backend);
+    let site = Site::new(&server);
+    let _agent = site.settled(&hello("health: {timeout: 77}"), "apply: auto");
+    site.run("sync --wait").exits(0).says("until the next deployment");
+    assert_eq!(server.deployments("hello.test"), 1);
 }
 
 fn a_rotated_secret_is_judged_alike_by_sync_and_once(backend: Backend) {
@@ -119,7 +138,7 @@ fn a_target_that_comes_after_one_that_failed_says_so() {
     let site = Site::new(&production);
     site.write("second-token", &staging.token);
     site.configure_targets(
-        &[("main", "apply: approve, after: {target: staging, for: 1ms}"), ("staging", "apply: auto, server: second")],
+        &[("main", "apply: approve, after: {target: staging, for: 10ms}"), ("staging", "apply: auto, server: second")],
         &format!("second: {{url: '{}', token: {{from_file: second-token}}}}", staging.url),
     );
     site.repository.commit(&hello("branch: broken"));
@@ -146,4 +165,30 @@ fn a_git_host_that_refuses_ends_a_wait_at_once() {
     let _agent = site.start();
     let waited = site.run("sync --wait --commit 1234567 --timeout 24h --json").exits(1).json();
     assert_has(&waited["targets"], json!([{ "problem": "repository", "not_live": { "final": true } }]));
+}
+
+#[test]
+fn a_conflict_ends_a_wait_at_once() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    site.repository.write("other.yaml", &format!("version: 1\n{}", greeting("hi")));
+    site.configure_targets(&[("main", "apply: auto"), ("other", "apply: auto, path: other.yaml")], "");
+    site.repository.commit("");
+    let agent = site.start();
+    agent.await_target("other", json!({ "live": true }));
+    site.repository.commit(&greeting("mine"));
+    site.run("sync main --wait --timeout 24h").exits(2).says("remove it from one manifest");
+}
+
+#[test]
+fn only_retry_makes_a_single_run_try_a_refused_write_again() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    site.repository.commit(&greeting("new"));
+    site.configure("apply: auto");
+    server.simulator().inject(Fault::new(Effect::Status(400, "refused", "no")).writes());
+    site.run("run --once").exits(1);
+    site.run("run --once").exits(1);
+    site.run("run --once --retry").exits(0);
+    assert_eq!(server.visit("hello.test").1, "new");
 }

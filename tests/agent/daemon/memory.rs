@@ -6,6 +6,7 @@ use crate::rig::*;
 fn a_rewrite_stays_held_under_another_address_reference_or_name() {
     let server = Server::simulated();
     let mut site = Site::new(&server);
+    site.repository.write("moved.yaml", &format!("version: 1\n{}", greeting("moved")));
     let agent = site.settled(&greeting("hi"), "apply: auto");
     site.repository.git("tag v1");
     let rewritten = site.repository.commit_with(&greeting("rewritten"), "--amend");
@@ -26,10 +27,14 @@ fn a_rewrite_stays_held_under_another_address_reference_or_name() {
         site.configure("apply: auto");
         agent.await_status(is_held.clone());
     }
-    for (name, keys) in [("renamed", "apply: auto"), ("moved", "apply: auto, path: ./noust-manifest.yaml")] {
+    for (name, keys) in [("renamed", "apply: auto"), ("moved", "apply: auto, path: moved.yaml")] {
         site.configure_targets(&[(name, keys)], "");
         agent.await_target(name, is_held.clone());
     }
+    site.configure_targets(&[("moved", "apply: auto, path: moved.yaml"), ("added", "apply: auto")], "");
+    agent.await_target("added", json!({ "fetched": { "id": rewritten } }));
+    site.configure_targets(&[("added", "apply: auto")], "");
+    agent.await_target("added", is_held);
     assert_eq!(server.visit("hello.test").1, "hi");
 }
 
@@ -42,7 +47,7 @@ fn a_pin_and_a_suspension_follow_a_rename_and_not_a_name_that_is_used_again() {
     site.run("suspend").exits(0);
     let commit = agent.push(&greeting("new"));
 
-    site.configure_targets(&[("renamed", "apply: auto")], "");
+    site.configure_targets(&[("renamed", "apply: auto, path: ./noust-manifest.yaml")], "");
     agent.await_target("renamed", json!({ "pin": {}, "suspensions": [{}], "waiting": [{ "reason": "pinned" }] }));
     site.run("history renamed").says("suspend");
 

@@ -128,6 +128,8 @@ fn a_damaged_or_newer_store_is_reported_and_left_as_it_is() {
     site.run("suspend").exits(0);
     drop(agent);
     site.repository.commit(&greeting("must wait"));
+    // The kill may have left a journal, which would mend the file.
+    site.run("run --once").exits(2);
 
     let (path, whole) = (site.path("state/state.db"), fs::read(site.path("state/state.db")).unwrap());
     let altered = |range: std::ops::Range<usize>, byte| {
@@ -135,7 +137,7 @@ fn a_damaged_or_newer_store_is_reported_and_left_as_it_is() {
     };
     let cases = [
         (altered(0..16, 7), "damaged"),
-        (altered(4096..8192, 7), "damaged"),
+        (altered(4096..16384, 7), "damaged"),
         (whole[..5000].into(), "damaged"),
         (Vec::new(), "damaged"),
         (altered(63..64, 99), "newer version"),

@@ -193,7 +193,7 @@ fn a_whole_chain_says_what_stopped_it_and_is_idle(backend: Backend) {
             .write(&format!("{name}.yaml"), &format!("version: 1\ncron: [{{name: {name}, command: /bin/true}}]"));
     }
     site.repository.commit("cron: [{name: first, command: /bin/true}]");
-    let after = |name, earlier| format!("apply: auto, path: {name}.yaml, after: {{target: {earlier}, for: 1ms}}");
+    let after = |name, earlier| format!("apply: auto, path: {name}.yaml, after: {{target: {earlier}, for: 10ms}}");
     let (second, third) = (after("second", "first"), after("third", "second"));
     site.configure_targets(&[("first", "apply: auto, retry: 200ms"), ("second", &second), ("main", &third)], "");
     let agent = site.start();
@@ -212,4 +212,96 @@ fn a_whole_chain_says_what_stopped_it_and_is_idle(backend: Backend) {
     let by_timer = |event: &Value| event["span"]["target"] == "main" && event["trigger"] == "timer";
     assert!(!agent.events("pass ended").iter().any(by_timer));
     assert_eq!(server.get("/cron")["jobs"], json!([]));
+}
+
+#[test]
+fn a_write_that_the_server_put_off_goes_through_the_gates_again() {
+    let server = Server::simulated();
+    let proxy = Proxy::to(&server.url);
+    let site = Site { url: proxy.url.clone(), ..Site::new(&server) };
+    let agent = site.settled("", "apply: auto");
+    server.simulator().inject(Fault::new(Effect::RateLimited { retry_after_secs: 1 }).writes());
+    proxy.stall_write(|| agent.push(&hello("limits: {tasks_max: 99}")));
+    site.run("suspend").exits(0);
+    proxy.release();
+    agent.await_waiting("suspended");
+    assert_eq!(server.get("/apps/hello.test")["tasks_max"], Value::Null);
+}
+
+#[test]
+fn an_approval_can_be_withdrawn_before_its_pass_has_read_the_server() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    let agent = site.settled("", "apply: approve");
+    agent.push(&greeting("new"));
+    let line = format!(
+        "approve {} --config config.yaml",
+        agent.await_waiting("approval")["approval"]["digest"].as_str().unwrap()
+    );
+    server.hang(true);
+    let mut approver = site.command(&line).stderr(Stdio::null()).spawn().unwrap();
+    until(|| site.run("reject").stdout, |said| said.contains("Withdrew"));
+    server.hang(false);
+    assert!(!approver.wait().unwrap().success());
+    assert_eq!(server.variables("hello.test")["GREETING"], "hi");
+}
+
+#[test]
+fn an_approval_does_not_cover_a_fix_made_while_an_earlier_change_ran() {
+    let server = Server::simulated();
+    let proxy = Proxy::to(&server.url);
+    let site = Site { url: proxy.url.clone(), ..Site::new(&server) };
+    let agent = site.settled("", "apply: approve");
+    agent.push(&format!("{}  - {{domain: site.test, {SITE}}}\n", greeting("approved")));
+    let line = format!(
+        "approve {} --config config.yaml",
+        agent.await_waiting("approval")["approval"]["digest"].as_str().unwrap()
+    );
+    let mut approver = proxy.stall_write(|| site.command(&line).stdout(Stdio::null()).spawn().unwrap());
+    server.set_variable("GREETING", "the fix");
+    proxy.release();
+    approver.wait().unwrap();
+    agent.await_status(json!({ "approved": null, "approval": { "actions": [{ "kind": "app.env" }] } }));
+    assert_eq!((server.deployments("site.test"), &server.variables("hello.test")["GREETING"]), (1, &json!("the fix")));
+}
+
+#[test]
+fn a_commit_that_was_proved_and_not_written_must_pass_a_longer_soak() {
+    let (server, staging) = (Server::simulated(), Server::simulated());
+    let site = Site::new(&server);
+    site.write("second-token", &staging.token);
+    let configure = |apply, soak| {
+        let main = format!("apply: {apply}, after: {{target: staging, for: {soak}}}");
+        site.configure_targets(
+            &[("main", &main), ("staging", "apply: auto, server: second")],
+            &format!("second: {{url: '{}', token: {{from_file: second-token}}}}", staging.url),
+        );
+    };
+    configure("approve", "10ms");
+    site.repository.commit(&greeting("new"));
+    let agent = site.start();
+    until(|| agent.status_of("main"), |status| each(&status["waiting"], "reason") == ["approval"]);
+    configure("auto", "24h");
+    agent.await_status(json!({ "apply": "auto", "waiting": [{ "reason": "after" }] }));
+    assert_eq!(server.variables("hello.test")["GREETING"], "hi");
+}
+
+#[test]
+fn an_edit_of_a_directory_stops_the_apply_of_what_it_held() {
+    let server = Server::simulated();
+    let proxy = Proxy::to(&server.url);
+    let site = Site { url: proxy.url.clone(), source: "directory: plain".into(), ..Site::new(&server) };
+    let write = |keys| site.write("plain/noust-manifest.yaml", &format!("version: 1\n{}", hello(keys)));
+    write("");
+    site.configure("apply: auto");
+    let agent = site.start();
+    // The second pass is the watcher's, once it knows the files.
+    until(|| agent.events("pass ended").len(), |passes| *passes >= 2);
+    proxy.stall_write(|| write("limits: {tasks_max: 99}, env: {TAKEN_BACK: 'yes'}"));
+    let edits = agent.events("a file has changed").len();
+    write("limits: {tasks_max: 99}");
+    until(|| agent.events("a file has changed").len(), |seen| *seen > edits);
+    proxy.release();
+    agent.await_status(json!({ "live": true }));
+    assert_eq!(server.variables("hello.test")["TAKEN_BACK"], Value::Null);
 }

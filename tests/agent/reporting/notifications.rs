@@ -185,3 +185,23 @@ fn a_full_queue_drops_its_oldest() {
     receivers.configure(&site, &targets[..1], &[("other", "")]);
     until(|| agent.get("/metrics"), |metrics| metrics.contains("receiver=\"other\"") && !metrics.contains("\"down\""));
 }
+
+#[test]
+fn nobody_is_asked_to_approve_what_staging_has_not_passed() {
+    let (server, receivers) = (Server::simulated(), Receivers::start());
+    let site = Site::new(&server);
+    site.repository.write("staging.yaml", "version: 1\ncron: [{name: job, command: /bin/true}]");
+    site.repository.commit(&greeting("new"));
+    let main = "apply: approve, check: 50ms, after: {target: staging, for: 10ms}";
+    let configure =
+        |staging| receivers.configure(&site, &[("main", main), ("staging", staging)], &[("all", "targets: [main]")]);
+    configure("path: staging.yaml");
+    let agent = site.start();
+    until(|| agent.status_of("main"), |status| each(&status["waiting"], "reason") == ["approval", "after"]);
+    agent.await_more_passes(3);
+    assert_eq!(agent.metric("notifications_queued{receiver='all'}"), 0.0);
+    assert_eq!(receivers.requests("all").len(), 0);
+
+    configure("path: staging.yaml, apply: auto");
+    receivers.await_events("all", "approval");
+}
