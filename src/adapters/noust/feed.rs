@@ -27,8 +27,8 @@ use crate::plan::Invalidation;
 
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
-/// A feed that cannot connect must not hold up the pass, which reports the same failure.
-const CONNECTS_WITHIN: Duration = Duration::from_secs(5);
+/// A feed that is slow to connect must not hold up the pass for longer.
+const CONNECTS_WITHIN: Duration = Duration::from_secs(10);
 /// A listener that falls further behind reads everything again.
 const BACKLOG: usize = 256;
 
@@ -63,7 +63,7 @@ impl Feeds {
         };
         let subscription = Subscription { news: feed.news.subscribe(), feed };
         // One that connects later announces a gap.
-        let _ = timeout(CONNECTS_WITHIN * 2, subscription.feed.has_tried.clone().wait_for(|tried| *tried)).await;
+        subscription.feed.has_tried.clone().wait_for(|tried| *tried).await.ok();
         subscription
     }
 
@@ -142,8 +142,7 @@ impl Follower {
         let (mut retry, mut was_connected) = (FIRST_RETRY, false);
         loop {
             let started = Instant::now();
-            let too_slow = |_| Err(ApiError::new(Cause::Unreachable, "it took too long to connect"));
-            let connection = timeout(CONNECTS_WITHIN, self.connect()).await.unwrap_or_else(too_slow);
+            let connection = self.connect_or_let_go().await;
             // The pass that this wakes finds that the server is gone, and says so.
             if std::mem::replace(&mut was_connected, connection.is_ok()) && connection.is_err() {
                 self.tell([Invalidation::Activity]);
@@ -154,6 +153,17 @@ impl Follower {
             retry = if started.elapsed() > LONGEST_RETRY { FIRST_RETRY } else { LONGEST_RETRY.min(retry * 2) };
             sleep(retry).await;
         }
+    }
+
+    /// Lets the passes go on without it if it is late. It goes on trying: a busy server still has changes to tell.
+    async fn connect_or_let_go(&self) -> Result<(Option<Cursor<'_>>, Option<Response>), ApiError> {
+        let mut connecting = Box::pin(self.connect());
+        if let Ok(connection) = timeout(CONNECTS_WITHIN, &mut connecting).await {
+            return connection;
+        }
+        tracing::debug!(site = %self.site, "the feed of changes is late");
+        self.tried.send_replace(true);
+        connecting.await
     }
 
     async fn follow(&self, (cursor, events): (Option<Cursor<'_>>, Option<Response>)) -> Result<Infallible, ApiError> {

@@ -55,7 +55,9 @@ fn an_application_that_answers_500_is_running_and_cannot_be_deployed(backend: Ba
 fn a_crash_at_start_is_retried_until_systemd_gives_up(backend: Backend) {
     let server = Server::start(backend);
     server.restart_with("EXIT_AFTER", "0");
-    assert_has(&server.await_application("hello.test", "restarting"), json!({ "active": false, "pid": null }));
+    // For the moment of each try, it is "restarting" and active.
+    let between_tries = json!({ "status": "restarting", "active": false, "pid": null });
+    until(|| server.get("/apps/hello.test"), |application| has(application, &between_tries));
     assert_eq!(server.visit("hello.test").0, 502);
 
     server.hasten(50);

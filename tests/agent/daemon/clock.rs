@@ -53,8 +53,10 @@ fn a_step_into_a_window_opens_it() {
     let site = Site::new(&server);
     site.set_clock(0);
     let hour = |off| (chrono::Utc::now() + chrono::TimeDelta::hours(off)).format("%H:00");
-    let agent =
-        site.settled("", &format!("apply: auto, windows: {{allow: [{{from: '{}', to: '{}'}}]}}", hour(5), hour(8)));
+    let agent = site.settled(
+        "",
+        &format!("apply: auto, windows: {{timezone: UTC, allow: [{{from: '{}', to: '{}'}}]}}", hour(5), hour(8)),
+    );
     let commit = agent.push(&greeting("new"));
     agent.await_waiting("window");
     site.set_clock(6);

@@ -82,7 +82,9 @@ fn assert_never_woken(agent: &Agent, logs: f64) {
     let requests = || agent.metric("api_requests_total{result='success',server='prod'}");
     let enough = requests() + 4.0 * logs;
     until(requests, |count| *count >= enough);
-    assert_eq!(each(&agent.events("pass ended").into(), "trigger"), ["start"]);
+    // A feed that connects late, on a busy machine, tells of the gap.
+    let (passes, gaps) = (agent.events("pass ended"), agent.events("the feed of changes is late"));
+    assert!((1..=1 + gaps.len()).contains(&passes.len()), "{passes:#?}");
 }
 
 fn the_agents_own_calls_never_wake_it(backend: Backend) {

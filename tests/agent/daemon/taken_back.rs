@@ -70,7 +70,11 @@ impl Stage<'_> {
                 site.set_clock(0);
                 self.reload(
                     agent,
-                    &format!("apply: auto, windows: {{allow: [{{from: '{}', to: '{}'}}]}}", hour(-1), hour(2)),
+                    &format!(
+                        "apply: auto, windows: {{timezone: UTC, allow: [{{from: '{}', to: '{}'}}]}}",
+                        hour(-1),
+                        hour(2)
+                    ),
                 );
             }
             _ => {}

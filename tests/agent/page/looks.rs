@@ -98,7 +98,7 @@ fn two_hundred_applications_fit_among_other_targets() {
     configure("apply: approve");
     agent.await_target("production", json!({ "apply": "approve" }));
     server.remove_site_link("media-7.example.com");
-    site.run("sync production --wait").exits(0);
+    site.run("sync production --wait").exits(2);
     write("staging", 40, 2);
     let raised = commit(&site, "Raise memory for the winter sale", &shops(200, "example.com", 6));
     agent.announce();

@@ -26,7 +26,9 @@ struct ApplicationEvent {
 impl Follower {
     pub(super) async fn open_stream(&self) -> Result<Response, ApiError> {
         let client = &self.api.client;
-        client.attempt(client.request(Method::GET, "/events"), true, async |response| Ok(response)).await
+        let opening = client.attempt(client.request(Method::GET, "/events"), true, async |response| Ok(response));
+        let opened = timeout(LONGEST_SILENCE, opening).await;
+        opened.unwrap_or_else(|_| Err(ApiError::new(Cause::Unreachable, "the event stream did not open")))
     }
 
     pub(super) async fn follow_stream_until_quiet(&self, response: &mut Response) -> Result<(), ApiError> {
