@@ -38,9 +38,8 @@ pub fn builder(
         .pool_idle_timeout(IDLE_TIMEOUT);
     let builder = adjust(match authorities {
         Some(pem) => builder.tls_backend_preconfigured(trusting(pem)?),
-        None if to.is_tls() => builder,
-        // Loading the system's costs time and memory.
-        None => builder.tls_certs_only([]),
+        None if to.is_tls() => builder.tls_backend_preconfigured(trust::the_system()?),
+        None => builder.tls_backend_preconfigured(trust::nobody()?),
     });
     // Without TLS a proxy would read the secret, and its loopback is not ours.
     Ok(if to.is_loopback() { builder.no_proxy() } else { builder })
@@ -56,10 +55,11 @@ pub fn client(
 }
 
 pub fn unusable(error: reqwest::Error) -> String {
-    format!(
-        "cannot set up TLS: {}; install the system's certificates (ca-certificates), or give a `ca_file`",
-        root_cause(&error.without_url())
-    )
+    cannot_set_up_tls(&root_cause(&error.without_url()))
+}
+
+fn cannot_set_up_tls(cause: &str) -> String {
+    format!("cannot set up TLS: {cause}; install the system's certificates (ca-certificates), or give a `ca_file`")
 }
 
 /// The outer errors only repeat the URL. A fault of TLS comes with its remedy.

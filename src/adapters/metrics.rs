@@ -14,9 +14,8 @@ impl Metrics {
     /// The gauges are made anew from the statuses, so a target that was removed leaves none behind.
     pub fn render(&self, statuses: &[Status]) -> prometheus::Result<String> {
         let mut text = String::new();
-        for family in gauges::of(statuses).chain(self.gather()) {
-            TextEncoder::new().encode_utf8(&[family], &mut text)?;
-        }
+        gauges::write(&mut text, statuses).map_err(|error| prometheus::Error::Msg(error.to_string()))?;
+        TextEncoder::new().encode_utf8(&self.gather(), &mut text)?;
         Ok(text)
     }
 }

@@ -1,11 +1,10 @@
 //! What is known of a server, as facts that are learnt and forgotten one at a time.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::OnceLock;
 
 use super::Invalidation;
 use super::facts::*;
-use super::packing::PackedFact;
+use super::packing::PackedFacts;
 use crate::documents::declaration::Exported;
 use crate::model::names::{Calendar, Domain, Site, Slug, VariableName};
 use crate::model::secret::Secret;
@@ -140,35 +139,52 @@ impl<'a, T> Reading<'a, T> {
 #[derive(Debug, Clone, Default)]
 pub struct Observation {
     facts: BTreeMap<Query, Learnt>,
+    packed: PackedFacts,
     generation: u64,
 }
 
 #[derive(Debug, Clone)]
 struct Learnt {
-    answer: Result<PackedFact, Box<Unread>>,
-    /// From its first use until the observation is put to rest.
-    unpacked: OnceLock<Box<Fact>>,
+    answer: Answer,
     generation: u64,
 }
 
-impl Learnt {
-    fn answer(&self) -> Result<&Fact, &Unread> {
-        let packed = self.answer.as_ref().map_err(|unread| &**unread)?;
-        Ok(self.unpacked.get_or_init(|| packed.unpack().into()))
-    }
+#[derive(Debug, Clone)]
+enum Answer {
+    /// Learnt since the observation last rested.
+    Loose(Box<Fact>),
+    Packed {
+        place: usize,
+    },
+    Unread(Box<Unread>),
 }
 
 impl Observation {
     pub fn learn(&mut self, query: Query, answer: Result<Fact, Unread>) {
-        let answer = answer.map(|fact| PackedFact::of(&fact)).map_err(Box::new);
-        self.facts.insert(query, Learnt { answer, unpacked: OnceLock::new(), generation: self.generation });
+        let answer = answer.map_or_else(|unread| Answer::Unread(unread.into()), |fact| Answer::Loose(fact.into()));
+        self.facts.insert(query, Learnt { answer, generation: self.generation });
     }
 
     /// Gives back all the memory that it can until the next plan.
     pub fn rest(&mut self) {
-        self.facts.values_mut().for_each(|learnt| drop(learnt.unpacked.take()));
+        let answers = || self.facts.values().map(|learnt| &learnt.answer);
+        let still_packed = answers().filter(|answer| matches!(answer, Answer::Packed { .. })).count();
+        if still_packed == self.packed.count() && !answers().any(|answer| matches!(answer, Answer::Loose(_))) {
+            return self.packed.rest();
+        }
+        self.packed = PackedFacts::of(&Vec::from_iter(answers().filter_map(|answer| self.open(answer).ok())));
+        let known = self.facts.values_mut().filter(|learnt| !matches!(learnt.answer, Answer::Unread(_)));
+        known.enumerate().for_each(|(place, learnt)| learnt.answer = Answer::Packed { place });
         // A map that is built in one go has full nodes.
         self.facts = std::mem::take(&mut self.facts).into_iter().collect();
+    }
+
+    fn open<'a>(&'a self, answer: &'a Answer) -> Result<&'a Fact, &'a Unread> {
+        match answer {
+            Answer::Loose(fact) => Ok(fact),
+            Answer::Packed { place } => Ok(self.packed.get(*place)),
+            Answer::Unread(unread) => Err(unread),
+        }
     }
 
     pub fn forget(&mut self, stale: impl Fn(&Query) -> bool) {
@@ -177,7 +193,7 @@ impl Observation {
 
     /// Forgets the failures that may have passed.
     pub fn forget_failures(&mut self) {
-        self.facts.retain(|_, learnt| learnt.answer.as_ref().err().is_none_or(|unread| unread.forbidden));
+        self.facts.retain(|_, learnt| !matches!(&learnt.answer, Answer::Unread(unread) if !unread.forbidden));
     }
 
     /// From now on, all that is known so far is too old to write from.
@@ -217,7 +233,7 @@ pub struct Lookup<'a> {
 
 impl<'a> Lookup<'a> {
     fn find(&mut self, query: Query) -> Option<Result<&'a Fact, &'a Unread>> {
-        let answer = self.observation.facts.get(&query).map(Learnt::answer);
+        let answer = self.observation.facts.get(&query).map(|learnt| self.observation.open(&learnt.answer));
         if answer.is_none() {
             self.missing.insert(query.clone());
         }

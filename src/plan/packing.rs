@@ -1,12 +1,17 @@
-//! Facts as bytes, which is how they wait between passes: that takes a fifth of the memory of their own form.
+//! Facts as bytes, which is how they wait between passes: that takes a fifth of the memory of their own form, and
+//! a server's facts are so alike that together they compress to a tenth of that.
 //!
 //! The bytes hold hidden values, and never leave this process. That is why they are not made by serde, for which a
 //! [`Secret`] has no form at all.
 
-use std::io::{Read, Result, Write};
+use std::io::{BufReader, BufWriter, Read, Result, Write};
+use std::sync::OnceLock;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use chrono::{DateTime, Utc};
+use flate2::Compression;
+use flate2::bufread::DeflateDecoder;
+use flate2::write::DeflateEncoder;
 use secrecy::{ExposeSecret, SecretSlice};
 
 use super::Fact;
@@ -14,19 +19,39 @@ use super::facts::Kept;
 use crate::documents::declaration::Exported;
 use crate::model::secret::Secret;
 
-#[derive(Debug, Clone)]
-pub struct PackedFact(SecretSlice<u8>);
+/// Facts by their place. They are unpacked together, from the first use of one until they are put to rest.
+#[derive(Debug, Clone, Default)]
+pub struct PackedFacts {
+    bytes: SecretSlice<u8>,
+    count: usize,
+    unpacked: OnceLock<Box<[Fact]>>,
+}
 
-impl PackedFact {
-    pub fn of(fact: &Fact) -> Self {
-        let length = borsh::object_length(fact).expect("every fact can be packed");
-        let mut bytes = Vec::with_capacity(length);
-        fact.serialize(&mut bytes).expect("every fact can be packed");
-        Self(bytes.into())
+impl PackedFacts {
+    pub fn of(facts: &[&Fact]) -> Self {
+        let compress = || {
+            let mut writer = BufWriter::new(DeflateEncoder::new(Vec::new(), Compression::fast()));
+            facts.serialize(&mut writer)?;
+            writer.into_inner()?.finish()
+        };
+        let bytes = compress().expect("every fact can be packed").into();
+        Self { bytes, count: facts.len(), unpacked: OnceLock::new() }
     }
 
-    pub fn unpack(&self) -> Fact {
-        borsh::from_slice(self.0.expose_secret()).expect("a fact unpacks as it was packed")
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    pub fn get(&self, place: usize) -> &Fact {
+        let unpack = || {
+            let mut reader = BufReader::new(DeflateDecoder::new(self.bytes.expose_secret()));
+            borsh::from_reader(&mut reader).expect("facts unpack as they were packed")
+        };
+        &self.unpacked.get_or_init(unpack)[place]
+    }
+
+    pub fn rest(&mut self) {
+        self.unpacked.take();
     }
 }
 

@@ -1,14 +1,18 @@
-//! Trusting the certificates of a `ca_file` as curl does: as authorities, and as the server's own.
+//! Whom a client trusts. The certificates of a `ca_file` count as for curl: as authorities, and as the server's own.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{WebPkiServerVerifier, verify_server_name};
+use rustls::client::{Resumption, WebPkiServerVerifier, verify_server_name};
 use rustls::crypto::aws_lc_rs;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use rustls::{
+    CertificateError, ClientConfig, ConfigBuilder, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
+    WantsVerifier,
+};
+use rustls_platform_verifier::BuilderVerifierExt;
 
 use crate::adapters::pem;
 
@@ -23,11 +27,31 @@ pub fn trusting(file: &[u8]) -> Result<ClientConfig, String> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(listed.iter().cloned());
     let provider = Arc::new(aws_lc_rs::default_provider());
-    let by_authority = WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone()).build();
+    let by_authority = WebPkiServerVerifier::builder_with_provider(roots.into(), provider).build();
     let verifier = Verifier { by_authority: by_authority.map_err(|_| NO_CERTIFICATE)?, listed };
-    let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
-    let builder = builder.map_err(|error| format!("cannot set up TLS: {error}"))?;
-    Ok(builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth())
+    Ok(builder()?.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth())
+}
+
+/// The system's authorities are loaded once, since a copy for each server would outweigh all else that is kept of it.
+pub fn the_system() -> Result<ClientConfig, String> {
+    static LOADED: OnceLock<ClientConfig> = OnceLock::new();
+    if let Some(loaded) = LOADED.get() {
+        return Ok(loaded.clone());
+    }
+    let loaded = builder()?.with_platform_verifier().map_err(|error| super::cannot_set_up_tls(&error.to_string()))?;
+    Ok(LOADED.get_or_init(|| loaded.with_no_client_auth()).clone())
+}
+
+/// For a client that never speaks TLS.
+pub fn nobody() -> Result<ClientConfig, String> {
+    let mut config = builder()?.with_root_certificates(RootCertStore::empty()).with_no_client_auth();
+    config.resumption = Resumption::disabled();
+    Ok(config)
+}
+
+fn builder() -> Result<ConfigBuilder<ClientConfig, WantsVerifier>, String> {
+    let builder = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into());
+    builder.with_safe_default_protocol_versions().map_err(|error| format!("cannot set up TLS: {error}"))
 }
 
 #[derive(Debug)]

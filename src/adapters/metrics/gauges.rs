@@ -1,7 +1,10 @@
-//! The gauges of the targets. They are made one family at a time, so that a scrape never holds all of their series.
+//! The gauges of the targets. They are most of a scrape, so they are written straight from the statuses.
+//!
+//! No label needs escaping: each is a fixed word or a `ConfigName`.
+
+use std::fmt::{self, Write};
 
 use chrono::{DateTime, Utc};
-use prometheus::proto::{Gauge, LabelPair, Metric, MetricFamily, MetricType};
 
 use super::options;
 use crate::plan::{Kind, NoteKind};
@@ -79,51 +82,36 @@ const OF_EACH_TARGET: &[Family] = &[
     },
 ];
 
-pub fn of(statuses: &[Status]) -> impl Iterator<Item = MetricFamily> {
-    let version = series(&[("version", env!("CARGO_PKG_VERSION"))], 1.0);
-    let of_targets = OF_EACH_TARGET.iter().filter(|_| !statuses.is_empty()).map(|gauge| {
-        family(gauge.name, gauge.help, statuses.iter().flat_map(|status| gauge.series.of(status)).collect())
-    });
-    [family("build_info", "The version of the agent.", vec![version])].into_iter().chain(of_targets)
+pub fn write(text: &mut String, statuses: &[Status]) -> fmt::Result {
+    let name = introduce(text, "build_info", "The version of the agent.")?;
+    writeln!(text, "{name}{{version=\"{}\"}} 1", env!("CARGO_PKG_VERSION"))?;
+    for family in OF_EACH_TARGET.iter().filter(|_| !statuses.is_empty()) {
+        let name = introduce(text, family.name, family.help)?;
+        statuses.iter().try_for_each(|status| family.series.write(text, &name, status))?;
+    }
+    Ok(())
+}
+
+/// Gives the full name.
+fn introduce(text: &mut String, name: &str, help: &str) -> Result<String, fmt::Error> {
+    let name = options(name, help).fq_name();
+    writeln!(text, "# HELP {name} {help}\n# TYPE {name} gauge").map(|()| name)
 }
 
 impl Series {
-    fn of(&self, status: &Status) -> Vec<Metric> {
-        let target = ("target", &*status.identity.name);
+    /// With the labels in alphabetical order.
+    fn write(&self, text: &mut String, name: &str, status: &Status) -> fmt::Result {
+        let target = &status.identity.name;
         match self {
-            Self::One(value) => vec![series(&[target], value(status))],
+            Self::One(value) => writeln!(text, r#"{name}{{target="{target}"}} {}"#, value(status)),
             Self::By(label, values) => {
-                let labelled = |(word, value)| {
-                    let mut labels = [(*label, word), target];
-                    labels.sort();
-                    series(&labels, value)
-                };
-                values(status).into_iter().map(labelled).collect()
+                values(status).into_iter().try_for_each(|(word, value)| match *label < "target" {
+                    true => writeln!(text, r#"{name}{{{label}="{word}",target="{target}"}} {value}"#),
+                    false => writeln!(text, r#"{name}{{target="{target}",{label}="{word}"}} {value}"#),
+                })
             }
         }
     }
-}
-
-fn family(name: &str, help: &str, series: Vec<Metric>) -> MetricFamily {
-    let mut family = MetricFamily::default();
-    family.set_name(options(name, help).fq_name());
-    family.set_help(help.into());
-    family.set_field_type(MetricType::GAUGE);
-    family.set_metric(series);
-    family
-}
-
-fn series(labels: &[(&str, &str)], value: f64) -> Metric {
-    let pair = |(name, value): &(&str, &str)| {
-        let mut pair = LabelPair::default();
-        pair.set_name((*name).into());
-        pair.set_value((*value).into());
-        pair
-    };
-    let (mut series, mut gauge) = (Metric::from_label(labels.iter().map(pair).collect()), Gauge::default());
-    gauge.set_value(value);
-    series.set_gauge(gauge);
-    series
 }
 
 fn seconds(time: Option<DateTime<Utc>>) -> f64 {

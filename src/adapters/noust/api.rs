@@ -42,6 +42,8 @@ pub(super) struct Call {
     pub writes: bool,
     pub repeatable: bool,
     pub approval: Option<u64>,
+    /// The reply grows with the server. A connection keeps a buffer of that size, so it is not used again.
+    pub is_bulky: bool,
 }
 
 impl Call {
@@ -50,7 +52,7 @@ impl Call {
             Some(node) => format!("/api/nodes/{node}/api{route}"),
             None => format!("/api{route}"),
         };
-        Self { method: Method::GET, path, body: None, writes: false, repeatable: true, approval: None }
+        Self { method: Method::GET, path, body: None, writes: false, repeatable: true, approval: None, is_bulky: false }
     }
 
     /// Has a body, and changes nothing.
@@ -126,6 +128,11 @@ impl Api {
         self.call(&Call::get(site, route)).await
     }
 
+    /// For a list with an entry for each application.
+    pub(super) async fn get_all<T: DeserializeOwned>(&self, site: &Site, route: &str) -> Result<T, ApiError> {
+        self.call(&Call { is_bulky: true, ..Call::get(site, route) }).await
+    }
+
     pub(super) async fn call<T: DeserializeOwned>(&self, call: &Call) -> Result<T, ApiError> {
         let mark = if call.writes { &self.mark } else { READ_MARK };
         let attempt = Mutex::new(None);
@@ -143,6 +150,9 @@ impl Api {
                         self.mark
                     )),
                 );
+            }
+            if call.is_bulky {
+                request = request.header(reqwest::header::CONNECTION, "close");
             }
             if let Some(id) = call.approval {
                 request = request.header("x-noust-approval", id);

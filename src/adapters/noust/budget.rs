@@ -15,14 +15,42 @@ pub struct Budget {
     paused_until: Option<Instant>,
 }
 
+/// Requests that are sent this close together count as sent with the last of them, which keeps a window small.
+const BURST: Duration = Duration::from_millis(250);
+
 #[derive(Default)]
-struct Window(VecDeque<Instant>);
+struct Window {
+    /// Oldest first.
+    bursts: VecDeque<Burst>,
+    requests: usize,
+}
+
+struct Burst {
+    began: Instant,
+    ended: Instant,
+    requests: usize,
+}
 
 impl Window {
+    fn add(&mut self, now: Instant) {
+        self.requests += 1;
+        match self.bursts.back_mut().filter(|burst| now.duration_since(burst.began) < BURST) {
+            Some(burst) => (burst.ended, burst.requests) = (now, burst.requests + 1),
+            None => self.bursts.push_back(Burst { began: now, ended: now, requests: 1 }),
+        }
+    }
+
     /// Until it holds fewer than `allowed` requests.
     fn wait(&mut self, now: Instant, allowed: usize) -> Option<Duration> {
-        while self.0.pop_front_if(|sent| now.duration_since(*sent) >= WINDOW).is_some() {}
-        self.0.get(self.0.len().checked_sub(allowed)?).map(|oldest| WINDOW - now.duration_since(*oldest))
+        while let Some(past) = self.bursts.pop_front_if(|burst| now.duration_since(burst.ended) >= WINDOW) {
+            self.requests -= past.requests;
+        }
+        let (surplus, mut passed) = (self.requests.checked_sub(allowed)?, 0);
+        let decisive = self.bursts.iter().find(|burst| {
+            passed += burst.requests;
+            passed > surplus
+        })?;
+        Some(WINDOW - now.duration_since(decisive.ended))
     }
 }
 
@@ -38,8 +66,10 @@ impl Budget {
         if let Some(wait) = self.wait(now, background) {
             return Err(wait);
         }
-        self.sent.0.push_back(now);
-        self.sent_in_background.0.extend(background.then_some(now));
+        self.sent.add(now);
+        if background {
+            self.sent_in_background.add(now);
+        }
         Ok(())
     }
 
@@ -76,6 +106,22 @@ mod tests {
         assert_eq!(taken(start, false), 5);
         assert_eq!(taken(start + WINDOW / 2, true), 0);
         assert_eq!(taken(start + WINDOW, true), 5);
+    }
+
+    #[test]
+    fn no_window_holds_more_than_the_limit() {
+        let (mut budget, mut now, mut sent) = (Budget::default(), Instant::now(), Vec::new());
+        let mut rng = fastrand::Rng::with_seed(1);
+        budget.set_limit(20);
+        while sent.len() < 200 {
+            match budget.take(now, false) {
+                Ok(()) => sent.push(now),
+                Err(wait) => now += wait,
+            }
+            now += Duration::from_millis(rng.u64(..200));
+        }
+        let spans: Vec<_> = sent.windows(21).map(|run| run[20] - run[0]).collect();
+        assert!(spans.iter().all(|span| (WINDOW..WINDOW + WINDOW / 20).contains(span)), "{spans:?}");
     }
 
     #[test]

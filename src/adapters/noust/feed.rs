@@ -20,7 +20,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use self::audit::Cursor;
-use super::{Api, ApiError, Cause, Client};
+use super::{Api, ApiError, Client};
 use crate::adapters::tasks;
 use crate::model::names::Site;
 use crate::plan::Invalidation;
@@ -32,6 +32,9 @@ const CONNECTS_WITHIN: Duration = Duration::from_secs(10);
 /// A listener that falls further behind reads everything again.
 const BACKLOG: usize = 256;
 
+/// Boxed, since the whole backlog takes its room from the start.
+type News = Box<Invalidation>;
+
 /// Of one server: a feed for each token and site, for as long as any target listens to it.
 #[derive(Default)]
 pub struct Feeds(Mutex<Vec<Weak<Feed>>>);
@@ -39,14 +42,14 @@ pub struct Feeds(Mutex<Vec<Weak<Feed>>>);
 struct Feed {
     client: Arc<Client>,
     site: Site,
-    news: broadcast::Sender<Invalidation>,
+    news: broadcast::Sender<News>,
     has_tried: watch::Receiver<bool>,
     _task: AbortOnDropHandle<()>,
 }
 
 pub struct Subscription {
     feed: Arc<Feed>,
-    news: broadcast::Receiver<Invalidation>,
+    news: broadcast::Receiver<News>,
 }
 
 impl Feeds {
@@ -72,7 +75,7 @@ impl Feeds {
         let earlier = except.iter_mut().flat_map(Subscription::drain).collect();
         for feed in self.0.lock().iter().filter_map(Weak::upgrade) {
             if feed.site == Site::HERE {
-                stale.iter().for_each(|stale| drop(feed.news.send(stale.clone())));
+                stale.iter().for_each(|stale| drop(feed.news.send(stale.clone().into())));
             }
         }
         except.iter_mut().for_each(|own| own.news = own.news.resubscribe());
@@ -87,7 +90,7 @@ impl Subscription {
 
     pub async fn next(&mut self) -> Vec<Invalidation> {
         match self.news.recv().await {
-            Ok(stale) => vec![stale],
+            Ok(stale) => vec![*stale],
             Err(_) => Invalidation::EVERYTHING.into(),
         }
     }
@@ -97,7 +100,7 @@ impl Subscription {
         let mut all = Vec::new();
         loop {
             match self.news.try_recv() {
-                Ok(stale) => all.push(stale),
+                Ok(stale) => all.push(*stale),
                 Err(broadcast::error::TryRecvError::Lagged(_)) => all.extend(Invalidation::EVERYTHING),
                 Err(_) => return all,
             }
@@ -132,7 +135,7 @@ impl Feed {
 struct Follower {
     api: Api,
     site: Site,
-    news: broadcast::Sender<Invalidation>,
+    news: broadcast::Sender<News>,
     tried: watch::Sender<bool>,
     last_puzzle: Mutex<Option<Instant>>,
 }
@@ -214,7 +217,7 @@ impl Follower {
 
     fn tell(&self, stale: impl IntoIterator<Item = Invalidation>) {
         // With nobody listening, there is nobody to tell.
-        stale.into_iter().for_each(|stale| drop(self.news.send(stale)));
+        stale.into_iter().for_each(|stale| drop(self.news.send(stale.into())));
     }
 
     /// For news that we cannot read. Should a newer server send such news all the time, the full reads are spaced out
@@ -233,7 +236,7 @@ impl Follower {
             tokio::time::sleep_until(due).await;
             news.upgrade()
                 .into_iter()
-                .for_each(|news| Invalidation::EVERYTHING.into_iter().for_each(|stale| drop(news.send(stale))));
+                .for_each(|news| Invalidation::EVERYTHING.into_iter().for_each(|stale| drop(news.send(stale.into()))));
         });
     }
 }

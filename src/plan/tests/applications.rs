@@ -39,9 +39,7 @@ fn a_creation_carries_what_the_first_start_needs_and_the_rest_follows() {
 #[test]
 fn nothing_of_a_new_application_is_made_if_a_part_is_blocked() {
     let manifest = application(&format!("source: '{SOURCE}', domains: [taken.test], backups: {{schedule: daily}}"));
-    assert_snapshot!(plan(&manifest, &b_test_serving("taken.test")), @"
-    [blocked] a.test: taken.test is served by b.test: remove it there first
-    ");
+    assert_snapshot!(plan(&manifest, &b_test_serving("taken.test")), @"[blocked] a.test: taken.test is served by b.test: remove it there first");
 }
 
 #[test]
@@ -57,9 +55,7 @@ fn a_new_application_cannot_take_the_port_of_another() {
 fn an_application_with_a_running_job_is_left_alone() {
     let job = ActiveJob { id: "7".into(), domain: Some("a.test".into()), creates: false };
     let server = Server::running().with(facts![ActiveJobs => vec![job]]);
-    assert_snapshot!(plan(&application("limits: {tasks_max: 50}"), &server), @"
-    [busy] a.test: left alone while job 7 runs
-    ");
+    assert_snapshot!(plan(&application("limits: {tasks_max: 50}"), &server), @"[busy] a.test: left alone while job 7 runs");
 }
 
 #[test]
@@ -74,9 +70,7 @@ fn a_stopped_application_is_noted_and_not_started() {
 #[test]
 fn another_source_is_blocked_and_another_spelling_of_it_is_not() {
     assert_snapshot!(plan(&application("source: 'https://git.test/a/'"), &Server::running()), @"in sync");
-    assert_snapshot!(plan(&application("source: 'https://git.test/b', branch: next"), &Server::running()), @"
-    [blocked] a.test: its source is https://git.test/a.git, not https://git.test/b: correct the manifest, or change the source in Noust
-    ");
+    assert_snapshot!(plan(&application("source: 'https://git.test/b', branch: next"), &Server::running()), @"[blocked] a.test: its source is https://git.test/a.git, not https://git.test/b: correct the manifest, or change the source in Noust");
 }
 
 #[test]
@@ -88,9 +82,7 @@ fn a_branch_is_followed_only_if_the_source_has_it() {
     app.branch a.test: branch: main → next
       write: {"Branch":"next"}
     "#);
-    assert_snapshot!(plan(&manifest, &judging(Err("there is no branch next".into()))), @"
-    [blocked] a.test: there is no branch next
-    ");
+    assert_snapshot!(plan(&manifest, &judging(Err("there is no branch next".into()))), @"[blocked] a.test: there is no branch next");
 }
 
 #[test]
@@ -109,9 +101,7 @@ fn a_move_comes_after_the_place_that_it_needs() {
       after: environment.create acme/shop/staging
       write: {"Move":{"team":"acme","project":"shop","environment":"staging"}}
     "#);
-    assert_snapshot!(plan(&application("team: nobody, project: shop"), &server), @"
-    [blocked] nobody/shop: the team nobody does not exist: create it with `noust team create nobody`
-    ");
+    assert_snapshot!(plan(&application("team: nobody, project: shop"), &server), @"[blocked] nobody/shop: the team nobody does not exist: create it with `noust team create nobody`");
 }
 
 #[test]
@@ -125,9 +115,7 @@ fn limits_that_the_manifest_omits_are_sent_back() {
 #[test]
 fn a_quota_beyond_the_cores_is_blocked() {
     let server = Server::running().with(facts![Cores => 2]);
-    assert_snapshot!(plan(&application("limits: {cpu_quota_percent: 300}"), &server), @"
-    [blocked] a.test: a quota of 300% is more than the server's 2 cores: lower cpu_quota_percent to 200 at most
-    ");
+    assert_snapshot!(plan(&application("limits: {cpu_quota_percent: 300}"), &server), @"[blocked] a.test: a quota of 300% is more than the server's 2 cores: lower cpu_quota_percent to 200 at most");
 }
 
 #[test]

@@ -35,16 +35,12 @@ fn a_missing_database_is_created() {
 
 #[test]
 fn an_engine_that_is_not_installed_is_blocked() {
-    assert_snapshot!(plan(&application("databases: [{engine: mysql}]"), &unlinked()), @"
-    [blocked] a.test: mysql is not installed: run `noust db install mysql` on the server
-    ");
+    assert_snapshot!(plan(&application("databases: [{engine: mysql}]"), &unlinked()), @"[blocked] a.test: mysql is not installed: run `noust db install mysql` on the server");
 }
 
 #[test]
 fn a_database_overwrites_no_variable() {
-    assert_snapshot!(plan(&application(POSTGRESQL), &with_the_variable(unlinked())), @"
-    [blocked] a.test: a database is to be linked as DATABASE_URL, which holds something else: remove the variable in Noust, or give the database another `env_var`
-    ");
+    assert_snapshot!(plan(&application(POSTGRESQL), &with_the_variable(unlinked())), @"[blocked] a.test: a database is to be linked as DATABASE_URL, which holds something else: remove the variable in Noust, or give the database another `env_var`");
 }
 
 #[test]
@@ -55,9 +51,7 @@ fn a_lost_link_is_drift_and_a_lost_database_is_for_a_person() {
     app.database a.test (drift): databases.postgresql: not linked → linked
       write: {"LinkDatabase":{"engine":"postgresql","name":"a_test_db","variable":"DATABASE_URL","extra_variables":false}}
     "#);
-    assert_snapshot!(fixture.snapshot(&unlinked()), @"
-    [blocked] a.test: the postgresql database a_test_db is gone: an empty one would hide the loss, so restore it from a backup, or create it by hand
-    ");
+    assert_snapshot!(fixture.snapshot(&unlinked()), @"[blocked] a.test: the postgresql database a_test_db is gone: an empty one would hide the loss, so restore it from a backup, or create it by hand");
 }
 
 #[test]

@@ -45,9 +45,7 @@ fn what_can_be_read_is_still_planned() {
 #[test]
 fn what_a_teams_token_does_not_see_is_not_created() {
     let server = Server::empty().with(facts![SeesAll => false]);
-    assert_snapshot!(plan(&application(&format!("source: '{SOURCE}'")), &server), @"
-    [unread] a.test: the token does not see it, and it may belong to another team: name its `team` to have it created
-    ");
+    assert_snapshot!(plan(&application(&format!("source: '{SOURCE}'")), &server), @"[unread] a.test: the token does not see it, and it may belong to another team: name its `team` to have it created");
 }
 
 #[test]

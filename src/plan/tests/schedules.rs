@@ -18,17 +18,13 @@ fn daily_job() -> CronJob {
 
 #[test]
 fn a_calendar_is_compared_in_its_normal_form() {
-    assert_snapshot!(plan("cron: [{name: job, command: /bin/true, schedule: daily}]", &with_job(daily_job())), @"
-    in sync
-    ");
+    assert_snapshot!(plan("cron: [{name: job, command: /bin/true, schedule: daily}]", &with_job(daily_job())), @"in sync");
 }
 
 #[test]
 fn a_calendar_that_the_server_refuses_is_not_written() {
     let server = with_job(daily_job()).with(facts![Calendar(name("often")) => Err("that is no calendar".into())]);
-    assert_snapshot!(plan("cron: [{name: job, command: /bin/false, schedule: often}]", &server), @"
-    [blocked] cron:job: that is no calendar (write hourly, daily, weekly, monthly or a systemd calendar, not a crontab line)
-    ");
+    assert_snapshot!(plan("cron: [{name: job, command: /bin/false, schedule: often}]", &server), @"[blocked] cron:job: that is no calendar (write hourly, daily, weekly, monthly or a systemd calendar, not a crontab line)");
 }
 
 #[test]
@@ -52,9 +48,7 @@ fn switching_a_job_off_does_not_rewrite_it() {
 #[test]
 fn a_job_needs_its_application() {
     let job = "cron: [{name: job, command: /bin/true, app: a.test}]";
-    assert_snapshot!(plan(job, &Server::empty()), @"
-    [blocked] cron:job: its application a.test does not exist: add it to the manifest, or correct `app`
-    ");
+    assert_snapshot!(plan(job, &Server::empty()), @"[blocked] cron:job: its application a.test does not exist: add it to the manifest, or correct `app`");
     assert_snapshot!(plan(&format!("{job}\n{}", application(&format!("source: '{SOURCE}'"))), &Server::empty()), @r#"
     app.create a.test: domain: a.test; source: https://git.test/a.git
       write: {"Create":{"ssl":true,"place":{"team":"default","project":"default","environment":"production"},"limits":{},"gate":{}}}

@@ -52,18 +52,14 @@ fn the_server_says_whether_a_secret_differs() {
 
 #[test]
 fn a_token_that_may_not_compare_a_secret_does_not_ask() {
-    assert_snapshot!(plan(&application(WITH_SECRET), &with_a_secret().with(facts![Permissions => names([])])), @"
-    [unverified] a.test: the token may not compare the secret KEY
-    ");
+    assert_snapshot!(plan(&application(WITH_SECRET), &with_a_secret().with(facts![Permissions => names([])])), @"[unverified] a.test: the token may not compare the secret KEY");
 }
 
 #[test]
 fn a_reference_that_the_server_could_not_expand_is_blocked() {
     let server =
         Server::running().with(facts![Variables(a_test()) => by_name([]), SharedVariables(Vec::new()) => names([])]);
-    assert_snapshot!(plan(&application("env: {A: '${{ server.MISSING }}'}"), &server), @"
-    [blocked] a.test: A refers to a shared variable of its server that does not exist: create it in Noust, or correct the reference
-    ");
+    assert_snapshot!(plan(&application("env: {A: '${{ server.MISSING }}'}"), &server), @"[blocked] a.test: A refers to a shared variable of its server that does not exist: create it in Noust, or correct the reference");
 }
 
 #[test]

@@ -112,19 +112,24 @@ impl TargetState {
     }
 
     fn worst_application(&self) -> Option<Liveness> {
-        let unwell = self.standings().filter_map(|(application, standing)| match &standing.health {
-            Health::Unhealthy(symptom) => Some((!symptom.may_pass(), format!("{application}: {symptom}"))),
-            _ if standing.configured == Configured::Missing => {
-                Some((true, format!("{application} has been deleted on the server")))
-            }
-            _ if standing.live == Some(false) => {
-                let mut notes = self.plan()?.notes.iter();
-                let note = notes.find(|note| note.kind == NoteKind::NotLive && note.about.is(application));
-                Some((true, note.map_or_else(|| format!("{application} does not run with it"), ToString::to_string)))
-            }
-            _ => None,
+        let unwell = self.standings().filter_map(|(application, standing)| {
+            let may_pass = match &standing.health {
+                Health::Unhealthy(symptom) => symptom.may_pass(),
+                _ if standing.configured == Configured::Missing || standing.live == Some(false) => false,
+                _ => return None,
+            };
+            Some((may_pass, application, standing))
         });
-        let (is_final, reason) = unwell.min_by_key(|(is_final, _)| !is_final)?;
-        Some(Cause::Unwell.because(reason, is_final))
+        let (may_pass, application, standing) = unwell.min_by_key(|(may_pass, ..)| *may_pass)?;
+        let reason = match &standing.health {
+            Health::Unhealthy(symptom) => format!("{application}: {symptom}"),
+            _ if standing.configured == Configured::Missing => format!("{application} has been deleted on the server"),
+            _ => {
+                let mut notes = self.plan().into_iter().flat_map(|plan| &plan.notes);
+                let note = notes.find(|note| note.kind == NoteKind::NotLive && note.about.is(application));
+                note.map_or_else(|| format!("{application} does not run with it"), ToString::to_string)
+            }
+        };
+        Some(Cause::Unwell.because(reason, !may_pass))
     }
 }

@@ -15,6 +15,8 @@ use crate::reconcile::observe::learn;
 /// Secrets and what is live cost a request for each application, and each secret a record in the audit log.
 const COSTLY_EVERY: u32 = 4;
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
+/// What a sweep has read is packed after each list, and after so many facts about single applications.
+const REST_EVERY: usize = 32;
 
 pub struct Sweep {
     /// The next is the last.
@@ -59,6 +61,9 @@ pub async fn go_on(current: &mut Option<Sweep>, session: &mut Session) {
                 // The next pass meets the same failure, and reports it.
                 session.forget(&[Invalidation::Configuration]);
                 break;
+            }
+            if read.query.topic.application().is_none() || sweep.left.len().is_multiple_of(REST_EVERY) {
+                session.observation.rest();
             }
         }
         let still_known = |query: Query| Some((session.observation.generation_of(&query)?, query));

@@ -45,7 +45,7 @@ struct LastDeployment {
 }
 
 pub async fn list(api: &Api, site: &Site) -> Answer<ByName<Application>> {
-    let Reply { apps } = api.get(site, "/apps").await?;
+    let Reply { apps } = api.get_all(site, "/apps").await?;
     Ok(apps.into_iter().map(application).collect())
 }
 

@@ -32,7 +32,7 @@ struct Entry {
 }
 
 pub async fn list(api: &Api, site: &Site) -> Answer<ByName<BackupSchedule>> {
-    let Reply { schedules } = api.get(site, "/backup-schedules").await?;
+    let Reply { schedules } = api.get_all(site, "/backup-schedules").await?;
     Ok(schedules.into_iter().map(schedule).collect())
 }
 

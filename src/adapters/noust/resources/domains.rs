@@ -47,7 +47,7 @@ pub async fn web_sites(api: &Api, site: &Site) -> Answer<ByName<WebSite>> {
         edited_outside: Option<bool>,
     }
     let mut sites = ByName::new();
-    for found in api.get::<Reply>(site, "/sites").await?.sites {
+    for found in api.get_all::<Reply>(site, "/sites").await?.sites {
         let web = WebSite {
             enabled: found.enabled,
             tls: found.has_ssl,
