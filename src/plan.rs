@@ -28,6 +28,7 @@ mod view;
 mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 pub use activation::{Activation, PendingActivation, PendingActivations, Way};
 pub use change::{Change, Difference, Value};
@@ -63,19 +64,21 @@ pub struct Desired {
     pub declarations: BTreeMap<String, Declaration>,
     pub values: Values,
     pub warnings: Vec<Diagnostic>,
+    /// In order: the resources that two targets could describe differently, the tasks of declarations included.
+    pub claims: Arc<[ResourceId]>,
 }
 
 impl Desired {
     pub fn new(values: Values, Composed { manifest, declarations, warnings, .. }: Composed) -> Self {
-        Self { manifest, declarations, values, warnings }
+        let desired = Self { manifest, declarations, values, warnings, claims: Arc::default() };
+        Self { claims: BTreeSet::from_iter(desired.named()).into_iter().collect(), ..desired }
     }
 
     pub fn declaration_of(&self, application: &Application) -> Option<&Declaration> {
         self.declarations.get(&*application.declaration.as_ref()?.value)
     }
 
-    /// The resources that two targets could describe differently, the tasks of declarations included.
-    pub fn claims(&self) -> impl Iterator<Item = ResourceId> {
+    fn named(&self) -> impl Iterator<Item = ResourceId> {
         let tasks = self.manifest.applications.iter().flat_map(|application| {
             let tasks = self.declaration_of(application).into_iter().flat_map(Declaration::tasks);
             tasks.map(|task| ResourceId::Cron(application.site(), task.name.clone()))

@@ -163,10 +163,10 @@ impl Reconciler {
         state.apply(TargetEvent::Loaded {
             commit: selection.commit.clone(),
             inputs,
-            described: desired.claims().collect(),
+            described: desired.claims.clone(),
         });
 
-        let mut session = server.lend(context, desired, &selection.commit.id, state).await?;
+        let mut session = server.lend(context, desired, &selection.commit.id, state).await;
         session.api =
             session.api.in_background(lock.is_none() && wake.triggers.iter().all(|trigger| trigger.is_routine()));
         let gatekeeper = Gatekeeper::new(context, selection);
@@ -193,6 +193,7 @@ impl Reconciler {
         if let Err(error) = saved.and(OptionFuture::from(refusal).await.unwrap_or(Ok(()))) {
             self.state.apply(TargetEvent::NotStored(ProblemKind::Store.because(error)));
         }
+        self.state.rest();
         cell.set_files(std::mem::take(&mut files.lock()));
         self.state.publish(None);
         if !cell.is_retired() {

@@ -30,7 +30,7 @@ impl Services {
             manifests: SharedManifests::default(),
             local_work: Turnstile::new(2),
             secret_reads: Turnstile::new(4),
-            planning: Turnstile::new(700),
+            planning: Turnstile::new(500),
         }
     }
 }

@@ -40,7 +40,7 @@ pub enum TargetEvent<'a> {
     Loaded {
         commit: Commit,
         inputs: Inputs,
-        described: BTreeSet<ResourceId>,
+        described: Arc<[ResourceId]>,
     },
     /// `whole` is all that differs, and `work` what is to be done about it: with `heal: false`, that is less.
     Planned {
@@ -159,7 +159,7 @@ impl TargetState {
         self.server = Some(server.clone());
     }
 
-    fn load(&mut self, commit: Commit, inputs: Inputs, described: BTreeSet<ResourceId>, now: DateTime<Utc>) {
+    fn load(&mut self, commit: Commit, inputs: Inputs, described: Arc<[ResourceId]>, now: DateTime<Utc>) {
         let has_changed = match (&self.inputs.with_secrets, &inputs.with_secrets) {
             (Some(before), Some(now)) => before != now,
             // An outage of a secret store is no rotation.
@@ -173,10 +173,7 @@ impl TargetState {
             self.jobs.clear();
             self.volatile.troubled = 0;
         }
-        if !self.described.iter().eq(&described) {
-            self.described = described.into_iter().collect();
-        }
-        self.planned = Some(commit);
+        (self.planned, self.described) = (Some(commit), described);
     }
 
     fn take_plan(&mut self, whole: &Plan, work: &Plan, summary: LastPlan, is_rewritten: bool, now: DateTime<Utc>) {

@@ -40,7 +40,7 @@ impl Target {
         self.configure("one.test");
         self.on(TargetEvent::Fetched { source: Source::default(), commit: commit.clone() });
         self.on(TargetEvent::HistoryAccepted { reference: "main", commit: commit.id.clone() });
-        self.on(TargetEvent::Loaded { commit, inputs, described: BTreeSet::from([application()]) });
+        self.on(TargetEvent::Loaded { commit, inputs, described: [application()].into() });
         let summary = LastPlan::of(plan, plan, String::new(), &self.state.described, None);
         self.on(TargetEvent::Planned { whole: plan, work: plan, summary, is_rewritten: false });
         self.on(TargetEvent::Gated { holds: BTreeSet::new(), awaiting: None, admits_work: false });

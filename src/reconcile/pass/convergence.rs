@@ -103,6 +103,8 @@ impl Convergence<'_> {
 
     /// Records all that differs, and gives what is to be done about it: with `heal: false`, that is less.
     async fn plan(&mut self) -> Result<Proposal, Problem> {
+        let managed = self.state.load_managed(&self.context.services.store, &self.context.target.server.id).await;
+        self.session.managed = managed.map_err(|error| ProblemKind::Store.because(error))?;
         let mut whole = self.session.plan_healing(true).await.map_err(server_problem)?;
         let mut lesser =
             if self.session.options.heal { None } else { Some(self.session.plan().await.map_err(server_problem)?) };

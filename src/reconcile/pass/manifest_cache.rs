@@ -28,7 +28,10 @@ struct Version {
 
 /// One copy of a manifest that comes out the same for several targets.
 #[derive(Default)]
-pub struct SharedManifests(Mutex<BTreeMap<(CommitId, String), Vec<Weak<Desired>>>>);
+pub struct SharedManifests(Mutex<BTreeMap<(CommitId, String), Copies>>);
+
+/// Of one file of one commit, for different choices and secrets.
+type Copies = Vec<Weak<Desired>>;
 
 impl ManifestCache {
     /// `composed` is the manifest, where it has been read already. `asked_at` is when the pass was asked for.

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use futures_util::future::select_all;
 
+use super::Context;
 use super::sweep::{self, Sweep};
-use super::{Context, StateWriter};
 use crate::adapters::noust::{Api, Subscription};
 use crate::model::names::{CommitId, ResourceId, Site};
 use crate::plan::{Desired, Invalidation, Observation};
-use crate::policy::target::{Problem, ProblemKind, Trigger};
+use crate::policy::target::{TargetState, Trigger};
 use crate::reconcile::{PlanOptions, ResolvedTarget, Session};
 
 #[derive(Default)]
@@ -79,17 +79,15 @@ impl ServerCache {
         std::mem::take(&mut self.doubts)
     }
 
-    /// A session for the manifest, with all that is still known. It is to be given back.
+    /// A session for the manifest, with all that is still known of the server. It is to be given back.
     pub async fn lend(
         &mut self,
         context: &Context,
         desired: Arc<Desired>,
         commit: &CommitId,
-        state: &mut StateWriter,
-    ) -> Result<Session, Problem> {
+        state: &TargetState,
+    ) -> Session {
         let (target, store) = (&context.target, &context.services.store);
-        let managed =
-            state.load_managed(store, &target.server.id).await.map_err(|error| ProblemKind::Store.because(error))?;
         self.subscribe(target, &desired).await;
         let observation = match self.session.take() {
             Some(earlier) if Arc::ptr_eq(&earlier.api.client, &target.client) => earlier.observation,
@@ -113,7 +111,7 @@ impl ServerCache {
         };
         let api = Api::new(target.client.clone(), desired.clone(), format!("git-{commit}"));
         let (key, pending, schedules) = (store.key.clone(), state.pending.clone(), state.schedules.clone());
-        Ok(Session { api, desired, options, key, observation, managed, pending, schedules })
+        Session { api, desired, options, key, observation, managed: Arc::default(), pending, schedules }
     }
 
     /// `was_blind`: the server could not be read, so anything may have happened on it.

@@ -19,7 +19,7 @@ pub struct StateWriter {
     clock: StepDetector,
     state: Arc<TargetState>,
     stored: Arc<TargetState>,
-    /// `None` until a pass needs them.
+    /// `None` between passes, unless they could not be stored.
     managed: Option<ManagedEdit>,
     are_managed_stored: bool,
     history: Vec<Entry>,
@@ -81,6 +81,11 @@ impl StateWriter {
         self.managed = Some(ManagedEdit { server: server.clone(), fields: fields.clone(), edited: BTreeSet::new() });
         self.are_managed_stored = true;
         Ok(fields)
+    }
+
+    /// Leaves to the store what only a pass needs.
+    pub fn rest(&mut self) {
+        self.managed.take_if(|_| self.are_managed_stored);
     }
 
     /// Gives the managed fields as they are afterwards.

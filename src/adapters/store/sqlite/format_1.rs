@@ -8,12 +8,12 @@ use serde_json::{Map, Value, json};
 use super::Json;
 
 type Object = Map<String, Value>;
+type Column = Option<Json<Object>>;
 
 pub fn convert(db: &Connection) -> Result<()> {
     let mut query = db.prepare("SELECT name, record, controls, settled FROM format_1_targets")?;
     for row in query.query_map([], |row| row.try_into())? {
-        let (name, record, controls, settled): (String, Option<Json<Object>>, Option<Json<Object>>, Option<Vec<u8>>) =
-            row?;
+        let (name, record, controls, settled): (String, Column, Column, Option<Vec<u8>>) = row?;
         let [mut state, mut controls] = [record, controls].map(|json| json.map(|json| json.0).unwrap_or_default());
         let names = Names { applications: texts(state.get("applications")).map(String::from).collect() };
         let plan = take_last_plan(&mut state, &names);
