@@ -25,7 +25,11 @@ pub async fn observe<T>(
     loop {
         if queue.is_empty() {
             match decide(observation) {
-                Ok(decision) => return Ok(decision),
+                Ok(decision) => {
+                    // The server records even a question that we drop, and that record would look like someone else's.
+                    reads.count().await;
+                    return Ok(decision);
+                }
                 Err(missing) => queue = &missing - &under_way,
             }
         }
