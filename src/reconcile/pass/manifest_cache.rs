@@ -28,7 +28,11 @@ struct Version {
 
 /// One copy of a manifest that comes out the same for several targets.
 #[derive(Default)]
-pub struct SharedManifests(Mutex<BTreeMap<(CommitId, String), Copies>>);
+pub struct SharedManifests {
+    copies: Mutex<BTreeMap<(CommitId, String), Copies>>,
+    /// Those that do not depend on a target's name. They hold no secret.
+    anonymous: Mutex<Vec<(Version, Weak<Desired>)>>,
+}
 
 /// Of one file of one commit, for different choices and secrets.
 type Copies = Vec<Weak<Desired>>;
@@ -60,9 +64,14 @@ impl ManifestCache {
 async fn compose(context: &Context, version: Version, composed: Option<Composed>) -> Result<Arc<Desired>, Problem> {
     let (target, services) = (context.target.clone(), context.services.clone());
     let compose = move || {
-        let from_git = || target.source.tree(Some(&version.commit)).compose(&version.path, &version.choices);
-        let desired = Desired::new(Values::default(), composed.map_or_else(from_git, Ok)?);
-        Ok(services.manifests.share(&version, Arc::new(desired)))
+        let share = |composed| services.manifests.share(&version, Arc::new(Desired::new(Values::default(), composed)));
+        let from_git = |choices| target.source.tree(Some(&version.commit)).compose(&version.path, choices).map(share);
+        if let Some(composed) = composed {
+            return Ok(share(composed));
+        }
+        // A manifest that uses the target's name cannot be composed without it.
+        let anonymous = Version { choices: Choices { target: None, ..version.choices.clone() }, ..version.clone() };
+        services.manifests.once(&anonymous, || from_git(&anonymous.choices)).or_else(|_| from_git(&version.choices))
     };
     context.locally(compose).await
 }
@@ -106,8 +115,25 @@ fn inputs(context: &Context, Version { commit, path, choices }: &Version, values
 }
 
 impl SharedManifests {
+    /// Composes only what no other target holds already.
+    fn once(
+        &self,
+        version: &Version,
+        compose: impl FnOnce() -> Result<Arc<Desired>, Problem>,
+    ) -> Result<Arc<Desired>, Problem> {
+        let held =
+            self.anonymous.lock().iter().filter(|(other, _)| other == version).find_map(|(_, held)| held.upgrade());
+        if let Some(desired) = held {
+            return Ok(desired);
+        }
+        let (desired, mut anonymous) = (compose()?, self.anonymous.lock());
+        anonymous.retain(|(_, held)| held.strong_count() > 0);
+        anonymous.push((version.clone(), Arc::downgrade(&desired)));
+        Ok(desired)
+    }
+
     fn share(&self, version: &Version, desired: Arc<Desired>) -> Arc<Desired> {
-        let mut shared = self.0.lock();
+        let mut shared = self.copies.lock();
         shared.retain(|_, copies| {
             copies.retain(|copy| copy.strong_count() > 0);
             !copies.is_empty()

@@ -127,3 +127,16 @@ fn pruning_spares_another_targets_job_and_a_task_whose_successor_waits() {
     site.run(&format!("approve main {}", waiting["approval"]["digest"].as_str().unwrap()));
     until(jobs, |names| *names == ["second", "theirs"]);
 }
+
+#[test]
+fn targets_that_share_a_manifest_each_get_their_own_name_in_it() {
+    let (first, second) = (Server::simulated(), Server::simulated());
+    let site = Site::new(&first);
+    site.configure_targets(
+        &[("main", "apply: auto"), ("other", "apply: auto, server: second")],
+        &second_server(&site, &second),
+    );
+    site.repository.commit(&(greeting("'${context.target}'") + "vars: {}"));
+    site.run("run --once").exits(0);
+    assert_eq!([&first, &second].map(|server| server.visit("hello.test").1), ["main", "other"]);
+}
