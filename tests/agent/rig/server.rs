@@ -117,7 +117,9 @@ impl Server {
     /// It must succeed, and so must the job that it starts.
     #[track_caller]
     pub fn call(&self, method: &str, route: &str, body: Value) -> Value {
-        let (status, reply) = self.try_call(method, route, &body).expect("the server answers");
+        // A long scenario on a fast machine can use up a minute's allowance.
+        let send = || self.try_call(method, route, &body).expect("the server answers");
+        let (status, reply) = until(send, |(_, reply)| reply["error"] != "rate_limited");
         assert!(status < 300, "{method} {route}: {status} {reply}");
         if let Some(id) =
             reply["job_id"].as_str().or(reply["results"][0]["job_id"].as_str()).filter(|_| method != "GET")
