@@ -11,6 +11,7 @@ mod graph;
 mod logging;
 mod manifest_file;
 mod plan;
+mod previous;
 mod render;
 mod run;
 mod schema;

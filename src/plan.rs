@@ -12,6 +12,7 @@ mod invalidation;
 mod kind;
 mod liveness;
 mod managed;
+mod named;
 mod note;
 mod observation;
 mod outages;
@@ -19,8 +20,10 @@ mod outputs;
 mod packing;
 mod planner;
 pub mod preview;
+mod removal;
 mod resources;
 mod rights;
+mod scope;
 mod step;
 #[cfg(test)]
 mod tests;
@@ -36,14 +39,17 @@ pub use health::{Condition, Health, RunState, Symptom};
 pub use ignore::IgnoreRule;
 pub use invalidation::Invalidation;
 pub use kind::{Kind, Trace};
-#[cfg(test)]
-pub use managed::Provenance;
-pub use managed::{Acquisition, FieldFingerprint, ManagedField, ManagedFields, Sightings};
+pub use managed::{
+    Acquisition, FieldFingerprint, ManagedField, ManagedFields, Naming, OwnedField, Provenance, Release, Sightings,
+    SourceMark,
+};
 pub use note::{About, Note, NoteKind};
 pub use observation::{Fact, Lookup, Observation, Query, Reading, Topic, Unread};
 pub use outputs::Outputs;
 use planner::Planner;
+pub use removal::{Doubt, Neighbour, Ownership, Removal, Switch};
 pub use resources::backups::Schedules;
+pub use scope::Scope;
 pub use step::{ActivationKind, Operation, StepId};
 pub use view::{ChangeView, PlanView};
 pub use write::{Files, NewApplication, NewDatabase, Write};
@@ -110,6 +116,7 @@ pub struct Options<'a> {
     pub untrusted: bool,
     pub ignore: &'a [Located<IgnoreRule>],
     pub managed: &'a ManagedFields,
+    pub ownership: &'a Ownership,
     /// Whether a field is written again after the server moved away from it.
     pub heal: bool,
     pub pending: &'a PendingActivations,
@@ -128,6 +135,12 @@ pub struct Plan {
     /// Resources whose pending activations need nothing more.
     pub activated: Vec<ResourceId>,
     pub sightings: Sightings,
+    /// The resources with something that git no longer names.
+    pub watched: BTreeSet<ResourceId>,
+    /// The applications that git no longer names, and that are still on the server.
+    pub unnamed: BTreeSet<ResourceId>,
+    /// Those of them that are switched off for good.
+    pub retired: Vec<ResourceId>,
     /// Something is unread because the token may not read it.
     pub lacks_a_right: bool,
     /// The backup schedules that are worth remembering now, and as `None` those that are no longer.
@@ -149,6 +162,7 @@ pub fn draft(desired: &Desired, observation: &Observation, options: Options) -> 
     manifest.applications.iter().for_each(|application| planner.application(application));
     manifest.cron.iter().for_each(|job| planner.cron_job(job));
     manifest.placements.iter().for_each(|placement| planner.placement(placement));
+    planner.removals();
     planner.unmanaged_applications();
     planner.unmanaged_cron_jobs();
     planner.activations();
@@ -190,6 +204,21 @@ impl Plan {
 
     pub fn has(&self, kind: NoteKind) -> bool {
         self.notes_of(kind).next().is_some()
+    }
+
+    /// Otherwise a difference that it does not have may only be out of sight.
+    pub fn sees_all(&self) -> bool {
+        !self.has(NoteKind::Unread) && !self.has(NoteKind::Busy)
+    }
+
+    /// How many things it takes away. All the steps of a retirement count as one.
+    pub fn removals(&self) -> usize {
+        let removals = self.changes.iter().filter(|change| change.removal.is_some());
+        let thing = |change: &Change| match change.kind() {
+            Kind::AppRetire => StepId::of(Kind::AppRetire, change.resource.clone()),
+            _ => change.step(),
+        };
+        removals.map(thing).collect::<BTreeSet<_>>().len()
     }
 
     /// For the end of an apply, when the changes have had their turn.

@@ -5,10 +5,12 @@
 
 mod apply;
 mod cell;
+mod destruction;
 mod fetches;
 mod inbox;
 mod job;
 mod loader;
+mod neighbours;
 mod observe;
 mod pass;
 mod preview;
@@ -22,6 +24,7 @@ mod turnstile;
 
 pub use apply::{ApplyObserver, ApplyOptions};
 pub use cell::TargetCell;
+pub use destruction::{Destruction, DestructionError};
 pub use fetches::{Fetches, Head};
 pub use job::Progress;
 pub use loader::Loader;

@@ -7,6 +7,7 @@ mod backend;
 mod error;
 mod folder;
 mod history;
+mod ownership;
 mod posts;
 mod reply;
 mod sqlite;
@@ -36,6 +37,8 @@ pub struct Store {
     jobs: mpsc::Sender<Job>,
     /// For the fingerprints of values. It is a file apart, so that the store alone tells nothing of them.
     pub key: HashKey,
+    /// Differs between a store and a copy of it, such as one that was restored from a backup.
+    pub incarnation: String,
 }
 
 impl Store {
@@ -50,7 +53,7 @@ impl Store {
             drop((backend, lock));
         };
         tasks::thread("store", serve).map_err(|error| folder::unusable(&path, &error))?;
-        Ok(Self { path, jobs, key })
+        Ok(Self { path, jobs, key, incarnation: folder.incarnation()? })
     }
 
     /// Remembered, because an agent that restarts in a loop would otherwise lock its host out.

@@ -11,6 +11,8 @@ pub use server::Socket;
 
 use crate::adapters::store::Cursor;
 use crate::daemon::SyncRequest;
+use crate::model::names::FieldPath;
+use crate::plan::OwnedField;
 use crate::policy::target::{Entry, Outcome, TargetView};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -47,6 +49,15 @@ pub enum Command {
         commit: String,
     },
     Unpin,
+    /// As `Status`, with all that the target owns.
+    Owned,
+    Release {
+        resource: String,
+        field: Option<FieldPath>,
+    },
+    Destroy {
+        application: String,
+    },
 }
 
 /// A newer command may be talking to an older daemon.
@@ -59,6 +70,9 @@ pub struct Reply {
     /// Where the history goes on.
     pub rest: Option<Cursor>,
     pub outcomes: Vec<Outcome>,
+    pub owned: Vec<OwnedField>,
+    /// For `destroy`: the backup that was taken first.
+    pub backup: Option<String>,
     /// For `sync`: whether the commit is live on all of them.
     pub live: bool,
     /// For `sync`: nothing is known to differ, and a token that only reads could not compare the secrets.

@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::console::{counted, say, tell};
 use super::manifest_file::{ManifestFile, by_hand};
+use super::previous::Previous;
 use super::{Error, Exit, Global, render};
 use crate::adapters::tasks::blocking;
 use crate::daemon;
@@ -26,6 +27,8 @@ use crate::reconcile::{ApplyOptions, PlanOptions, Run, Session};
 pub struct Args {
     #[command(flatten)]
     file: ManifestFile,
+    #[command(flatten)]
+    previous: Previous,
     /// Apply without asking
     #[arg(long, short)]
     yes: bool,
@@ -68,6 +71,7 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
             ..by_hand()
         },
     )?;
+    args.previous.recall(&args.file, &mut session).await?;
     let (plan, view) = plan(&mut session, args.expect.as_deref()).await?;
     let result = args.result.as_deref().map(|path| ResultFile { path, commit });
     result.iter().try_for_each(|result| result.check(&session))?;
@@ -79,7 +83,11 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
         keep_going: args.keep_going,
         stop: CancellationToken::new(),
     };
-    let consent = Consent { given: args.yes, can_be_asked: !args.file.is_standard_input() };
+    let consent = Consent {
+        given: args.yes,
+        is_to_this_plan: args.expect.is_some(),
+        can_be_asked: !args.file.is_standard_input(),
+    };
     let report = carry_out(&mut session, &plan, view, consent, options, global).await?;
     if let Some(result) = result.filter(|_| report.exit == Exit::Done) {
         result.write(&session).await?;
@@ -90,6 +98,8 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
 #[derive(Clone, Copy)]
 pub struct Consent {
     pub given: bool,
+    /// It names the plan by its digest.
+    pub is_to_this_plan: bool,
     /// Standard input is not taken by the file.
     pub can_be_asked: bool,
 }
@@ -103,7 +113,8 @@ pub async fn carry_out(
     options: ApplyOptions,
     global: &Global,
 ) -> Result<Report, Error> {
-    let verdict = gates::by_hand(plan).map_err(|insufficient| Error::new("token_lacks", insufficient))?;
+    let verdict = gates::by_hand(plan, !consent.given || consent.is_to_this_plan)
+        .map_err(|insufficient| Error::new("token_lacks", insufficient))?;
     let stop = options.stop.clone();
     let run = if verdict.admitted.is_empty() {
         Run { outcomes: Vec::new(), after: Ok(plan.clone()) }

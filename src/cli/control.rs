@@ -19,7 +19,13 @@ use crate::policy::target::{OutcomeStatus, SYSTEM_STATE_DIR, SyncState};
 pub enum Command {
     /// Show how the targets stand
     #[command(after_help = "Example:\n  noust-agent status production")]
-    Status(Scope),
+    Status {
+        #[command(flatten)]
+        scope: Scope,
+        /// List all that the target owns, and how it came by each
+        #[arg(long)]
+        owned: bool,
+    },
     /// Fetch and read the server now, and try again what has failed
     #[command(after_help = "Example:\n  noust-agent sync production --wait --commit \"$GIT_COMMIT\"")]
     Sync {
@@ -88,7 +94,7 @@ pub enum Command {
         #[arg(long, value_name = "DOMAIN", value_parser = application)]
         app: Option<String>,
     },
-    /// Hold a target at an earlier commit. This deletes nothing that later commits added
+    /// Hold a target at an earlier commit. What later commits added goes as the target's `prune` says
     #[command(
         allow_missing_positional = true,
         after_help = "Example:\n  noust-agent pin production 1a2b3c4 --reason \"bad limits\""
@@ -103,6 +109,32 @@ pub enum Command {
     /// Follow the reference again
     #[command(after_help = "Example:\n  noust-agent unpin production")]
     Unpin(Scope),
+    /// Leave something on the server for good when git no longer names it
+    #[command(
+        allow_missing_positional = true,
+        after_help = "Example:\n  noust-agent release production shop.example.com --field env.LEGACY_URL"
+    )]
+    Release {
+        #[command(flatten)]
+        scope: Scope,
+        /// As `status` writes it: a domain, cron:NAME, placement:DOMAIN or server:NODE
+        resource: String,
+        /// Only this field or section, such as env.LEGACY_URL or backups
+        #[arg(long)]
+        field: Option<String>,
+    },
+    /// Delete an application that git no longer names, after a verified backup. Its databases stay
+    #[command(
+        allow_missing_positional = true,
+        after_help = "Example:\n  noust-agent destroy production old.example.com"
+    )]
+    Destroy {
+        #[command(flatten)]
+        scope: Scope,
+        /// Its domain, or node:domain
+        #[arg(value_parser = application)]
+        domain: String,
+    },
 }
 
 #[derive(clap::Args)]
@@ -119,7 +151,9 @@ pub struct Scope {
 
 pub fn run(command: Command, global: &Global) -> Result<Exit, Error> {
     let (scope, command) = match command {
-        Command::Status(scope) => (scope, control::Command::Status),
+        Command::Status { scope, owned } => {
+            (scope, if owned { control::Command::Owned } else { control::Command::Status })
+        }
         Command::History { scope, limit } => (scope, control::Command::History { limit, before: None }),
         Command::Sync { scope, wait, commit, timeout, accept, retry_token } => (
             scope,
@@ -135,6 +169,10 @@ pub fn run(command: Command, global: &Global) -> Result<Exit, Error> {
         Command::Resume { scope, app } => (scope, control::Command::Resume { application: app }),
         Command::Pin { scope, commit } => (scope, control::Command::Pin { commit }),
         Command::Unpin(scope) => (scope, control::Command::Unpin),
+        Command::Release { scope, resource, field } => {
+            (scope, control::Command::Release { resource, field: field.map(Into::into) })
+        }
+        Command::Destroy { scope, domain } => (scope, control::Command::Destroy { application: domain }),
     };
     let by = ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(|name| env::var(name).ok());
     let request = Request { target: scope.target.clone(), by, reason: global.reason.clone(), command };
@@ -151,6 +189,10 @@ pub fn run(command: Command, global: &Global) -> Result<Exit, Error> {
         control::Command::History { .. } => say_json(&json!({ "ok": true, "history": reply.history })),
         control::Command::Approve { .. } => {
             say_json(&json!({ "ok": exit == Exit::Done, "outcomes": reply.outcomes, "targets": reply.targets }))
+        }
+        control::Command::Owned => say_json(&json!({ "ok": true, "targets": reply.targets, "owned": reply.owned })),
+        control::Command::Destroy { .. } => {
+            say_json(&json!({ "ok": true, "targets": reply.targets, "backup": reply.backup }))
         }
         _ => say_json(&json!({ "ok": exit == Exit::Done, "targets": reply.targets })),
     }?;
@@ -230,7 +272,21 @@ fn text(command: &control::Command, reply: &Reply) -> String {
         Resume { application } => format!("Resumed {}.{}", subject(application), still_held()),
         Unpin if reply.was_idle => format!("{names} was not pinned.{}", still_held()),
         Pin { commit } => format!(
-            "Pinned {names} to {commit}. This deletes nothing: applications, variables, domains and cron jobs that later commits added stay on the server."
+            "Pinned {names} to {commit}. What later commits added goes as its `prune` says: by default it stays."
+        ),
+        Owned => format!(
+            "{status}
+
+{}",
+            render::owned(&reply.owned)
+        ),
+        Release { resource, field } => {
+            let field = field.as_ref().map(|field| format!("{field} of ")).unwrap_or_default();
+            format!("Released {field}{resource}: it stays on the server when git no longer names it.")
+        }
+        Destroy { application } => format!(
+            "Destroyed {application}, after the backup {}. Its databases and backups stay, and its cron jobs are off.",
+            reply.backup.as_deref().unwrap_or_default()
         ),
         Unpin => format!("Unpinned {names}: it follows its reference again.{}", still_held()),
     }

@@ -21,7 +21,7 @@ use crate::model::secret::Secret;
 use crate::plan::Desired;
 use crate::reconcile::{PlanOptions, Session};
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct ManifestFile {
     /// The manifest, or - for standard input
     #[arg(value_name = "FILE")]
@@ -52,6 +52,11 @@ pub struct Opened {
 }
 
 impl ManifestFile {
+    /// Another file, with the same choices.
+    pub fn at(&self, path: &Path) -> Self {
+        Self { path: path.into(), ..self.clone() }
+    }
+
     pub fn is_standard_input(&self) -> bool {
         self.path == Path::new("-")
     }

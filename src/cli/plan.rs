@@ -1,5 +1,6 @@
 use super::console::{say, say_json};
 use super::manifest_file::{ManifestFile, by_hand};
+use super::previous::Previous;
 use super::{Error, Exit, Global, render};
 use crate::plan::NoteKind;
 use crate::reconcile::PlanOptions;
@@ -12,6 +13,8 @@ use crate::reconcile::PlanOptions;
 pub struct Args {
     #[command(flatten)]
     file: ManifestFile,
+    #[command(flatten)]
+    previous: Previous,
     /// Exit 2 when something is to be changed, waiting or blocked
     #[arg(long)]
     check: bool,
@@ -29,6 +32,7 @@ pub struct Args {
 pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
     let (mut session, _) =
         args.file.session(global, PlanOptions { live: args.live, prune: args.prune, ..by_hand() })?;
+    args.previous.recall(&args.file, &mut session).await?;
     let plan = session.plan().await?;
     let view = plan.view(plan.digest(&session.digest_key()));
     if global.json { say_json(&view) } else { say(render::plan(&view)) }?;

@@ -10,7 +10,7 @@ pub use status::status;
 use table::{Cell, table};
 
 use super::console::{BAD, BUSY, CAUTION, FAINT, GOOD, PLAIN, STRONG, counted, paint};
-use crate::plan::{ChangeView, Note, NoteKind, PlanView};
+use crate::plan::{ChangeView, Note, NoteKind, OwnedField, PlanView};
 use crate::policy::target::{Outcome, OutcomeStatus};
 
 pub fn plan(plan: &PlanView) -> String {
@@ -31,24 +31,40 @@ pub fn plan(plan: &PlanView) -> String {
 
 fn changes(changes: &[ChangeView]) -> String {
     let row = |change: &ChangeView| {
-        let is_new = change.fields.iter().all(|field| field.old.is_none());
+        let style = match change.fields.iter().all(|field| field.old.is_none()) {
+            _ if change.removes => BAD,
+            true => GOOD,
+            false => CAUTION,
+        };
+        let doubt = change.doubt.iter().map(|doubt| format!("({doubt})"));
         let sudo = (change.elevated && change.token_lacks.is_empty()).then(|| "sudo mode".to_owned());
         let lacks = change.token_lacks.iter().map(|lack| format!("token lacks {lack}"));
         let remarks: Vec<_> = sudo
             .into_iter()
             .chain(lacks)
+            .chain(change.removes.then(|| "removal".into()))
             .chain(change.runs_commands.then(|| "runs commands".into()))
             .chain(change.unverified.then(|| "unverified".into()))
             .chain(change.frozen.as_ref().map(|_| "frozen".into()))
             .collect();
         vec![
-            Cell::new(if is_new { GOOD } else { CAUTION }, change.kind),
+            Cell::new(style, change.kind),
             Cell::new(STRONG, change.qualified_target()),
-            Cell::new(PLAIN, change.lines().join("\n")),
+            Cell::new(PLAIN, change.lines().into_iter().chain(doubt).collect::<Vec<_>>().join("\n")),
             Cell::new(if change.token_lacks.is_empty() { FAINT } else { CAUTION }, remarks.join("\n")),
         ]
     };
     table(&["Change", "Target", "What", "Needs"], changes.iter().map(row).collect())
+}
+
+pub fn owned(fields: &[OwnedField]) -> String {
+    let row = |OwnedField { resource, field, acquisition }: &OwnedField| {
+        vec![Cell::new(STRONG, resource), Cell::new(PLAIN, field), Cell::new(PLAIN, acquisition)]
+    };
+    match fields {
+        [] => "It owns nothing.".into(),
+        _ => table(&["Resource", "Field", "How"], fields.iter().map(row).collect()),
+    }
 }
 
 fn notes(plan: &PlanView) -> String {
@@ -64,7 +80,7 @@ pub fn note(note: &Note) -> String {
     let style = match note.kind {
         NoteKind::Unread | NoteKind::Blocked | NoteKind::Unhealthy => BAD,
         NoteKind::Busy => BUSY,
-        NoteKind::Unverified | NoteKind::NotLive | NoteKind::Warning => CAUTION,
+        NoteKind::Unverified | NoteKind::NotLive | NoteKind::Orphaned | NoteKind::Warning => CAUTION,
         NoteKind::Unmanaged => FAINT,
     };
     labelled(style, &note.kind.as_str().replace('_', " "), &note.to_string())

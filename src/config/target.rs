@@ -3,10 +3,10 @@ use std::time::Duration;
 use super::{HostPath, Schedule};
 use crate::documents::compose::{Choices, Given};
 use crate::documents::manifest::Source;
-use crate::documents::yaml::{List, Located, Map, NonEmpty, Span, Text, keywords, record};
+use crate::documents::yaml::{Int, List, Located, Map, NonEmpty, Span, Text, keywords, record};
 use crate::model::names::{ConfigName, Reference, VariableName, VaultPath};
-use crate::plan::IgnoreRule;
-use crate::policy::gates::{ApplyMode, Fence, Windows};
+use crate::plan::{IgnoreRule, Scope};
+use crate::policy::gates::{ApplyMode, DEFAULT_PRUNE_LIMIT, Fence, PruneMode, Windows};
 
 record! {
     pub struct Target {
@@ -32,6 +32,12 @@ record! {
         apply: Option<ApplyMode>,
         /// Whether changes made on the server are undone too: true by default.
         heal: Option<bool>,
+        /// What git stops naming is only reported (never, the default), removed on approval (approve), or removed (auto).
+        prune: Option<PruneMode>,
+        /// With more removals in a plan, all of them wait for approval: 10 by default.
+        prune_limit: Option<Int<0, 100_000>>,
+        /// All that the manifest may name on the server: anything by default.
+        scope: Option<Scope>,
         /// How often all of the server is read again: a duration, or a cron expression in UTC. 15m by default.
         check: Option<Schedule>,
         /// Whether the server's event stream and audit log are followed between checks: true by default.
@@ -174,7 +180,15 @@ impl Target {
         self.declarations.as_ref().and_then(|policy| policy.commands).unwrap_or(false)
     }
 
-    pub fn prunes(&self) -> bool {
+    pub fn prune(&self) -> PruneMode {
+        self.prune.unwrap_or(PruneMode::Never)
+    }
+
+    pub fn prune_limit(&self) -> usize {
+        self.prune_limit.map_or(DEFAULT_PRUNE_LIMIT, |limit| limit.get() as usize)
+    }
+
+    pub fn prunes_declarations(&self) -> bool {
         self.declarations.as_ref().and_then(|policy| policy.prune).unwrap_or(false)
     }
 

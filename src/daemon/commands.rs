@@ -2,6 +2,7 @@
 
 mod approve;
 mod hold;
+mod ownership;
 mod sync;
 
 use std::sync::Arc;
@@ -17,7 +18,7 @@ use crate::model::names::ConfigName;
 use crate::plan::Invalidation;
 use crate::policy::gates::{Attribution, Controls};
 use crate::policy::target::{Action, Entry, Event, Status, Trigger};
-use crate::reconcile::{PassReport, TargetCell, Wake};
+use crate::reconcile::TargetCell;
 
 #[derive(Debug, Clone, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
@@ -87,24 +88,6 @@ impl Daemon {
         let history = vec![Entry { target: cell.name.clone(), at: Utc::now(), event: Event::Command(action) }];
         cell.store(&self.services.store, Update { history, ..Update::of(cell.name.clone()) }).await
     }
-}
-
-async fn fetch(cell: &TargetCell) {
-    let target = cell.target();
-    tokio::select! {
-        () = target.fetches.fetch_now(Trigger::Command) => {}
-        // The reload fetches too.
-        () = cell.outlives(&target) => {}
-    }
-}
-
-async fn fetch_then_pass(cell: &TargetCell, ask: impl FnOnce(&mut Wake)) -> Option<PassReport> {
-    fetch(cell).await;
-    let pass = cell.inbox.ask(|wake| {
-        wake.add([Trigger::Command], Invalidation::EVERYTHING);
-        ask(wake);
-    });
-    cell.stop.run_until_cancelled(pass).await.flatten()
 }
 
 fn action(command: &str, subject: Option<String>, attribution: &Attribution) -> Action {

@@ -80,12 +80,21 @@ impl Supervisor {
         let (resolved, cells) = (self.daemon.resolved(), self.daemon.services.registry.cells());
         // Asking for nothing ends when all that has been asked for so far is done.
         let settle = || join_all(cells.iter().map(|cell| cell.inbox.ask(|_| ())));
-        let behind = || cells.iter().filter(|cell| cell.state().hold(Reason::After).is_some()).count();
+        let behind = || {
+            cells
+                .iter()
+                .filter(|cell| {
+                    [Reason::After, Reason::Conflict, Reason::AnotherTarget]
+                        .into_iter()
+                        .any(|reason| cell.state().hold(reason).is_some())
+                })
+                .count()
+        };
         let rounds = async {
             join_all(resolved.repositories.values().map(|repository| repository.fetches.fetch_now(Trigger::Start)))
                 .await;
             settle().await;
-            // A target that proves the commit wakes those that come after it, one link of the chain in each round.
+            // A target wakes those that wait for it, one link of the chain in each round.
             for _ in 0..behind() {
                 settle().await;
             }

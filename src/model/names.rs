@@ -188,10 +188,12 @@ impl Slug {
 }
 
 impl Calendar {
+    pub const NORMAL_DAILY: &str = "*-*-* 02:00:00";
+
     /// The server's own words, and what they stand for.
     pub const ALIASES: [(&str, &str); 4] = [
         ("hourly", "*-*-* *:00:00"),
-        ("daily", "*-*-* 02:00:00"),
+        ("daily", Self::NORMAL_DAILY),
         ("weekly", "Mon *-*-* 02:00:00"),
         ("monthly", "*-*-01 02:00:00"),
     ];
@@ -206,6 +208,11 @@ impl ConfigName {
     pub fn unnamed() -> Self {
         Self("default".into())
     }
+}
+
+/// `*` in a pattern stands for any text, and case does not count.
+pub fn matches_any(patterns: &[impl std::ops::Deref<Target = str>], name: &str) -> bool {
+    patterns.iter().any(|pattern| wildmatch::WildMatch::new_case_insensitive(pattern).matches(name))
 }
 
 /// A relative path that goes nowhere but down.

@@ -98,7 +98,9 @@ impl Planner<'_> {
             let Some(awaited) = self.options.pending.get(&resource) else { continue };
             // What is still to be written would need another restart.
             let unwritten = self.plan.changes.iter().any(|change| {
-                change.resource == resource && !change.unverified && PendingActivation::after(None, change).is_some()
+                // A removal may wait for a person for days.
+                let is_certain = !change.unverified && change.removal.is_none();
+                change.resource == resource && is_certain && PendingActivation::after(None, change).is_some()
             });
             if unwritten || !self.reach(&site) {
                 continue;

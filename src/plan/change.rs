@@ -1,5 +1,7 @@
+use std::cmp::Reverse;
+
 use super::facts::Freeze;
-use super::{Kind, StepId, Write};
+use super::{Doubt, Kind, Operation, Removal, StepId, Write, named};
 use crate::model::names::{FieldPath, ResourceId};
 use crate::model::secret::{KeyedHash, Secret};
 
@@ -17,6 +19,17 @@ pub struct Change {
     /// What the token would need for it, and does not have.
     pub lacks: Vec<String>,
     pub freeze: Option<Freeze>,
+    /// It takes back something that git no longer names.
+    pub removal: Option<Removal>,
+}
+
+/// A change's place in the order.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Turn {
+    MakingRoom,
+    /// With `true`, after the others of the kind.
+    Of(Kind, bool),
+    Removing(Reverse<Kind>),
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -31,6 +44,8 @@ pub struct Difference {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Value {
     Unset,
+    /// Unset, where something new would have a default.
+    Cleared,
     Shown(String),
     /// `None` where the server does not tell it.
     Hidden(Option<Secret>),
@@ -50,10 +65,15 @@ impl Value {
         Self::Shown(value.to_string())
     }
 
+    /// What a plan shows of it.
+    pub(super) fn text(&self) -> Option<&str> {
+        if let Self::Shown(text) = self { Some(text) } else { None }
+    }
+
     /// Only for hashing.
     pub(super) fn identity(&self) -> String {
         match self {
-            Self::Unset => String::new(),
+            Self::Unset | Self::Cleared => String::new(),
             Self::Shown(text) => format!("={text}"),
             Self::Hidden(Some(secret)) => format!("={}", secret.expose()),
             Self::Later { expression, .. } => format!("${}", expression.expose()),
@@ -67,9 +87,38 @@ impl Change {
         self.write.kind()
     }
 
-    /// Its place in the order: that of its kind, but a task goes only once its successors are there.
-    pub(super) fn turn(&self) -> (Kind, bool) {
-        if self.write == Write::RemoveTask { (Kind::DeclarationTasks, true) } else { (self.kind(), false) }
+    pub(super) fn turn(&self) -> Turn {
+        match &self.removal {
+            Some(Removal { makes_room: true, .. }) => Turn::MakingRoom,
+            Some(_) => Turn::Removing(Reverse(self.kind())),
+            // A task goes only once its successors are there.
+            None if self.write == Write::RemoveTask => Turn::Of(Kind::DeclarationTasks, true),
+            None => Turn::Of(self.kind(), false),
+        }
+    }
+
+    /// Also true of what a declaration's lists prune.
+    pub fn removes(&self) -> bool {
+        self.removal.is_some() || self.kind() == Kind::DeclarationPrune
+    }
+
+    /// Why it is a removal that takes a person.
+    pub fn doubt(&self) -> Option<&Doubt> {
+        self.removal.as_ref()?.doubt.as_ref()
+    }
+
+    /// What a removal takes away, for people.
+    pub fn subject(&self) -> String {
+        let fields = self.differences.iter().map(|gone| &*gone.field);
+        let fields: Vec<_> = fields.filter(|field| named::identity(&self.resource) != Some(field)).collect();
+        match fields.is_empty() || self.kind() == Kind::AppRetire {
+            true => self.resource.to_string(),
+            false => format!("{} of {}", fields.join(", "), self.resource),
+        }
+    }
+
+    pub(super) fn makes_room(&self) -> bool {
+        self.turn() == Turn::MakingRoom
     }
 
     /// Whether the fields that both would write hold what they held when `earlier` was planned.
@@ -79,16 +128,19 @@ impl Change {
     }
 
     pub fn step(&self) -> StepId {
-        let entry = self.differences.first().filter(|_| self.kind().spec().is_per_entry);
+        let is_removal = self.removal.is_some();
+        let entry = self.differences.first().filter(|_| is_removal || self.kind().spec().is_per_entry);
         StepId {
+            operation: if is_removal { Operation::Remove(self.kind()) } else { Operation::Change(self.kind()) },
+            resource: self.resource.clone(),
             entry: entry.map(|difference| difference.field.clone()),
-            ..StepId::of(self.kind(), self.resource.clone())
         }
     }
 
-    /// Whether it cannot do without the step.
+    /// Whether it cannot do without the step. A removal needs all that git adds: that may be what replaces the thing.
     pub fn comes_after(&self, step: &StepId) -> bool {
-        self.after.iter().any(|needed| needed.covers(step))
+        matches!((self.turn(), step.operation), (Turn::Removing(_), Operation::Change(_)))
+            || self.after.iter().any(|needed| needed.covers(step))
     }
 
     /// Whether both are about some same field.

@@ -36,6 +36,13 @@ pub struct Application {
     pub status: RunState,
     pub last_deployment: Option<Attempt>,
     pub is_preview: bool,
+    pub starts_at_boot: bool,
+    pub is_blue_green: bool,
+    /// Its systemd unit, outside blue/green deployment.
+    pub unit: Option<String>,
+    /// What its cron jobs run as, and in, by default.
+    pub account: Option<String>,
+    pub folder: Option<String>,
 }
 
 impl Application {
@@ -51,6 +58,18 @@ impl Application {
     pub fn is_stopped(&self) -> bool {
         self.status == RunState::Stopped
     }
+
+    /// It has no process, and systemd will start none.
+    pub fn is_off(&self) -> bool {
+        matches!(self.status, RunState::Stopped | RunState::Failed)
+    }
+}
+
+/// What the server finds when it asks an application by its health rule.
+#[derive(Debug, Clone, Default, BorshSerialize, BorshDeserialize)]
+pub struct Vitals {
+    /// What is wrong with its answer.
+    pub complaint: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, BorshSerialize, BorshDeserialize)]
@@ -108,12 +127,33 @@ pub struct BackupSchedule {
     pub kept: Kept,
 }
 
+impl BackupSchedule {
+    /// As the server makes one that is told nothing but its calendar.
+    pub fn fresh() -> Self {
+        Self {
+            calendar: String::new(),
+            timezone: None,
+            retention_count: Some(7),
+            retention_days: Some(30),
+            include_databases: true,
+            kept: Kept::default(),
+        }
+    }
+}
+
 #[derive(Debug, Clone, BorshSerialize, BorshDeserialize)]
 pub struct Variable {
     /// `None` for a secret.
     pub value: Option<Secret>,
     /// What was written, where the server expanded it into the value.
     pub expression: Option<Secret>,
+}
+
+impl Variable {
+    /// As it was written, unless the server hides it.
+    pub fn written(&self) -> Option<&Secret> {
+        self.expression.as_ref().or(self.value.as_ref())
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, BorshSerialize, BorshDeserialize)]
@@ -289,6 +329,14 @@ pub struct Placement {
     pub max_failures: Option<u32>,
     pub canary: Option<String>,
     pub rollback_on_failure: bool,
+}
+
+impl Placement {
+    /// As the server makes one that is told nothing but where.
+    pub fn fresh() -> Self {
+        let (nodes, labels, serial, max_failures, canary) = Default::default();
+        Self { nodes, labels, serial, max_failures, canary, rollback_on_failure: true }
+    }
 }
 
 #[derive(Debug, Clone, BorshSerialize, BorshDeserialize)]

@@ -62,6 +62,8 @@ impl Invalidation {
             topic,
             Topic::DifferingSecrets(..)
                 | Topic::DatabaseAddress(..)
+                | Topic::SecretValue(..)
+                | Topic::Vitals(_)
                 | Topic::Pending(_)
                 | Topic::Release(_)
                 | Topic::Sudo

@@ -4,13 +4,14 @@ use super::Topic;
 use crate::documents::yaml::keywords;
 
 keywords! {
-    /// In the order in which they run.
+    /// In the order in which they run. Removals run after all others, in the reverse order.
     pub enum Kind {
         ServerTeam = "server.team",
         ServerLabels = "server.labels",
         ProjectCreate = "project.create",
         EnvironmentCreate = "environment.create",
         AppCreate = "app.create",
+        AppRetire = "app.retire",
         AppMove = "app.move",
         AppBranch = "app.branch",
         AppLimits = "app.limits",
@@ -32,9 +33,12 @@ keywords! {
         DeclarationPrune = "declaration.prune",
         DeclarationDomains = "declaration.domains",
         DeclarationTasks = "declaration.tasks",
+        AppRevive = "app.revive",
         CronSet = "cron.set",
         CronState = "cron.state",
+        CronRemove = "cron.remove",
         PlacementSet = "placement.set",
+        PlacementRemove = "placement.remove",
     }
 }
 
@@ -112,6 +116,7 @@ impl Kind {
             ..setting(title, fields)
         };
         let new_place = |title| KindSpec { permission: "teams.manage", needs_sudo: false, ..of_places(title, &[]) };
+        let standby = |title| KindSpec { is_per_entry: true, lists: &[Topic::CronJobs], ..setting(title, &[]) };
         match self {
             Self::ServerTeam => KindSpec { needs_sudo: true, sends_back: false, ..of_fleet("Server's team") },
             Self::ServerLabels => of_fleet("Server's labels"),
@@ -123,6 +128,8 @@ impl Kind {
                 lists: &[Topic::AllDatabases],
                 ..setting("New application", &["source", "recipe", "type", "port"])
             },
+            Self::AppRetire => standby("Retirement"),
+            Self::AppRevive => standby("Return"),
             Self::AppMove => KindSpec { sends_back: true, ..of_places("Move", &["team", "project", "environment"]) },
             Self::AppBranch => setting("Branch", &["branch"]),
             Self::AppLimits => KindSpec {
@@ -192,7 +199,12 @@ impl Kind {
                 trace: Trace::List(Topic::CronJobs),
                 ..setting("Cron job", &["enabled"])
             },
-            Self::PlacementSet => KindSpec { lists: &[Topic::Placements], ..of_fleet("Placement") },
+            Self::CronRemove => {
+                KindSpec { lists: &[Topic::CronJobs], trace: Trace::List(Topic::CronJobs), ..setting("Cron job", &[]) }
+            }
+            Self::PlacementSet | Self::PlacementRemove => {
+                KindSpec { lists: &[Topic::Placements], ..of_fleet("Placement") }
+            }
         }
     }
 

@@ -17,6 +17,8 @@ keywords! {
         /// Saved, but not what the application runs with.
         NotLive = "not_live",
         Warning = "warning",
+        /// Git no longer names it, and it is not being removed.
+        Orphaned = "orphaned",
         /// On the server and not in the manifest.
         Unmanaged = "unmanaged",
     }

@@ -78,6 +78,8 @@ topics! {
     variables: Variables(domain: Domain) -> ByName<Variable>,
     /// Which of these secrets differ from the application's. The server audits each asking.
     differing_secrets: DifferingSecrets(domain: Domain, values: BTreeMap<VariableName, Secret>) -> Names,
+    /// A variable that the server hides, as it was written. The server audits each asking.
+    secret_value: SecretValue(domain: Domain, name: VariableName) -> Option<Secret>,
     declaration: Declaration(domain: Domain) -> Exported,
     /// Or why the application takes none.
     mounts: Mounts(domain: Domain) -> Result<Mounts, String>,
@@ -85,6 +87,12 @@ topics! {
     file_content: FileContent(domain: Domain, target: String, stamp: Stamp) -> Option<Secret>,
     domains: Domains(domain: Domain) -> ByName<DomainRole>,
     health: Health(domain: Domain) -> Kept,
+    /// The reason for which its deploys are paused, if they are.
+    pause: Pause(domain: Domain) -> Option<String>,
+    /// How many copies each of its workers has.
+    processes: Processes(domain: Domain) -> ByName<u32>,
+    replicas: Replicas(domain: Domain) -> u32,
+    vitals: Vitals(domain: Domain) -> Vitals,
     pending: Pending(domain: Domain) -> Pending,
     release: Release(domain: Domain) -> Release,
 }
@@ -103,6 +111,11 @@ impl Topic {
             | Self::FileContent(domain, ..)
             | Self::Domains(domain)
             | Self::Health(domain)
+            | Self::SecretValue(domain, _)
+            | Self::Pause(domain)
+            | Self::Processes(domain)
+            | Self::Replicas(domain)
+            | Self::Vitals(domain)
             | Self::Pending(domain)
             | Self::Release(domain) => Some(domain),
             _ => None,

@@ -4,7 +4,9 @@ use std::fmt::Display;
 
 use super::change::{Difference, Value};
 use super::observation::{Lookup, Reading};
-use super::{About, Change, Desired, Draft, Kind, Note, NoteKind, Observation, Options, Plan, StepId, Write};
+use super::{
+    About, Change, Desired, Draft, FieldFingerprint, Kind, Note, NoteKind, Observation, Options, Plan, StepId, Write,
+};
 use crate::model::names::{ResourceId, Site};
 use crate::model::secret::Scrubber;
 
@@ -15,6 +17,8 @@ pub struct Planner<'a> {
     pub plan: Plan,
     /// Some of the manifest's fields were not looked at, so what was settled of them must not be forgotten.
     pub skipped_fields: bool,
+    /// The manifest puts something on a node that the server does not manage.
+    pub lacks_a_node: bool,
 }
 
 /// Compares the fields of one change. A field that is to stay keeps the server's value.
@@ -40,8 +44,14 @@ impl<'a> Comparison<'a> {
 
 impl<'a> Planner<'a> {
     pub fn new(desired: &'a Desired, observation: &'a Observation, options: Options<'a>) -> Self {
-        let mut planner =
-            Self { desired, options, facts: observation.lookup(), plan: Plan::default(), skipped_fields: false };
+        let mut planner = Self {
+            desired,
+            options,
+            facts: observation.lookup(),
+            plan: Plan::default(),
+            skipped_fields: false,
+            lacks_a_node: false,
+        };
         for warning in &desired.warnings {
             let origin = &warning.origin;
             planner.note(
@@ -135,11 +145,18 @@ impl<'a> Planner<'a> {
         new: Value,
         fulfilled: bool,
     ) -> bool {
-        let mut sighting = self.options.managed.sight(self.options.key, comparison.resource, field, &new);
-        sighting.is_fulfilled = fulfilled;
-        let drifted = sighting.was_fulfilled;
-        self.plan.sightings.add(comparison.resource, sighting);
-        let left_alone = self.is_ignored(comparison.resource, field) || (drifted && !self.options.heal);
+        let (resource, key) = (comparison.resource, self.options.key);
+        let mut sighting = self.options.managed.sight(key, resource, field, &new);
+        let (drifted, is_ignored) = (sighting.was_fulfilled, self.is_ignored(resource, field));
+        (sighting.is_new, sighting.is_ignored) = (comparison.is_new, is_ignored);
+        sighting.fulfilled_as = fulfilled.then(|| match &old {
+            Value::Shown(_) | Value::Hidden(Some(_)) if old != new => FieldFingerprint::of(key, resource, field, &old),
+            _ => sighting.fingerprint,
+        });
+        if !self.options.ownership.yielded.contains(resource) {
+            self.plan.sightings.add(resource, sighting);
+        }
+        let left_alone = is_ignored || (drifted && !self.options.heal);
         if fulfilled || (left_alone && !comparison.is_new) {
             return false;
         }
@@ -195,6 +212,7 @@ impl<'a> Planner<'a> {
             unverified: false,
             lacks: Vec::new(),
             freeze: None,
+            removal: None,
         };
         self.plan.changes.push(change);
         self.plan.changes.last_mut()

@@ -1,9 +1,9 @@
 //! The plan of a pull request. Its variables, files and commands are compared with its base alone: compared with the
 //! server, each would tell its author whether a guess was right.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use super::{Change, ChangeView, Difference, Kind, Note, NoteKind, Plan, PlanView, Value};
+use super::{Change, ChangeView, Difference, Kind, NoteKind, Plan, PlanView, Value};
 use crate::documents::compose::Composed;
 use crate::documents::declaration::Declaration;
 use crate::documents::manifest::{Application, Input, same_command};
@@ -52,7 +52,6 @@ pub fn without_hidden(mut composed: Composed) -> Composed {
 /// `plan` is that of `merged` without what is hidden. The view has no digest, since it is never to be applied.
 pub fn view(mut plan: Plan, base: Option<&Version>, merged: &Version) -> PlanView {
     plan.notes.retain(|note| note.kind != NoteKind::Unmanaged);
-    plan.notes.extend(base.into_iter().flat_map(|base| left_behind(base, merged)));
     let mut hidden = Hidden::default();
     for application in merged.composed.manifest.applications.iter() {
         hidden.application(application, merged, base);
@@ -78,32 +77,16 @@ pub fn view(mut plan: Plan, base: Option<&Version>, merged: &Version) -> PlanVie
     let mut actions: Vec<_> = plan.changes.iter().map(Change::view).collect();
     for (kind, resource, differences) in hidden.0 {
         let view = ChangeView::outline(kind, &resource, &differences);
-        match actions.iter_mut().find(|known| known.kind == kind && known.qualified_target() == view.qualified_target())
+        match actions
+            .iter_mut()
+            .find(|known| known.kind == kind && !known.removes && known.qualified_target() == view.qualified_target())
         {
             Some(known) => known.add_fields(view.fields),
             None => actions.push(view),
         }
     }
-    actions.sort_by_key(|action| action.kind);
+    actions.sort_by_key(|action| (!action.removes).then_some(action.kind));
     plan.view_of(actions, String::new())
-}
-
-/// Whoever takes something out of a manifest may expect it to go.
-fn left_behind(base: &Version, merged: &Version) -> Vec<Note> {
-    let kept: BTreeSet<_> = merged.composed.manifest.claims().collect();
-    let resources = base.composed.manifest.claims().filter(|resource| !kept.contains(resource));
-    let mut left: Vec<_> = resources.map(|resource| (resource, "is".to_owned())).collect();
-    for before in base.composed.manifest.applications.iter() {
-        let Some(now) = merged.application(before) else { continue };
-        let names = before.env.keys().filter(|name| !now.env.contains_key(name));
-        left.extend(names.map(|name| (before.resource(), format!("the variable {name} is"))));
-    }
-    let note = |(resource, what): (ResourceId, String)| Note {
-        kind: NoteKind::Warning,
-        about: resource.into(),
-        message: format!("{what} no longer in the manifest, and that deletes nothing: remove it in Noust"),
-    };
-    left.into_iter().map(note).collect()
 }
 
 #[derive(Default)]

@@ -9,21 +9,20 @@ use crate::model::names::{ResourceId, Site};
 
 impl Planner<'_> {
     pub fn assess(&mut self, change: &mut Change) {
-        let (kind, site) = (change.kind(), change.resource.site());
+        let ((permission, needs_sudo), site) = (change.write.rights(), change.resource.site());
         let reveals =
             change.differences.iter().any(|difference| matches!(difference.new, Value::Later { reveals: true, .. }));
-        let needed =
-            [Some(kind.spec().permission), self.permission_to_activate(change), reveals.then_some("secrets.reveal")];
+        let needed = [Some(permission), self.permission_to_activate(change), reveals.then_some("secrets.reveal")];
         let mut lacks: Vec<_> = needed
             .into_iter()
             .flatten()
             .filter(|name| !self.permits(site, name))
             .map(|name| format!("the permission {name}"))
             .collect();
-        if kind.spec().needs_sudo && lacks.is_empty() && self.has_sudo() == Some(false) {
+        if needs_sudo && lacks.is_empty() && self.has_sudo() == Some(false) {
             lacks.push("sudo mode".into());
         }
-        if kind.spec().permission == "root_equivalent"
+        if permission == "root_equivalent"
             && site.node().is_some()
             && self.consult(site, |facts| facts.host_access(site)) == Some(&false)
         {

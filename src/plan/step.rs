@@ -8,6 +8,9 @@ use super::Kind;
 use crate::documents::yaml::keywords;
 use crate::model::names::{FieldPath, ResourceId};
 
+/// Comes before the kind in the text by which a step is stored.
+const REMOVAL: &str = "remove:";
+
 /// No two changes or activations of a plan have the same.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
@@ -21,6 +24,7 @@ pub struct StepId {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Operation {
     Change(Kind),
+    Remove(Kind),
     Activate(ActivationKind),
 }
 
@@ -40,7 +44,7 @@ impl StepId {
 
     /// `None` for an activation.
     pub fn kind(&self) -> Option<Kind> {
-        if let Operation::Change(kind) = self.operation { Some(kind) } else { None }
+        if let Operation::Change(kind) | Operation::Remove(kind) = self.operation { Some(kind) } else { None }
     }
 
     /// Whether it is `other`, or stands for it among others.
@@ -54,7 +58,7 @@ impl StepId {
 impl fmt::Display for Operation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Change(kind) => kind.fmt(f),
+            Self::Change(kind) | Self::Remove(kind) => kind.fmt(f),
             Self::Activate(kind) => kind.fmt(f),
         }
     }
@@ -64,7 +68,10 @@ impl std::str::FromStr for Operation {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        text.parse().map(Self::Activate).or_else(|_| text.parse().map(Self::Change))
+        match text.strip_prefix(REMOVAL) {
+            Some(kind) => kind.parse().map(Self::Remove),
+            None => text.parse().map(Self::Activate).or_else(|_| text.parse().map(Self::Change)),
+        }
     }
 }
 
@@ -78,7 +85,8 @@ impl fmt::Display for StepId {
 impl From<StepId> for String {
     fn from(StepId { operation, resource, entry }: StepId) -> Self {
         let entry = entry.map(|entry| format!(" {entry}")).unwrap_or_default();
-        format!("{operation} {}{entry}", resource.key())
+        let prefix = if matches!(operation, Operation::Remove(_)) { REMOVAL } else { "" };
+        format!("{prefix}{operation} {}{entry}", resource.key())
     }
 }
 

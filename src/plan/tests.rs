@@ -7,6 +7,7 @@ mod fixture;
 mod fleet;
 mod properties;
 mod reading;
+mod removals;
 mod schedules;
 mod server;
 mod snapshot;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::change::{Difference, Value};
 use super::planner::plain;
-use super::{Change, Kind, Note, NoteKind, Plan, StepId};
+use super::{Change, Kind, Note, NoteKind, Operation, Plan, StepId};
 use crate::model::names::{FieldPath, NodeName, ResourceId};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -20,6 +20,9 @@ pub struct PlanView {
     /// The notes that Noust's own client gives as warnings, as text.
     pub warnings: Vec<String>,
     pub unmanaged: Vec<String>,
+    /// The applications that git no longer names, and that are switched off.
+    #[serde(default)]
+    pub retired: Vec<String>,
     pub counts: BTreeMap<Kind, usize>,
     pub notes: Vec<Note>,
 }
@@ -39,6 +42,11 @@ pub struct ChangeView {
     pub unverified: bool,
     /// Only undoes what was done on the server.
     pub drift: bool,
+    /// Takes away, or puts back, something that git no longer names.
+    #[serde(default)]
+    pub removes: bool,
+    /// Why that takes a person, whatever `prune` says.
+    pub doubt: Option<String>,
     pub fields: Vec<FieldView>,
     pub token_lacks: Vec<String>,
     /// The reason of the freeze that holds it.
@@ -81,6 +89,7 @@ impl Plan {
                 .filter(|note| note.message.is_empty())
                 .map(|note| note.about.to_string())
                 .collect(),
+            retired: self.retired.iter().map(ResourceId::to_string).collect(),
             counts,
             notes: self.notes.clone(),
         }
@@ -95,19 +104,24 @@ impl PlanView {
 
 impl Change {
     pub fn view(&self) -> ChangeView {
-        ChangeView {
+        let view = ChangeView {
+            elevated: self.write.rights().1,
+            removes: self.removes(),
+            doubt: self.doubt().map(ToString::to_string),
             unverified: self.unverified,
             drift: self.is_drift(),
             token_lacks: self.lacks.clone(),
             frozen: self.freeze.as_ref().map(|freeze| plain(&freeze.reason)),
             ..ChangeView::outline(self.kind(), &self.resource, &self.differences)
-        }
+        };
+        ChangeView { summary: view.lines().join("; "), ..view }
     }
 }
 
 impl ChangeView {
     pub fn is_of(&self, step: &StepId) -> bool {
         step.kind() == Some(self.kind)
+            && (self.removes == matches!(step.operation, Operation::Remove(_)) || self.kind == Kind::DeclarationPrune)
             && step.resource.qualified_name() == self.qualified_target()
             && step.entry.as_ref().is_none_or(|entry| self.fields.iter().any(|shown| *shown.field == **entry))
     }
@@ -119,11 +133,13 @@ impl ChangeView {
             kind,
             target: resource.name(),
             server: resource.site().node().cloned(),
-            summary: lines(kind, &fields).join("; "),
+            summary: lines(&fields, false).join("; "),
             elevated: kind.spec().needs_sudo,
             runs_commands: kind.spec().needs_consent,
             unverified: false,
             drift: false,
+            removes: false,
+            doubt: None,
             fields,
             token_lacks: Vec::new(),
             frozen: None,
@@ -143,14 +159,14 @@ impl ChangeView {
 
     /// The summary, a part to a line.
     pub fn lines(&self) -> Vec<String> {
-        lines(self.kind, &self.fields)
+        lines(&self.fields, self.removes)
     }
 }
 
 impl FieldView {
     fn of(difference: &Difference) -> Self {
         let text = |value: &Value| match value {
-            Value::Unset => None,
+            Value::Unset | Value::Cleared => None,
             Value::Shown(text) => Some(plain(text)),
             Value::Hidden(_) | Value::Later { .. } => Some("***".into()),
         };
@@ -173,9 +189,9 @@ impl FieldView {
 }
 
 /// Variables share a line, since only their names are shown.
-fn lines(kind: Kind, fields: &[FieldView]) -> Vec<String> {
-    let (variables, others): (Vec<_>, Vec<_>) = fields.iter().partition(|field| field.field.key_in("env").is_some());
-    let is_removal = kind == Kind::DeclarationPrune;
+fn lines(fields: &[FieldView], is_removal: bool) -> Vec<String> {
+    let (variables, others): (Vec<_>, Vec<_>) =
+        fields.iter().partition(|field| field.field.key_in("env").is_some() && !is_removal);
     let mut lines: Vec<_> = others
         .into_iter()
         .map(|view @ FieldView { field, old, new, hidden, .. }| match (old, new.as_deref().unwrap_or("unset")) {

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::Kind;
 use super::facts::{BackupSchedule, ByName, CronJob, HealthGate, Kept, Limits, Placement};
-use crate::model::names::{Domain, Engine, Place, Slug, VariableName};
+use super::{Kind, Switch};
+use crate::model::names::{CronName, Domain, Engine, Place, Slug, VariableName};
 use crate::model::secret::Secret;
 
 /// Serialises without its hidden values, and only into the digest.
@@ -45,6 +45,19 @@ pub enum Write {
     Cron(CronJob),
     CronEnabled(bool),
     Placement(Placement),
+    UnsetVariable(VariableName),
+    RemoveFile(String),
+    RemoveAlias(Domain),
+    DisableAlias(Domain),
+    UnlinkDatabase {
+        engine: String,
+        name: String,
+    },
+    RemoveBackups,
+    RemoveCron(CronName),
+    RemovePlacement,
+    Retire(Switch),
+    Revive(Switch),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -98,16 +111,31 @@ impl Write {
             Self::Branch(_) => Kind::AppBranch,
             Self::Limits(_) => Kind::AppLimits,
             Self::Health(..) => Kind::AppHealth,
-            Self::AddAlias(_) | Self::EnableAlias(_) => Kind::AppDomain,
-            Self::CreateDatabase(_) | Self::LinkDatabase { .. } => Kind::AppDatabase,
-            Self::Variables(..) => Kind::AppEnv,
-            Self::Backups(_) => Kind::AppBackups,
-            Self::Files(_) => Kind::AppFile,
+            Self::AddAlias(_) | Self::EnableAlias(_) | Self::RemoveAlias(_) | Self::DisableAlias(_) => Kind::AppDomain,
+            Self::CreateDatabase(_) | Self::LinkDatabase { .. } | Self::UnlinkDatabase { .. } => Kind::AppDatabase,
+            Self::Variables(..) | Self::UnsetVariable(_) => Kind::AppEnv,
+            Self::Backups(_) | Self::RemoveBackups => Kind::AppBackups,
+            Self::Files(_) | Self::RemoveFile(_) => Kind::AppFile,
             Self::Declare(kind, _) => *kind,
             Self::RemoveDomain(_) | Self::RemoveTask => Kind::DeclarationPrune,
             Self::Cron(_) => Kind::CronSet,
             Self::CronEnabled(_) => Kind::CronState,
+            Self::RemoveCron(_) => Kind::CronRemove,
             Self::Placement(_) => Kind::PlacementSet,
+            Self::RemovePlacement => Kind::PlacementRemove,
+            Self::Retire(_) => Kind::AppRetire,
+            Self::Revive(_) => Kind::AppRevive,
+        }
+    }
+
+    /// The permission that it takes, and whether it takes sudo mode.
+    pub fn rights(&self) -> (&'static str, bool) {
+        match self {
+            Self::RemoveAlias(_) => ("apps.manage", true),
+            Self::UnlinkDatabase { .. } => ("databases.manage", false),
+            Self::RemoveBackups => ("backups.manage", true),
+            Self::Retire(switch) | Self::Revive(switch) => switch.rights(),
+            _ => (self.kind().spec().permission, self.kind().spec().needs_sudo),
         }
     }
 

@@ -38,6 +38,17 @@ keywords! {
     }
 }
 
+keywords! {
+    pub enum PruneMode {
+        Never = "never",
+        Approve = "approve",
+        Auto = "auto",
+    }
+}
+
+/// With more removals in one plan, all of them wait for a person.
+pub const DEFAULT_PRUNE_LIMIT: usize = 10;
+
 #[derive(Debug, Clone, Default)]
 pub struct Admitted {
     changes: Vec<Change>,
@@ -57,6 +68,10 @@ impl Admitted {
     /// A person has seen the values that it replaces, and agreed to replace only those.
     pub fn is_approved(&self) -> bool {
         self.is_approved
+    }
+
+    pub fn has_removals(&self) -> bool {
+        self.changes.iter().any(|change| change.removal.is_some())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -79,9 +94,14 @@ pub struct GateDecision {
 #[error("nothing was changed, because the token lacks {}", .0.iter().map(|(lack, step)| format!("{lack} (for {step})")).collect::<Vec<_>>().join(", "))]
 pub struct Insufficient(BTreeMap<String, StepId>);
 
-/// A person is at the keyboard, so only the server's own freezes hold anything.
-pub fn by_hand(plan: &Plan) -> Result<GateDecision, Insufficient> {
-    decide(plan, |_| false, |step| step.frozen().into_iter().collect())
+/// Whoever runs the command answers for it, so only the server's own freezes hold anything. But a removal that is in
+/// doubt is made only by someone who `has_read` this very plan.
+pub fn by_hand(plan: &Plan, has_read: bool) -> Result<GateDecision, Insufficient> {
+    let unread = |step: Step| {
+        let why = gate::doubt_about(step.change().filter(|_| !has_read)?, plan, DEFAULT_PRUNE_LIMIT)?;
+        Some(Hold::new(Reason::Approval, format!("{why}: confirm it at the prompt, or with --expect DIGEST")))
+    };
+    decide(plan, |_| false, |step| step.frozen().into_iter().chain(unread(step)).collect())
 }
 
 /// `parked` are the steps that failed, and are not to be tried again yet.

@@ -2,6 +2,7 @@
 
 mod applications;
 mod applying;
+mod claim;
 mod commands;
 mod event;
 mod history;
@@ -21,6 +22,7 @@ mod wake;
 
 pub use applications::{Configured, Standing};
 pub use applying::{Applying, JobProgress};
+pub use claim::{Claim, Description};
 pub use commands::{Commands, SYSTEM_STATE_DIR};
 pub use event::TargetEvent;
 pub use history::{Action, Drift, Entry, Event, PassSummary, Trigger};

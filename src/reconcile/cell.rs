@@ -11,13 +11,13 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::inbox::Inbox;
-use super::{Head, PassReport, ResolvedTarget, Wake};
+use super::{Head, ManifestSource, PassReport, ResolvedTarget, Wake};
 use crate::adapters::clock::StepDetector;
 use crate::adapters::store::{Store, StoreError, Update};
-use crate::model::names::{ConfigName, ResourceId};
-use crate::plan::Invalidation;
+use crate::model::names::{Commit, ConfigName};
+use crate::plan::{Desired, Invalidation};
 use crate::policy::gates::{Approval, Controls};
-use crate::policy::target::{Applying, Status, TargetState, Trigger};
+use crate::policy::target::{Applying, Description, Status, TargetState, Trigger};
 
 pub struct TargetCell {
     pub name: ConfigName,
@@ -40,9 +40,18 @@ pub struct Shared {
     clock: StepDetector,
     state: Arc<TargetState>,
     /// As in `state`, but from the moment that the manifest is read.
-    described: Arc<[ResourceId]>,
+    description: Description,
+    loaded: Option<Loaded>,
     applying: Option<Applying>,
     files: Vec<PathBuf>,
+}
+
+/// A manifest, with what it was read from.
+pub(super) struct Loaded {
+    pub manifest: Arc<Desired>,
+    pub commit: Commit,
+    pub generation: u64,
+    pub edits: u64,
 }
 
 impl TargetCell {
@@ -58,7 +67,8 @@ impl TargetCell {
             edits: 0,
             clock: StepDetector::default(),
             state: Arc::default(),
-            described: Arc::default(),
+            description: Description::default(),
+            loaded: None,
             applying: None,
             files: Vec::new(),
         };
@@ -67,6 +77,26 @@ impl TargetCell {
 
     pub fn wake(&self, trigger: Trigger, stale: impl IntoIterator<Item = Invalidation>) {
         self.inbox.post(|wake| wake.add([trigger], stale));
+    }
+
+    /// For a person's command.
+    pub async fn fetch(&self) {
+        let target = self.target();
+        tokio::select! {
+            () = target.fetches.fetch_now(Trigger::Command) => {}
+            // The reload fetches too.
+            () = self.outlives(&target) => {}
+        }
+    }
+
+    /// The pass reads all of the server again.
+    pub async fn fetch_then_pass(&self, ask: impl FnOnce(&mut Wake)) -> Option<PassReport> {
+        self.fetch().await;
+        let pass = self.inbox.ask(|wake| {
+            wake.add([Trigger::Command], Invalidation::EVERYTHING);
+            ask(wake);
+        });
+        self.stop.run_until_cancelled(pass).await.flatten()
     }
 
     pub fn status(&self) -> Status {
@@ -176,12 +206,29 @@ impl TargetCell {
         self.shared.send_modify(|shared| shared.applying.as_mut().map_or((), edit));
     }
 
-    pub fn described(&self) -> Arc<[ResourceId]> {
-        self.shared.borrow().described.clone()
+    pub fn description(&self) -> Description {
+        self.shared.borrow().description.clone()
     }
 
-    pub(super) fn describe(&self, described: Arc<[ResourceId]>) {
-        self.edit_quietly(|shared| shared.described = described);
+    pub(super) fn describe(&self, description: Description) {
+        self.edit_quietly(|shared| shared.description = description);
+    }
+
+    pub(super) fn set_loaded(&self, loaded: Loaded) {
+        self.shared.send_modify(|shared| shared.loaded = Some(loaded));
+    }
+
+    /// The last manifest that it could read, and whether that is known to be the newest of its reference.
+    pub(super) fn manifest(&self) -> (Option<Arc<Desired>>, bool) {
+        let (head, shared) = (self.head(), self.shared.borrow());
+        let is_newest = shared.loaded.as_ref().is_some_and(|loaded| {
+            let is_at_head = match shared.target.source {
+                ManifestSource::Git(_) => head.is_some_and(|head| head.commit.as_ref() == Ok(&loaded.commit)),
+                ManifestSource::Directory(..) => shared.edits == loaded.edits,
+            };
+            is_at_head && loaded.generation == shared.target.generation
+        });
+        (shared.loaded.as_ref().map(|loaded| loaded.manifest.clone()), is_newest)
     }
 
     /// The files of this host that its last pass read.

@@ -39,7 +39,9 @@ impl<'a> Loader<'a> {
     pub fn desired(&self, composed: Option<Composed>) -> Result<Arc<Desired>, Problem> {
         let composed =
             composed.map_or_else(|| self.tree.compose(self.target.config.path(), &self.target.choices()), Ok)?;
-        Ok(Arc::new(Desired::new(self.resolve(&composed.manifest)?, composed)))
+        let desired = Desired::new(Values::default(), composed);
+        self.target.check_scope(&desired).map_err(|faults| ProblemKind::Manifest.because(faults))?;
+        self.refreshed(Arc::new(desired))
     }
 
     /// Secrets change without a commit.

@@ -28,6 +28,8 @@ use parking_lot::Mutex;
 use server_cache::ServerCache;
 use state_writer::StateWriter;
 
+use super::cell::Loaded;
+use super::neighbours::Neighbours;
 use super::server::WriterLock;
 use super::{ResolvedTarget, Services, TargetCell};
 use crate::adapters::noust::{ApiError, Cause};
@@ -164,6 +166,13 @@ impl Reconciler {
             commit: selection.commit.clone(),
             inputs,
             described: desired.claims.clone(),
+            claim: context.neighbours().claim(target, &desired.claims),
+        });
+        context.cell.set_loaded(Loaded {
+            manifest: desired.clone(),
+            commit: selection.commit.clone(),
+            generation,
+            edits,
         });
 
         let mut session = server.lend(context, desired, &selection.commit.id, state).await;
@@ -206,6 +215,11 @@ impl Context {
     /// For work on this host's disk and processors.
     async fn locally<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
         self.services.local_work.pass(1, blocking(work)).await
+    }
+
+    /// By the configuration in force.
+    fn neighbours(&self) -> Neighbours {
+        Neighbours::of(&self.cell.target(), &self.services)
     }
 
     fn entry(&self, event: Event) -> Entry {

@@ -6,27 +6,30 @@ use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
-use super::{PlanOptions, ResolvedTarget, Session};
+use super::{PlanOptions, ResolvedTarget, Services, Session};
 use crate::adapters::noust::{Api, ApiError};
 use crate::adapters::sandbox::Sandbox;
+use crate::adapters::store::StoreError;
 use crate::adapters::tasks::blocking;
 use crate::documents::compose::{self, Choices, Files};
 use crate::documents::manifest::{Input, Values};
 use crate::documents::{stand_in, yaml};
 use crate::model::diagnostic::Faults;
 use crate::plan::preview::Version;
-use crate::plan::{Desired, PlanView, preview};
+use crate::plan::{Desired, Ownership, PlanView, preview};
 
 #[derive(Debug)]
 pub enum PreviewError {
     /// The merged files are no valid manifest.
     Invalid(Faults),
     Server(ApiError),
+    Store(StoreError),
 }
 
 /// `base` is the target's branch as it is, and `merged` as the pull request would leave it. The view has no digest.
 pub async fn preview(
     target: &Arc<ResolvedTarget>,
+    services: &Services,
     base: impl Files + Send + 'static,
     merged: impl Files + Send + 'static,
 ) -> Result<PlanView, PreviewError> {
@@ -46,14 +49,25 @@ pub async fn preview(
                 .push(input.origin.says(format!("merging would fail the target, since {source} {reason}")));
         }
     }
+    let whole = Arc::new(Desired::new(Values::default(), merged.composed.clone()));
+    target.check_scope(&whole).map_err(PreviewError::Invalid)?;
     let desired = Arc::new(Desired::new(Values::default(), preview::without_hidden(merged.composed.clone())));
     let options = PlanOptions {
         untrusted: true,
-        prune: target.config.prunes(),
+        prune: target.config.prunes_declarations(),
         ignore: target.config.ignore.clone(),
         ..PlanOptions::default()
     };
     let mut session = Session::new(Api::reading(target.client.clone()).in_background(true), desired, options);
+    if let Some((base, cell)) = base.as_ref().zip(services.registry.cell(&target.identity.name)) {
+        let managed = services.store.managed_fields(target.server.id.clone(), cell.name.clone());
+        // What the branch has dropped already is not this pull request's doing.
+        let base = Desired::new(Values::default(), base.composed.clone());
+        let managed =
+            managed.await.map_err(PreviewError::Store)?.for_strangers(|resource, path| base.names(resource, path));
+        (session.key, session.managed) = (services.store.key.clone(), Arc::new(managed));
+        session.ownership = Ownership { whole: Some(whole), ..target.ownership(&cell.state(), services) };
+    }
     Ok(preview::view(session.plan().await.map_err(PreviewError::Server)?, base.as_ref(), &merged))
 }
 

@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::apply::{Applier, ApplyObserver, ApplyOptions};
@@ -8,8 +9,8 @@ use crate::model::names::{CommitId, ResourceId};
 use crate::model::secret::HashKey;
 use crate::plan::facts::Freeze;
 use crate::plan::{
-    self, Change, Desired, IgnoreRule, Invalidation, Kind, ManagedFields, Note, NoteKind, Observation, Options,
-    Outputs, PendingActivations, Plan, Schedules, Topic,
+    self, Change, Desired, IgnoreRule, Invalidation, Kind, ManagedFields, Naming, Note, NoteKind, Observation, Options,
+    Outputs, Ownership, PendingActivations, Plan, Schedules, Topic,
 };
 use crate::policy::gates::Admitted;
 use crate::policy::target::{Outcome, OutcomeStatus};
@@ -55,6 +56,9 @@ pub struct Session {
     pub key: HashKey,
     pub observation: Observation,
     pub managed: Arc<ManagedFields>,
+    pub ownership: Ownership,
+    /// Of the last plan: the resources with something that git no longer names.
+    pub watched: BTreeSet<ResourceId>,
     pub pending: PendingActivations,
     pub schedules: Schedules,
 }
@@ -68,7 +72,7 @@ pub struct Run {
 impl Run {
     /// Whether the server may be other than it was.
     pub fn has_written(&self) -> bool {
-        self.outcomes.iter().any(|outcome| !outcome.status.left_untouched())
+        Outcome::any_may_have_written(&self.outcomes)
     }
 }
 
@@ -76,8 +80,8 @@ impl Session {
     /// With no memory of the server.
     pub fn new(api: Api, desired: Arc<Desired>, options: PlanOptions) -> Self {
         let key = HashKey::derive(&api.client.endpoint.token, "fingerprints");
-        let (observation, managed, pending, schedules) = Default::default();
-        Self { api, desired, options, key, observation, managed, pending, schedules }
+        let (observation, managed, ownership, watched, pending, schedules) = Default::default();
+        Self { api, desired, options, key, observation, managed, ownership, watched, pending, schedules }
     }
 
     /// The key of digests: the same on any machine that has the token.
@@ -104,8 +108,20 @@ impl Session {
         if heal {
             // No feed or sweep would keep them true.
             self.observation.forget(|query| !consulted.contains(query));
+            self.watched.clone_from(&plan.watched);
         }
         Ok(plan)
+    }
+
+    /// In place of a memory: takes all that an earlier manifest names as created by it, and as its own to remove.
+    pub async fn recall(&mut self, earlier: Arc<Desired>) -> Result<(), ApiError> {
+        let api = Api::new(self.api.client.clone(), earlier.clone(), String::new());
+        let mut past = Self::new(api, earlier.clone(), PlanOptions::default());
+        let sightings = past.plan().await?.sightings;
+        let naming = Naming { key: &self.key, commit: &CommitId::none(), source: self.ownership.source };
+        self.managed = Arc::new(sightings.as_created(earlier.all_fields(), naming));
+        (self.observation, self.ownership.removes) = (past.observation, true);
+        Ok(())
     }
 
     /// The `outputs` of the applications, as the server has them now.
@@ -116,7 +132,7 @@ impl Session {
     }
 
     fn planner_options(&self, heal: bool) -> Options<'_> {
-        let Self { key, managed, pending, schedules, .. } = self;
+        let Self { key, managed, ownership, pending, schedules, .. } = self;
         let PlanOptions { live, plan_unverified, restart, deploy, prune, untrusted, ref ignore, .. } = self.options;
         Options {
             key,
@@ -128,6 +144,7 @@ impl Session {
             untrusted,
             ignore,
             managed,
+            ownership,
             heal,
             pending,
             schedules,
@@ -171,7 +188,8 @@ impl Session {
     ) -> Result<Option<(OutcomeStatus, String)>, ApiError> {
         let is_new =
             admitted.changes().iter().any(|other| other.kind() == Kind::AppCreate && other.resource == change.resource);
-        let sends_back = change.kind().spec().sends_back && !is_new;
+        // What is removed must still be as it was left.
+        let sends_back = (change.kind().spec().sends_back && !is_new) || change.removal.is_some();
         let is_planned_again = sends_back || (admitted.is_approved() && !is_new);
         let stale = match is_planned_again {
             true => Invalidation::around_all([change.step()].into_iter()),
@@ -184,12 +202,14 @@ impl Session {
             return Ok(self.freeze_on(&change.resource).await?.as_ref().map(frozen_meanwhile));
         }
         let plan = self.plan().await?;
+        let is_newly_doubtful =
+            |now: &Change| !admitted.is_approved() && now.doubt().is_some() && change.doubt().is_none();
         Ok(match plan.changes.iter().find(|now| now.step() == change.step()) {
             Some(Change { freeze: Some(freeze), .. }) => Some(frozen_meanwhile(freeze)),
             Some(now) if admitted.is_approved() && !now.replaces_the_same_as(change) => {
                 Some((OutcomeStatus::Skipped, CHANGED_MEANWHILE.into()))
             }
-            now if sends_back && now.is_none_or(|now| now.write != change.write) => {
+            now if sends_back && now.is_none_or(|now| now.write != change.write || is_newly_doubtful(now)) => {
                 Some((OutcomeStatus::Skipped, CHANGED_MEANWHILE.into()))
             }
             _ => None,

@@ -1,15 +1,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Fetches, ManifestSource, Server};
+use super::neighbours::Neighbours;
+use super::{Fetches, ManifestSource, Server, Services};
 use crate::adapters::git::TrustedKeys;
 use crate::adapters::noust::Client;
 use crate::adapters::secret_stores::Grant;
+use crate::adapters::store::Store;
 use crate::config;
 use crate::documents::compose::{Choices, paths};
+use crate::model::diagnostic::Faults;
 use crate::model::names::ConfigName;
-use crate::policy::gates::Policy;
-use crate::policy::target::{Heir, Identity, Source};
+use crate::plan::{Desired, Ownership, SourceMark};
+use crate::policy::gates::{Policy, PruneMode};
+use crate::policy::target::{Heir, Identity, Source, TargetState};
 
 /// A target's configuration with all that it names, ready for use.
 pub struct ResolvedTarget {
@@ -56,10 +60,45 @@ impl ResolvedTarget {
         Heir { name: self.identity.name.clone(), server: self.server.id.clone(), source: self.manifest_source() }
     }
 
+    /// As its next plan is to see it.
+    pub fn ownership(&self, state: &TargetState, services: &Services) -> Ownership {
+        Ownership {
+            removes: self.config.prune() != PruneMode::Never,
+            only_reports: !self.config.applies(),
+            source: self.source_mark(state, &services.store),
+            scope: self.config.scope.clone(),
+            yielded: state.claim.yielded.keys().cloned().collect(),
+            neighbours: Neighbours::of(self, services).for_planning(),
+            whole: None,
+        }
+    }
+
+    fn source_mark(&self, state: &TargetState, store: &Store) -> SourceMark {
+        let (Source { origin, path, environment }, mut hash) = (self.manifest_source(), store.key.start());
+        hash.add(&self.identity.name)
+            .add(&self.identity.repository)
+            .add(&origin)
+            .add(&path)
+            .add(&environment.unwrap_or_default());
+        hash.add(&store.incarnation).add(&state.absences.to_string());
+        if let ManifestSource::Directory(folder, _) = &self.source {
+            hash.add(&folder.to_string_lossy());
+        }
+        self.config.vars.iter().for_each(|(name, given)| _ = hash.add(name).add(given.text.expose()));
+        SourceMark(hash.short())
+    }
+
+    /// Refuses a manifest that names anything outside its scope.
+    pub fn check_scope(&self, desired: &Desired) -> Result<(), Faults> {
+        self.config.scope.as_ref().map_or(Ok(()), |scope| scope.check(desired))
+    }
+
     pub fn policy(&self) -> Policy<'_> {
         let config = &self.config;
         Policy {
             mode: config.apply(),
+            prune: config.prune(),
+            prune_limit: config.prune_limit(),
             fence: config.fence.as_deref(),
             windows: config.windows.as_deref(),
             consents_to_commands: config.consents_to_commands(),

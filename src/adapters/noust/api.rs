@@ -64,14 +64,19 @@ impl Call {
         Self { writes: true, repeatable: false, ..Self::question(method, site, route, body) }
     }
 
+    /// Without its query, as the audit log has it.
+    pub fn route(&self) -> &str {
+        self.path.split('?').next().unwrap_or_default()
+    }
+
     /// The application of which the event stream will tell because of this call.
     pub fn echoing_application(&self) -> Option<&str> {
         let words: Vec<_> =
-            self.path.strip_prefix("/api/").filter(|_| self.method != Method::GET)?.split('/').collect();
+            self.route().strip_prefix("/api/").filter(|_| self.method != Method::GET)?.split('/').collect();
         match words.as_slice() {
             ["apps"] => self.body.as_ref()?["domain"].as_str(),
             // A database job is the one kind whose end is not told.
-            ["apps", _, "databases"] | ["apps", _, "databases", "link"] => None,
+            ["apps", _, "databases"] | ["apps", _, "databases", "link"] | ["apps", _, "databases", _, _] => None,
             ["apps", domain, ..] => Some(domain),
             _ => None,
         }
@@ -94,6 +99,11 @@ impl Api {
             background: false,
             patient: true,
         }
+    }
+
+    /// For writes that send no value of a manifest.
+    pub fn marked(client: Arc<Client>, mark: String) -> Self {
+        Self { mark, ..Self::reading(client) }
     }
 
     pub fn because(self, reason: Option<String>) -> Self {

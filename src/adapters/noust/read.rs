@@ -1,8 +1,8 @@
 //! Which resource answers each of the planner's questions.
 
 use super::resources::{
-    access, applications, backups, calendars, cron, databases, declarations, domains, files, fleet, freezes, jobs,
-    places, releases, settings, sources, variables,
+    access, applications, backups, calendars, cron, databases, declarations, diagnosis, domains, files, fleet, freezes,
+    jobs, places, releases, settings, sources, standby, variables,
 };
 use super::{Api, ApiError};
 use crate::plan::{Fact, Query, Topic};
@@ -38,6 +38,11 @@ impl Api {
             Topic::Placements => Fact::Placements(fleet::placements(self, site).await?),
             Topic::Teams => Fact::Teams(places::teams(self, site).await?),
             Topic::Projects => Fact::Projects(places::projects(self, site).await?),
+            Topic::Pause(domain) => Fact::Pause(standby::pause(self, site, domain).await?),
+            Topic::Processes(domain) => Fact::Processes(standby::processes(self, site, domain).await?),
+            Topic::Replicas(domain) => Fact::Replicas(standby::replicas(self, site, domain).await?),
+            Topic::Vitals(domain) => Fact::Vitals(diagnosis::vitals(self, site, domain).await?),
+            Topic::SecretValue(domain, name) => Fact::SecretValue(variables::reveal(self, site, domain, name).await?),
             Topic::Pending(domain) => Fact::Pending(releases::pending(self, site, domain).await?),
             Topic::Release(domain) => Fact::Release(releases::live(self, site, domain).await?),
             Topic::Health(domain) => Fact::Health(settings::health(self, site, domain).await?),

@@ -9,6 +9,8 @@ pub mod calendars;
 pub mod cron;
 pub mod databases;
 pub mod declarations;
+pub mod destruction;
+pub mod diagnosis;
 pub mod domains;
 pub mod files;
 pub mod fleet;
@@ -18,6 +20,7 @@ pub mod places;
 pub mod releases;
 pub mod settings;
 pub mod sources;
+pub mod standby;
 pub mod variables;
 
 use reqwest::Method;

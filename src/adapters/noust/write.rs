@@ -2,9 +2,10 @@
 
 use super::api::Call;
 use super::resources::{
-    applications, backups, cron, databases, declarations, domains, files, fleet, places, settings, variables,
+    applications, backups, cron, databases, declarations, domains, files, fleet, places, settings, standby, variables,
 };
 use super::{Api, ApiError, Cause, Sent};
+use crate::model::names::ResourceId;
 use crate::plan::{Change, Files, Write};
 
 /// The calls that the console would make for a change.
@@ -40,8 +41,9 @@ impl<'a> Procedure<'a> {
             }
             Write::Declare(kind, document) => Single(declarations::apply(resource, *kind, document)),
             Write::AddAlias(alias) => Single(domains::add_alias(resource, alias)),
-            Write::EnableAlias(alias) => Single(domains::enable_alias(resource, alias)),
-            Write::RemoveDomain(domain) => Single(domains::remove(resource, domain)),
+            Write::EnableAlias(alias) => Single(domains::switch_alias(resource, alias, true)),
+            Write::DisableAlias(alias) => Single(domains::switch_alias(resource, alias, false)),
+            Write::RemoveDomain(domain) | Write::RemoveAlias(domain) => Single(domains::remove(resource, domain)),
             Write::Files(files) => Self::Files(files),
             Write::NodeTeam(team) => Single(fleet::set_team(resource, team)),
             Write::NodeLabels(labels) => Single(fleet::set_labels(resource, labels)),
@@ -52,6 +54,13 @@ impl<'a> Procedure<'a> {
             Write::Branch(branch) => Single(settings::set_branch(resource, branch)),
             Write::Limits(limits) => Single(settings::set_limits(resource, limits)),
             Write::Health(gate, kept) => Single(settings::set_health(resource, gate, kept)),
+            Write::UnsetVariable(name) => Single(variables::unset(resource, name)),
+            Write::RemoveFile(target) => Single(files::remove(resource, target)),
+            Write::UnlinkDatabase { engine, name } => Single(databases::unlink(resource, engine, name)),
+            Write::RemoveBackups => Single(backups::remove(resource)),
+            Write::RemoveCron(name) => Single(cron::remove(&ResourceId::Cron(resource.site().clone(), name.clone()))),
+            Write::RemovePlacement => Single(fleet::remove_placement(resource)),
+            Write::Retire(switch) | Write::Revive(switch) => Single(standby::flip(resource, switch)),
             Write::Variables(values, secrets) => variables::set(resource, values, secrets),
         }
     }

@@ -19,6 +19,12 @@ pub trait Backend {
     fn names(&mut self) -> Result<Vec<(ConfigName, bool)>>;
     fn target(&mut self, name: &ConfigName) -> Result<StoredTarget>;
     fn managed_fields(&mut self, server: &ServerId, target: &ConfigName) -> Result<ManagedFields>;
+    /// The resources that the server's other targets manage, each with its target.
+    fn managed_by_others(&mut self, server: &ServerId, target: &ConfigName) -> Result<Vec<(ConfigName, ResourceId)>>;
+
+    /// For several targets at once.
+    fn set_managed(&mut self, edits: &[(ConfigName, ManagedEdit)]) -> Result<()>;
+
     fn update(&mut self, update: &Update) -> Result<()>;
     fn reorganise(&mut self, moves: &[Move]) -> Result<()>;
 

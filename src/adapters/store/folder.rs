@@ -1,7 +1,7 @@
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::{env, fmt};
 
@@ -88,6 +88,13 @@ impl StateDir {
             key if key.len() == 64 => Ok(HashKey::derive(&Secret::new(key), "fingerprints")),
             _ => Err(StoreError::Damaged { path, reason: "it is not a whole key".into() }),
         }
+    }
+
+    /// No copy keeps a file's inode or its time of change, and the key is never written again.
+    pub(super) fn incarnation(&self) -> Result<String, StoreError> {
+        let look = |path: PathBuf| path.metadata().map_err(|error| unusable(&path, &error));
+        let (key, database) = (look(self.key_file())?, look(self.database())?);
+        Ok(format!("{} {}.{} {}", key.ino(), key.ctime(), key.ctime_nsec(), database.ino()))
     }
 
     fn write_key(&self) -> io::Result<()> {

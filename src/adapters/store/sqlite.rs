@@ -18,8 +18,8 @@ use rusqlite::{Connection, ErrorCode};
 use serde::de::DeserializeOwned;
 
 use super::backend::{Backend, Move};
-use super::{Cursor, StoreError, StoredTarget, Update};
-use crate::model::names::{ConfigName, ServerId};
+use super::{Cursor, ManagedEdit, StoreError, StoredTarget, Update};
+use crate::model::names::{ConfigName, ResourceId, ServerId};
 use crate::plan::ManagedFields;
 
 pub struct Sqlite {
@@ -53,6 +53,18 @@ impl Backend for Sqlite {
 
     fn managed_fields(&mut self, server: &ServerId, target: &ConfigName) -> Result<ManagedFields, StoreError> {
         self.transaction(|db| managed::load(db, server, target))
+    }
+
+    fn managed_by_others(
+        &mut self,
+        server: &ServerId,
+        target: &ConfigName,
+    ) -> Result<Vec<(ConfigName, ResourceId)>, StoreError> {
+        self.transaction(|db| managed::of_others(db, server, target))
+    }
+
+    fn set_managed(&mut self, edits: &[(ConfigName, ManagedEdit)]) -> Result<(), StoreError> {
+        self.transaction(|db| edits.iter().try_for_each(|(target, edit)| managed::save(db, target, edit)))
     }
 
     fn update(&mut self, update: &Update) -> Result<(), StoreError> {

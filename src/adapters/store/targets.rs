@@ -2,17 +2,12 @@ use std::collections::BTreeSet;
 
 use super::backend::{Backend, Move};
 use super::{Reply, Store, StoreError, StoredTarget, Update};
-use crate::model::names::{ConfigName, ServerId};
-use crate::plan::ManagedFields;
+use crate::model::names::ConfigName;
 use crate::policy::target::{Heir, Inheritance, Predecessor, TargetState};
 
 impl Store {
     pub fn target(&self, name: ConfigName) -> Reply<StoredTarget> {
         self.ask(move |backend| backend.target(&name))
-    }
-
-    pub fn managed_fields(&self, server: ServerId, target: ConfigName) -> Reply<ManagedFields> {
-        self.ask(move |backend| backend.managed_fields(&server, &target))
     }
 
     pub fn update(&self, update: Update) -> Reply<()> {

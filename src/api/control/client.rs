@@ -38,7 +38,7 @@ fn send_once(state_dir: &StateDir, request: &Request) -> Result<Reply, Refusal> 
     })?;
     let patience = match &request.command {
         Command::Sync(sync) => PATIENCE + sync.wait.unwrap_or_default(),
-        Command::Approve { .. } => APPLY_PATIENCE,
+        Command::Approve { .. } | Command::Destroy { .. } => APPLY_PATIENCE,
         _ => PATIENCE,
     };
     exchange(&stream, request, patience).map_err(|error| {

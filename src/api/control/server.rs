@@ -122,6 +122,11 @@ async fn answer(
         }
         Command::Resume { application } => reply.was_idle = !daemon.resume(&only()?, application, attribution).await?,
         Command::Pin { commit } => daemon.pin(&only()?, &commit, attribution).await?,
+        Command::Owned => reply.owned = daemon.owned(&only()?).await?,
+        Command::Release { resource, field } => daemon.release(&only()?, &resource, field, attribution).await?,
+        Command::Destroy { application } => {
+            reply.backup = Some(daemon.destroy(&only()?, &application, attribution).await?)
+        }
         Command::Unpin => reply.was_idle = !daemon.unpin(&only()?, attribution).await?,
     }
     let statuses = names.iter().map(|name| daemon.status(name)).collect::<Result<_, _>>()?;

@@ -8,6 +8,7 @@ mod applications;
 mod assets;
 
 mod overview;
+mod ownership;
 mod parts;
 mod plan;
 mod summary;

@@ -91,7 +91,7 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
     }
     // As in Noust, a section that is refused does not stop the others.
     let options = ApplyOptions { wait: Some(PATIENCE), keep_going: true, stop: Default::default() };
-    let consent = Consent { given: args.yes, can_be_asked: !reads_standard_input };
+    let consent = Consent { given: args.yes, is_to_this_plan: false, can_be_asked: !reads_standard_input };
     carry_out(&mut session, &plan, view, consent, options, global).await?.show("declaration", global)
 }
 

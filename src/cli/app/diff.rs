@@ -37,7 +37,7 @@ fn side(changes: &[Change], pick: fn(&Difference) -> &Value) -> String {
             text.extend(section.map(|section| format!("{section}:\n")));
         }
         let value = match pick(difference) {
-            Value::Unset => continue,
+            Value::Unset | Value::Cleared => continue,
             Value::Shown(value) => value,
             Value::Hidden(value) => value.as_ref().map_or("***", |value| value.expose()),
             Value::Later { expression, .. } => expression.expose(),

@@ -57,6 +57,6 @@ impl ApplyObserver for Terminal {
     }
 
     fn admit(&mut self, plan: &Plan) -> Admitted {
-        gates::by_hand(&plan.activations_alone()).map(|verdict| verdict.admitted).unwrap_or_default()
+        gates::by_hand(&plan.activations_alone(), false).map(|verdict| verdict.admitted).unwrap_or_default()
     }
 }

@@ -47,6 +47,9 @@ fn target(view: &TargetView) -> String {
     line(BAD, "not live", unwell.map(|obstacle| obstacle.reason.clone()).filter(|reason| !is_noted(reason)));
     line(FAINT, "checked", view.checked_at.map(time));
     line(CAUTION, "differs", view.out_of_sync_since.map(|since| format!("since {}", time(since))));
+    let owns: Vec<_> = view.owns.iter().map(|(provenance, count)| format!("{count} {provenance}")).collect();
+    line(FAINT, "owns", (!owns.is_empty()).then(|| format!("fields: {}", owns.join(", "))));
+    line(FAINT, "retired", view.plan.as_ref().map(|plan| plan.retired.join(", ")).filter(|names| !names.is_empty()));
     line(FAINT, "token", view.token_expires_at.map(|at| format!("expires {}", time(at))));
     line(BUSY, "pinned", view.pin.as_ref().map(|pin| format!("to {}, {}", commit(&pin.commit), pin.attribution)));
     let approved = view

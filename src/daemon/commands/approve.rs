@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Refusal, action, fetch_then_pass};
+use super::{Refusal, action};
 use crate::adapters::tasks;
 use crate::daemon::Daemon;
 use crate::model::names::ConfigName;
@@ -48,7 +48,7 @@ impl Daemon {
             let recorded =
                 daemon.remember(&cell, action("approve", Some(approval.digest.clone()), &approval.attribution));
             let report = match recorded.await {
-                Ok(()) => Ok(fetch_then_pass(&cell, |wake| wake.approval = Some(approval.clone())).await),
+                Ok(()) => Ok(cell.fetch_then_pass(|wake| wake.approval = Some(approval.clone())).await),
                 Err(error) => Err(error),
             };
             cell.offer_approval(cell.offered_approval().filter(|offered| *offered != approval));

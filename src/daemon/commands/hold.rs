@@ -98,8 +98,8 @@ fn named(application: &str) -> Result<ResourceId, Refusal> {
 
 /// Any name will do until a manifest has been read.
 fn described(cell: &TargetCell, application: &str) -> Result<ResourceId, Refusal> {
-    let (resource, described) = (named(application)?, cell.described());
-    if described.is_empty() || described.contains(&resource) {
+    let (resource, described) = (named(application)?, cell.description().resources);
+    if described.is_empty() || described.contains(&resource) || cell.state().has_dropped(&resource) {
         return Ok(resource);
     }
     let names: Vec<_> = described.iter().filter(|other| other.is_application()).map(ToString::to_string).collect();

@@ -6,7 +6,7 @@ use std::time::Duration;
 use chrono::Utc;
 use serde::{Deserialize, Serialize};
 
-use super::{Refusal, action, fetch, fetch_then_pass};
+use super::{Refusal, action};
 use crate::adapters::git::Mirror;
 use crate::adapters::store::StoreError;
 use crate::adapters::tasks::{self, blocking};
@@ -67,7 +67,7 @@ impl Daemon {
         }
         let pass = tasks::spawn("sync", {
             let cell = cell.clone();
-            async move { fetch_then_pass(&cell, |wake| wake.afresh = Some(attribution.at)).await }
+            async move { cell.fetch_then_pass(|wake| wake.afresh = Some(attribution.at)).await }
         });
         let Some(wait) = request.wait else { return Ok(Arrival::NotLive) };
         let arrival = async {
@@ -130,7 +130,7 @@ impl Daemon {
                     return Arrival::NotLive;
                 }
                 tokio::time::sleep(REFETCH).await;
-                fetch(cell).await;
+                cell.fetch().await;
                 // The target has been told of the fetch, and has still to take it in.
                 cell.inbox.ask(|_| ()).await;
                 continue;

@@ -69,12 +69,14 @@ impl Review<'_> {
             Err(paths) => return Finding::Conflict(paths.clone()),
         };
         // A panic ends the daemon, and that must not be within a stranger's reach.
-        let planning = AssertUnwindSafe(preview(target, self.cache.files(&merge.base), merged)).catch_unwind();
+        let planning = AssertUnwindSafe(preview(target, &self.posted.services, self.cache.files(&merge.base), merged))
+            .catch_unwind();
         let reason = match timeout(PLAN_WITHIN, planning).await {
             Ok(Ok(Ok(plan))) => return Finding::Plan(plan),
             Ok(Ok(Err(PreviewError::Invalid(faults)))) => return Finding::Invalid(faults),
             Ok(Err(_)) => return Finding::Unplannable("the agent has a bug, which its log shows".into()),
             Ok(Ok(Err(PreviewError::Server(error)))) => error.to_string(),
+            Ok(Ok(Err(PreviewError::Store(error)))) => error.to_string(),
             Err(_) => format!("it took more than {}", humantime::format_duration(PLAN_WITHIN)),
         };
         tracing::warn!(target = %target.identity.name, reason, "could not read the server for a pull request");

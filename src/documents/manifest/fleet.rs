@@ -61,6 +61,15 @@ impl FromYaml for Serial {
     }
 }
 
+/// As it is displayed.
+impl std::str::FromStr for Serial {
+    type Err = std::convert::Infallible;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Ok(text.parse().map_or_else(|_| Self::Share(text.into()), Self::Servers))
+    }
+}
+
 impl fmt::Display for Serial {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -52,6 +52,10 @@ pub enum Setting<T> {
 }
 
 impl<T> Setting<T> {
+    pub fn is_written(&self) -> bool {
+        !matches!(self, Self::Omitted)
+    }
+
     /// The value that the field should have, unless it is omitted.
     pub fn wanted<U>(&self, convert: impl FnOnce(&T) -> U) -> Option<Option<U>> {
         match self {

@@ -16,6 +16,11 @@ use super::VersionRange;
 pub struct CommitId(String);
 
 impl CommitId {
+    /// Git's own name for no commit.
+    pub fn none() -> Self {
+        Self("0".repeat(40))
+    }
+
     pub fn short(&self) -> &str {
         &self.0[..7]
     }

@@ -68,6 +68,7 @@ impl<'a> Planner<'a> {
             );
             return self.block(&subject.resource, format_args!("its first deployment was interrupted: {remedy}"));
         }
+        self.revival(subject, found);
         if self.same_origin(subject, found) {
             self.branch(subject, found);
         }
@@ -125,7 +126,12 @@ impl<'a> Planner<'a> {
             }
             let listed = self.consult(&site, |facts| facts.applications(&site));
             for (domain, found) in listed.into_iter().flatten() {
-                if !found.is_preview && !named.contains(&(site.clone(), domain)) {
+                let is_ours = || {
+                    ResourceId::application(&site.qualify(domain))
+                        .is_ok_and(|own| self.is_to_go(&own, "domain") || self.plan.retired.contains(&own))
+                };
+                let is_in_scope = self.options.ownership.scope.as_ref().is_none_or(|scope| scope.covers_domain(domain));
+                if !found.is_preview && !named.contains(&(site.clone(), domain)) && is_in_scope && !is_ours() {
                     self.note(NoteKind::Unmanaged, site.qualify(domain), "");
                 }
             }

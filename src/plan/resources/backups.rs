@@ -9,7 +9,7 @@ use crate::documents::manifest::Application;
 use crate::documents::yaml::Int;
 use crate::plan::Write;
 use crate::plan::change::Value;
-use crate::plan::facts::{BackupSchedule, Kept};
+use crate::plan::facts::BackupSchedule;
 use crate::plan::planner::Planner;
 
 /// By application, as last seen. The server does not list a schedule whose timer is disabled, though it keeps its
@@ -33,14 +33,7 @@ impl Planner<'_> {
             return;
         };
         let found = schedules.get(&*subject.wanted.domain);
-        let fresh = BackupSchedule {
-            calendar: String::new(),
-            timezone: None,
-            retention_count: Some(7),
-            retention_days: Some(30),
-            include_databases: true,
-            kept: Kept::default(),
-        };
+        let fresh = BackupSchedule::fresh();
         let mut schedule = found.or(self.options.schedules.get(resource)).unwrap_or(&fresh).clone();
         if let Some(found) = found {
             let settings = |schedule: &BackupSchedule| {
@@ -80,8 +73,13 @@ impl Planner<'_> {
             &mut schedule.include_databases,
             wanted.include_databases,
         );
-        if found.is_none() {
-            comparison.forget_defaults();
+        match found {
+            None => comparison.forget_defaults(),
+            // Were "no limit" put back as the default, backups would be deleted.
+            Some(_) => {
+                let unlimited = comparison.differences.iter_mut().filter(|made| made.old == Value::Unset);
+                unlimited.for_each(|made| made.old = Value::Cleared);
+            }
         }
         self.change(comparison, Write::Backups(schedule), subject.after_creation());
     }

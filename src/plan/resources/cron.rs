@@ -19,7 +19,8 @@ impl Planner<'_> {
             self.facts.calendar(site, schedule);
         }
         let Some(jobs) = self.need(site, |facts| facts.cron_jobs(site)) else { return };
-        let found = jobs.get(&*wanted.name);
+        let found = jobs.get(&*wanted.name).map(|job| self.as_revived(site, &wanted.name, job));
+        let found = found.as_ref();
         let Some((comparison, mut job)) = self.overlay_job(resource, wanted, found) else { return };
 
         let mut state = Comparison::of(resource, found.is_none());
@@ -126,12 +127,13 @@ impl Planner<'_> {
         for site in sites {
             let listed = self.reach(&site).then(|| self.consult(&site, |facts| facts.cron_jobs(&site))).flatten();
             for name in listed.into_iter().flat_map(|jobs| jobs.keys()) {
-                let is_pruned = |change: &Change| {
-                    change.write == Write::RemoveTask
-                        && *change.resource.site() == site
-                        && change.resource.name() == *name
+                let is_removed = |change: &Change| match &change.write {
+                    Write::RemoveTask => *change.resource.site() == site && change.resource.name() == *name,
+                    Write::RemoveCron(removed) => *change.resource.site() == site && **removed == **name,
+                    _ => false,
                 };
-                if !named.contains(&(site.clone(), name)) && !self.plan.changes.iter().any(is_pruned) {
+                let is_in_scope = self.options.ownership.scope.as_ref().is_none_or(|scope| scope.covers_job(name));
+                if !named.contains(&(site.clone(), name)) && is_in_scope && !self.plan.changes.iter().any(is_removed) {
                     self.note(NoteKind::Unmanaged, format!("cron:{}", site.qualify(name)), "");
                 }
             }

@@ -3,7 +3,7 @@
 use super::application::Subject;
 use crate::documents::manifest::{Application, Database};
 use crate::model::diagnostic::suggest;
-use crate::model::names::ResourceId;
+use crate::model::names::{Domain, ResourceId};
 use crate::plan::change::Value;
 use crate::plan::facts::{ByName, DatabaseLink, Variable};
 use crate::plan::planner::{Comparison, Planner};
@@ -85,7 +85,7 @@ impl Planner<'_> {
             _ => database.variable().to_string(),
         };
         let fulfilled = link.exists && current == Some(&variable);
-        let old = Value::shown(current.map_or("not linked".into(), |name| format!("linked as {name}")));
+        let old = linked_as(current);
         let differs = self.manage(comparison, &field(database), old, wanted_link(database), fulfilled);
         if !link.exists && !self.is_ignored(&subject.resource, &field(database)) {
             self.block_lost(subject, &link.engine, &link.name);
@@ -105,7 +105,7 @@ impl Planner<'_> {
         if !is_wanted || !self.has_engine(subject, database) || !self.has_version(subject, database) {
             return None;
         }
-        let name = database.name.as_deref().map_or_else(|| derived_name(subject.wanted), str::to_owned);
+        let name = database.name.as_deref().map_or_else(|| derived_name(&subject.wanted.domain), str::to_owned);
         let sharers = self.desired.manifest.sharers(subject.wanted, database);
         // Dropping a database through Noust takes its link along, so only our memory shows that there was one.
         let mut users = sharers.iter().copied().chain([(subject.wanted, database)]);
@@ -207,16 +207,21 @@ pub fn link_of<'l>(database: &Database, linker: &Application, links: &'l [Databa
     let unnamed = links.iter().filter(|link| {
         link.engine == database.engine.as_str() && !linker.databases.iter().any(|entry| names(entry, link))
     });
-    unnamed
-        .max_by_key(|link| (link.variable.as_deref() == Some(&database.variable()), link.name == derived_name(linker)))
+    unnamed.max_by_key(|link| {
+        (link.variable.as_deref() == Some(&database.variable()), link.name == derived_name(&linker.domain))
+    })
 }
 
 /// What the server calls a database that is given no name.
-fn derived_name(application: &Application) -> String {
-    format!("{}_db", application.domain.replace(['.', '-'], "_"))
+pub fn derived_name(domain: &Domain) -> String {
+    format!("{}_db", domain.replace(['.', '-'], "_"))
 }
 
-fn field(database: &Database) -> String {
+pub fn linked_as(variable: Option<&str>) -> Value {
+    Value::shown(variable.map_or("not linked".into(), |name| format!("linked as {name}")))
+}
+
+pub fn field(database: &Database) -> String {
     match &database.name {
         Some(name) => format!("databases.{}.{name}", database.engine),
         None => format!("databases.{}", database.engine),

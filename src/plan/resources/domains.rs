@@ -50,7 +50,9 @@ impl Planner<'_> {
         let named: Vec<_> = wanted.aliases().chain(declared).map(|name| &*name.value).collect();
         let others =
             roles.iter().filter(|(name, role)| **role != DomainRole::Primary && !named.contains(&name.as_str()));
-        self.note_unmanaged_parts(subject, "domains", others.map(|(name, _)| name));
+        let others =
+            others.map(|(name, _)| name).filter(|name| !self.is_to_go(resource, &FieldPath::entry("domains", name)));
+        self.note_unmanaged_parts(subject, "domains", others.collect::<Vec<_>>().into_iter());
     }
 
     pub fn check_domain_is_free(&mut self, subject: &Subject, domain: &Domain) -> bool {
@@ -58,6 +60,9 @@ impl Planner<'_> {
         let mut holders =
             sites.filter(|(owner, site)| **owner != *subject.wanted.domain && site.names.contains(&**domain));
         let Some((holder, _)) = holders.next() else { return true };
+        if self.frees_domain(&subject.site, holder, domain) {
+            return true;
+        }
         self.block(&subject.resource, format_args!("{domain} is served by {holder}: remove it there first"));
         false
     }

@@ -20,6 +20,7 @@ impl<'a> Planner<'a> {
                 "the token does not see this server, which may belong to another team",
             )
         {
+            self.lacks_a_node = true;
             self.note(
                 NoteKind::Warning,
                 name,
@@ -91,16 +92,9 @@ impl<'a> Planner<'a> {
         wanted: &Placement,
         found: Option<&facts::Placement>,
     ) -> (Comparison<'r>, facts::Placement) {
-        let mut placement = found.cloned().unwrap_or_else(|| facts::Placement {
-            nodes: Vec::new(),
-            labels: ByName::new(),
-            serial: None,
-            max_failures: None,
-            canary: None,
-            rollback_on_failure: true,
-        });
+        let mut placement = found.cloned().unwrap_or_else(facts::Placement::fresh);
         let mut comparison = Comparison::of(resource, false);
-
+        self.manage(&mut comparison, "domain", Value::Unset, Value::shown(&wanted.domain), found.is_some());
         let mut nodes: Vec<String> = Vec::new();
         for name in wanted.servers.iter().map(ToString::to_string) {
             if !nodes.contains(&name) {

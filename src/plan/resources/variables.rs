@@ -25,7 +25,7 @@ impl<'a> Planner<'a> {
             return;
         }
         let Some(found) = self.need(resource, |facts| facts.variables(site, &subject.wanted.domain)) else { return };
-        let is_masked = |name: &str| found.get(name).is_some_and(|variable| readable(variable).is_none());
+        let is_masked = |name: &str| found.get(name).is_some_and(|variable| variable.written().is_none());
         let is_compared = |name: &str| is_masked(name) && !self.is_ignored(resource, &field(name));
         let known = wanted.iter().filter(|(name, filled)| filled.is_known() && is_compared(name));
         let masked: Variables = known.map(|(name, filled)| (name.clone(), filled.text.clone())).collect();
@@ -40,7 +40,7 @@ impl<'a> Planner<'a> {
         let (awaited, mut waiting) = (unknown.into_iter().find(|name| !found.contains_key(&***name)), Vec::new());
         let (mut comparison, mut set, mut is_a_guess) = (subject.compare(), Wanted::new(), false);
         for (name, filled) in &wanted {
-            let current = found.get(&**name).map(readable);
+            let current = found.get(&**name).map(Variable::written);
             let fulfilled = match (current, differing) {
                 (None, _) => false,
                 _ if !filled.awaits.is_empty() => false,
@@ -88,7 +88,12 @@ impl<'a> Planner<'a> {
             .flatten();
         let is_linked = |name: &str| links.into_iter().flatten().any(|link| link.owns(name));
         let is_named = |name: &str| subject.wanted.env.contains_key(name) && !is_reserved(name);
-        let is_ours = |name: &str| is_named(name) || is_linked(name) || self.sets_elsewhere(subject, name);
+        let is_ours = |name: &str| {
+            is_named(name)
+                || is_linked(name)
+                || self.sets_elsewhere(subject, name)
+                || self.is_to_go(resource, &field(name))
+        };
         let others: Vec<_> = found.keys().filter(|name| !is_ours(name)).collect();
         self.note_unmanaged_parts(subject, "variables", others.into_iter());
     }
@@ -242,11 +247,6 @@ fn texts(variables: &Wanted) -> Variables {
 
 fn peer_of(reference: &ServerReference) -> Option<String> {
     (reference.scope == "peer").then(|| reference.key.split('/').next().unwrap_or_default().to_ascii_lowercase())
-}
-
-/// The variable as it was written, unless the server hides it.
-fn readable(variable: &Variable) -> Option<&Secret> {
-    variable.expression.as_ref().or(variable.value.as_ref())
 }
 
 fn field(name: &str) -> FieldPath {

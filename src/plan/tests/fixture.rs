@@ -1,20 +1,23 @@
 //! Runs the planner as a pass does: it is told each fact only once it has asked for it.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
-use super::server::{Server, name};
+use super::server::Server;
 use super::snapshot::Snapshot;
 use crate::documents::compose::{self, Choices, Files, InProcess, Listed};
 use crate::documents::manifest::{Source, Values};
+use crate::model::names::CommitId;
 use crate::model::secret::{HashKey, Secret};
-use crate::plan::{self, Desired, ManagedFields, Observation, Options, Plan, Query};
+use crate::plan::{self, Desired, ManagedFields, Naming, Observation, Options, Ownership, Plan, Query};
 
 pub struct Fixture {
     desired: Desired,
     pub heal: bool,
     pub prune: bool,
     pub untrusted: bool,
-    managed: ManagedFields,
+    pub ownership: Ownership,
+    pub managed: ManagedFields,
 }
 
 pub fn plan(manifest: &str, server: &Server) -> Snapshot {
@@ -38,13 +41,20 @@ impl Fixture {
         let mut values = Values::default();
         values.insert(Source::Env("SECRET".into()), Secret::new("hunter2"));
         let desired = Desired::new(values, composed.unwrap_or_else(|faults| panic!("{faults}")));
-        Self { desired, heal: true, prune: false, untrusted: false, managed: ManagedFields::default() }
+        Self {
+            desired,
+            heal: true,
+            prune: false,
+            untrusted: false,
+            ownership: Ownership::default(),
+            managed: ManagedFields::default(),
+        }
     }
 
     /// The one place where these tests call the planner.
     pub fn draft(&self, observation: &Observation) -> Result<Plan, BTreeSet<Query>> {
         let options = Options {
-            key: &HashKey::derive(&Secret::new("token"), "fixture"),
+            key: &key(),
             live: false,
             plan_unverified: false,
             restart: false,
@@ -53,11 +63,18 @@ impl Fixture {
             untrusted: self.untrusted,
             ignore: &[],
             managed: &self.managed,
+            ownership: &self.ownership,
             heal: self.heal,
             pending: &Default::default(),
             schedules: &Default::default(),
         };
         plan::draft(&self.desired, observation, options).outcome
+    }
+
+    /// As if its store were unavailable.
+    pub fn lose_the_secret(&mut self) {
+        self.desired.values = Values::default();
+        self.desired.values.insert_outage(Source::Env("SECRET".into()), "is out of reach".into());
     }
 
     /// With the questions of each round.
@@ -85,9 +102,34 @@ impl Fixture {
 
     /// As an agent that has seen the server in this state.
     pub fn having_seen(self, server: &Server) -> Self {
-        let (managed, _) = self.managed.after(&self.plan(server).sightings, &name(&"a".repeat(40))).unwrap();
+        let (managed, _) = self.managed.after(&self.plan(server).sightings, self.naming(&key())).unwrap();
         Self { managed, ..self }
     }
+
+    /// As an agent that has applied the `earlier` manifest to the server as it was `before`, has seen it `after`, and
+    /// now prunes.
+    pub fn following(self, earlier: &str, before: &Server, after: &Server) -> Self {
+        let mut earlier = Self::of(earlier);
+        let (plan, key) = (earlier.plan(before), key());
+        let naming = earlier.naming(&key);
+        earlier.managed = earlier.managed.after(&plan.sightings, naming).unwrap_or_default().0;
+        plan.changes.iter().for_each(|change| earlier.managed.acquire(change, naming));
+        let seen = earlier.managed.after(&earlier.plan(after).sightings, naming).map(|(managed, _)| managed);
+        Self {
+            managed: seen.unwrap_or(earlier.managed),
+            ownership: Ownership { removes: true, ..self.ownership },
+            ..self
+        }
+    }
+
+    fn naming<'k>(&self, key: &'k HashKey) -> Naming<'k> {
+        static COMMIT: LazyLock<CommitId> = LazyLock::new(CommitId::none);
+        Naming { key, commit: &COMMIT, source: self.ownership.source }
+    }
+}
+
+pub fn key() -> HashKey {
+    HashKey::derive(&Secret::new("token"), "fixture")
 }
 
 struct Repository<'a> {

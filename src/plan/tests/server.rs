@@ -27,24 +27,30 @@ pub struct Server(BTreeMap<Query, Result<Fact, Unread>>);
 impl Server {
     /// With nothing on it, and a token that may do everything.
     pub fn empty() -> Self {
-        let permissions = Kind::ALL.iter().map(|kind| kind.spec().permission).chain(["secrets.reveal"]);
+        let permissions = Kind::ALL.iter().map(|kind| kind.spec().permission).chain([
+            "secrets.reveal",
+            "apps.deploy",
+            "backups.manage",
+            "databases.manage",
+        ]);
         let calendars = Calendar::ALIASES
             .iter()
             .map(|(alias, normal)| (Topic::Calendar(name(alias)), Fact::Calendar(Ok((*normal).into()))));
         Self(BTreeMap::new()).with(calendars).with(facts![
-            Permissions => names(permissions),
-            Token => Token { sudo: Some(true), expires_at: None },
-            Sudo => true,
-            SeesAll => true,
-            ActiveJobs => Vec::new(),
-            Freezes => Vec::new(),
-            Applications => ByName::new(),
-            WebSites => ByName::new(),
-            CronJobs => ByName::new(),
-            Backups => ByName::new(),
-            Types => names(["python", "static"]),
-            Source(Secret::new(SOURCE), None) => Ok("python".into()),
-        ])
+                    Permissions => names(permissions),
+                    Token => Token { sudo: Some(true), expires_at: None },
+                    Sudo => true,
+                    SeesAll => true,
+                    ActiveJobs => Vec::new(),
+                    Freezes => Vec::new(),
+                    Applications => ByName::new(),
+                    WebSites => ByName::new(),
+                    CronJobs => ByName::new(),
+                    Backups => ByName::new(),
+                    Pause(a_test()) => None,
+        Types => names(["python", "static"]),
+                    Source(Secret::new(SOURCE), None) => Ok("python".into()),
+                ])
     }
 
     /// With `a.test` running on it.
@@ -95,6 +101,11 @@ pub fn running() -> Application {
         status: RunState::Running,
         last_deployment: None,
         is_preview: false,
+        starts_at_boot: true,
+        is_blue_green: false,
+        unit: Some("a-test".into()),
+        account: None,
+        folder: None,
     }
 }
 

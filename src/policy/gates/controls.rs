@@ -1,6 +1,6 @@
 //! What people have told a target.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use chrono::{DateTime, TimeDelta, Utc};
@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Hold, Reason};
 use crate::model::names::{Commit, CommitId, ResourceId};
+use crate::plan::Release;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Controls {
@@ -17,6 +18,9 @@ pub struct Controls {
     pub approval: Option<Approval>,
     /// A head that rewrote history, and was accepted.
     pub accepted: Option<CommitId>,
+    /// Until a pass has stored them with the managed fields.
+    #[serde(default)]
+    pub releases: BTreeSet<Release>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -64,7 +68,7 @@ impl Suspension {
 
 impl Controls {
     /// Suspending an application also suspends the cron jobs that belong to it.
-    pub(super) fn suspension_of(
+    pub fn suspension_of(
         &self,
         resource: &ResourceId,
         applications: &[Option<String>],

@@ -1,9 +1,7 @@
 //! How far `apply: auto` may go by itself.
 
-use wildmatch::WildMatch;
-
 use crate::documents::yaml::{Int, NonEmpty, Text, record};
-use crate::model::names::ResourceId;
+use crate::model::names::{ResourceId, matches_any};
 use crate::plan::{Change, Kind, Write};
 
 /// No node can have this name.
@@ -46,12 +44,12 @@ impl Fence {
 
     fn allows_domains(&self, change: &Change) -> bool {
         let Some(patterns) = &self.domains else { return true };
-        let inside = |domain: &str| matches(patterns, domain);
+        let inside = |domain: &str| matches_any(patterns, domain);
         let declared_names = || change.differences.iter().filter_map(|made| made.field.key_in("domains"));
         match (&change.resource, &change.write) {
             // Empty places serve nothing.
             (ResourceId::Project(..) | ResourceId::Environment(..), _) => true,
-            (_, Write::AddAlias(name) | Write::RemoveDomain(name)) if !inside(name) => false,
+            (_, Write::AddAlias(name) | Write::RemoveAlias(name) | Write::RemoveDomain(name)) if !inside(name) => false,
             (_, Write::Declare(..)) if !declared_names().all(inside) => false,
             _ => change.applications.iter().all(|domain| domain.as_deref().is_some_and(inside)),
         }
@@ -60,16 +58,12 @@ impl Fence {
     fn allows_nodes(&self, change: &Change) -> bool {
         let Some(patterns) = &self.nodes else { return true };
         match (&change.resource, &change.write) {
-            (ResourceId::Node(node), _) => matches(patterns, node),
+            (ResourceId::Node(node), _) => matches_any(patterns, node),
             // A selector can reach any node.
             (_, Write::Placement(placement)) => {
-                placement.labels.is_empty() && placement.nodes.iter().all(|node| matches(patterns, node))
+                placement.labels.is_empty() && placement.nodes.iter().all(|node| matches_any(patterns, node))
             }
-            (resource, _) => matches(patterns, resource.site().node().map_or(THE_SERVER_ITSELF, |node| node)),
+            (resource, _) => matches_any(patterns, resource.site().node().map_or(THE_SERVER_ITSELF, |node| node)),
         }
     }
-}
-
-fn matches(patterns: &[Text], name: &str) -> bool {
-    patterns.iter().any(|pattern| WildMatch::new_case_insensitive(pattern).matches(name))
 }

@@ -1,10 +1,10 @@
 //! Every gate, and what each holds.
 
-use super::{ApplyMode, Hold, Reason, Situation, Supersession};
+use super::{ApplyMode, Hold, PruneMode, Reason, Situation, Supersession};
 use crate::documents::yaml::keywords;
 use crate::model::names::{ConfigName, ResourceId};
 use crate::plan::facts::Freeze;
-use crate::plan::{Activation, Change, NoteKind, Plan, StepId};
+use crate::plan::{Activation, Change, Kind, NoteKind, Plan, Release, StepId};
 
 keywords! {
     /// In the order in which they are asked. A held change is explained by the first that holds it.
@@ -15,6 +15,7 @@ keywords! {
         After = "after",
         Suspension = "suspension",
         Conflict = "conflict",
+        Ownership = "ownership",
         Flapping = "flapping",
         Approval = "approval",
         Freeze = "freeze",
@@ -47,7 +48,7 @@ impl<'a> Step<'a> {
         }
     }
 
-    fn change(self) -> Option<&'a Change> {
+    pub(super) fn change(self) -> Option<&'a Change> {
         if let Self::Change(change) = self { Some(change) } else { None }
     }
 
@@ -75,6 +76,7 @@ impl Gate {
                 situation.controls.suspension_of(step.resource(), applications, *now)
             }
             Self::Conflict => situation.claimed_by_others.get_key_value(step.resource()).map(conflict),
+            Self::Ownership => no_longer_ours(step.change().filter(|change| change.removal.is_some())?, situation),
             Self::Flapping => situation.flaps.hold(step.change()?, *now, policy.retry),
             // The restarts that a change needs are part of its approval.
             Self::Approval => approval_needed(step.change()?, plan, situation),
@@ -109,6 +111,7 @@ impl Gate {
             | Self::Window
             | Self::After
             | Self::Suspension
+            | Self::Ownership
             | Self::Flapping
             | Self::Approval
             | Self::Freeze => Vec::new(),
@@ -133,13 +136,43 @@ fn rewritten(situation: &Situation) -> Option<Hold> {
 }
 
 fn conflict((resource, other): (&ResourceId, &ConfigName)) -> Hold {
-    Hold::new(Reason::Conflict, format!("the target {other} describes {resource} too: remove it from one manifest"))
+    let remedy = format!("remove it from this manifest, or from that of {other} to hand it over");
+    Hold::new(Reason::Conflict, format!("the target {other} owns {resource}: {remedy}"))
+}
+
+/// Whether a removal may have stopped being ours to make since it was planned.
+fn no_longer_ours(removal: &Change, situation: &Situation) -> Option<Hold> {
+    let is_released =
+        |release: &&Release| removal.differences.iter().any(|gone| release.covers(&removal.resource, &gone.field));
+    let of_the_whole = |release: &&Release| release.resource == removal.resource && removal.kind() == Kind::AppRetire;
+    if let Some(release) =
+        situation.controls.releases.iter().find(|release| is_released(release) || of_the_whole(release))
+    {
+        return Some(Hold::new(Reason::Superseded, format!("{release} has been released, so a new plan is made")));
+    }
+    let other = situation.unsettled_neighbour.as_ref()?;
+    Some(Hold::new(
+        Reason::AnotherTarget,
+        format!("nothing is removed until the target {other} has read its newest commit"),
+    ))
+}
+
+/// Why a removal takes a person even where others do not.
+pub(super) fn doubt_about(change: &Change, plan: &Plan, limit: usize) -> Option<String> {
+    match (&change.removal.as_ref()?.doubt, plan.removals()) {
+        (_, count) if count > limit => Some(format!("the plan has {count} removals, and the limit is {limit}")),
+        (doubt, _) => doubt.as_ref().map(|doubt| format!("{} is no longer in git, but {doubt}", change.subject())),
+    }
 }
 
 fn approval_needed(change: &Change, plan: &Plan, situation: &Situation) -> Option<Hold> {
     let policy = &situation.policy;
     let why = match policy.mode {
         _ if situation.is_approved => return None,
+        ApplyMode::Auto if let Some(doubt) = doubt_about(change, plan, policy.prune_limit) => doubt,
+        ApplyMode::Auto if change.removal.is_some() && policy.prune != PruneMode::Auto => {
+            "removals wait for approval".into()
+        }
         ApplyMode::Auto if change.kind().spec().needs_consent && !policy.consents_to_commands => {
             format!(
                 "{} runs commands: approve it, or give the target `declarations: {{commands: true}}`",

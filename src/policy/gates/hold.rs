@@ -14,9 +14,9 @@ keywords! {
         /// The commit, the pin or the configuration that the plan was made for has been replaced.
         Superseded = "superseded",
         Rewritten = "rewritten",
-        /// Another target describes the same resource.
+        /// Another target owns the resource.
         Conflict = "conflict",
-        /// Another target is writing to the same server.
+        /// Another target of the server is writing, or has still to read its newest commit.
         AnotherTarget = "another_target",
         /// The server wants a second person's approval.
         FourEyes = "four_eyes",

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 
-use super::{ApplyMode, Controls, Fence, FlapTracker, Upstream, Windows};
+use super::{ApplyMode, Controls, Fence, FlapTracker, PruneMode, Upstream, Windows};
 use crate::model::names::{CommitId, ConfigName, ResourceId};
 
 pub struct Situation<'a> {
@@ -23,6 +23,8 @@ pub struct Situation<'a> {
     pub is_approved: bool,
     pub flaps: &'a FlapTracker,
     pub claimed_by_others: BTreeMap<ResourceId, ConfigName>,
+    /// A target of the server whose manifest may not be the one that the plan went by.
+    pub unsettled_neighbour: Option<ConfigName>,
     /// Another target is writing to the server.
     pub is_queued: bool,
     /// What the server has said of each write that it holds for a second person.
@@ -32,6 +34,8 @@ pub struct Situation<'a> {
 /// What the target's configuration says.
 pub struct Policy<'a> {
     pub mode: ApplyMode,
+    pub prune: PruneMode,
+    pub prune_limit: usize,
     pub fence: Option<&'a Fence>,
     pub windows: Option<&'a Windows>,
     /// It lets a declaration's commands through without a person.

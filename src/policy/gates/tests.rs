@@ -20,6 +20,7 @@ fn heal() -> Change {
         unverified: false,
         lacks: Vec::new(),
         freeze: None,
+        removal: None,
     }
 }
 

@@ -47,6 +47,10 @@ impl Finding {
                     0 => "No changes".to_owned(),
                     count => format!("{} to make", counted(count, "change")),
                 };
+                let changes = match plan.actions.iter().filter(|change| change.removes).count() {
+                    0 => changes,
+                    count => format!("{changes}, with {}", counted(count, "removal")),
+                };
                 match plan.count(NoteKind::Blocked) {
                     _ if !self.is_whole() => Phase::Waiting.because(format!("{changes}, as far as could be read")),
                     0 => Phase::Success.because(changes),
@@ -71,7 +75,7 @@ impl Finding {
 
     fn details(&self, max_bytes: usize) -> String {
         match self {
-            Self::Plan(plan) => table(&plan.actions, max_bytes * 3 / 4) + &list(notes(plan), max_bytes / 4),
+            Self::Plan(plan) => tables(&plan.actions, max_bytes * 3 / 4) + &list(notes(plan), max_bytes / 4),
             Self::Invalid(faults) => list(faults.to_string().lines().map(code), max_bytes),
             Self::Conflict(paths) => {
                 let paths = list(paths.iter().map(|path| code(path)), max_bytes);
@@ -83,12 +87,20 @@ impl Finding {
     }
 }
 
-fn table(changes: &[ChangeView], max_bytes: usize) -> String {
+/// The removals come first, and have the first call on the room.
+fn tables(changes: &[ChangeView], max_bytes: usize) -> String {
+    let (removals, others): (Vec<_>, Vec<_>) = changes.iter().partition(|change| change.removes);
+    let first = table("**Removal**", &removals, max_bytes);
+    let rest = table("Change", &others, max_bytes.saturating_sub(first.len()));
+    first + &rest
+}
+
+fn table(heading: &str, changes: &[&ChangeView], max_bytes: usize) -> String {
     if changes.is_empty() {
         return String::new();
     }
-    let (rows, left_out) = fitting(changes.iter().map(row), max_bytes);
-    format!("| Change | Resource | Details |\n|---|---|---|\n{rows}\n{}", more(left_out))
+    let (rows, left_out) = fitting(changes.iter().copied().map(row), max_bytes);
+    format!("| {heading} | Resource | Details |\n|---|---|---|\n{rows}\n{}", more(left_out))
 }
 
 fn row(change: &ChangeView) -> String {
@@ -100,6 +112,7 @@ fn row(change: &ChangeView) -> String {
     if !change.token_lacks.is_empty() {
         details.push(format!("**The agent's token lacks** {}", code(&change.token_lacks.join(", "))));
     }
+    details.extend(change.doubt.iter().map(|doubt| format!("**Waits for approval:** {}", code(doubt))));
     details.extend(change.frozen.iter().map(|reason| format!("**Held by a freeze:** {}", code(reason))));
     format!("| `{}` | {} | {} |", change.kind, code(&change.qualified_target()), details.join("<br>"))
 }

@@ -75,7 +75,7 @@ impl Told {
             self.failure.take_if(|_| state != SyncState::Unknown);
             return None;
         }
-        let commit = if problem.is_some() { &record.fetched } else { &record.planned }.clone();
+        let commit = record.attempted().cloned();
         let words = commit.iter().map(|commit| commit.id.short()).chain(problem.map(ProblemKind::as_str));
         let failure = words
             .map(String::from)
@@ -90,7 +90,7 @@ impl Told {
     fn approval(&mut self, pass: &PassFindings) -> Option<Notice> {
         let record = pass.after;
         // Nobody is asked by a pass that did not get as far as the gates, nor before the commit has passed the others.
-        let comes_first = [Reason::After, Reason::Rewritten, Reason::Superseded];
+        let comes_first = [Reason::After, Reason::Rewritten, Reason::Superseded, Reason::AnotherTarget];
         if record.problem.is_some() || comes_first.into_iter().any(|reason| record.hold(reason).is_some()) {
             return None;
         }

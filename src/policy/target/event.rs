@@ -1,18 +1,21 @@
 //! The state machine of a target: all that can happen to it, and what each thing does. Time is an argument.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::{DateTime, TimeDelta, Utc};
 
 use super::{
-    Awaiting, Failure, Inputs, LastPlan, Liveness, Outcome, OutcomeStatus, Problem, ProblemKind, RunningJob, Source,
-    SyncState, TargetState, Volatile,
+    Awaiting, Claim, Failure, Inputs, LastPlan, Liveness, Outcome, OutcomeStatus, Problem, ProblemKind, RunningJob,
+    Source, SyncState, TargetState, Volatile,
 };
 use crate::model::names::{Commit, CommitId, ResourceId, ServerId};
-use crate::plan::{Change, NoteKind, PendingActivations, Plan, StepId};
+use crate::plan::{Change, NoteKind, PendingActivations, Plan, Provenance, StepId};
 use crate::policy::gates::{FlapTracker, Hold, backoff};
+
+/// An older state may come from a backup, and not know what has been released or made by hand since.
+const TRUSTED_FOR: TimeDelta = TimeDelta::days(1);
 
 pub enum TargetEvent<'a> {
     /// The agent has, with this state from the store.
@@ -41,7 +44,10 @@ pub enum TargetEvent<'a> {
         commit: Commit,
         inputs: Inputs,
         described: Arc<[ResourceId]>,
+        claim: Claim,
     },
+    /// The managed fields have been counted.
+    Counted(BTreeMap<Provenance, usize>),
     /// `whole` is all that differs, and `work` what is to be done about it: with `heal: false`, that is less.
     Planned {
         whole: &'a Plan,
@@ -98,7 +104,11 @@ impl TargetState {
             TargetEvent::RetryRequested(asked_at) => self.start_afresh(asked_at),
             TargetEvent::Fetched { source, commit } => (self.source, self.fetched) = (source, Some(commit)),
             TargetEvent::HistoryAccepted { reference, commit } => drop(self.anchors.insert(reference.into(), commit)),
-            TargetEvent::Loaded { commit, inputs, described } => self.load(commit, inputs, described, now),
+            TargetEvent::Loaded { commit, inputs, described, claim } => {
+                self.claim = claim;
+                self.load(commit, inputs, described, now);
+            }
+            TargetEvent::Counted(owns) => self.owns = owns,
             TargetEvent::Planned { whole, work, summary, is_rewritten } => {
                 self.take_plan(whole, work, summary, is_rewritten, now)
             }
@@ -138,6 +148,7 @@ impl TargetState {
     fn start(&mut self, now: DateTime<Utc>) {
         self.problem = Some(ProblemKind::Starting.because("the agent has just started"));
         self.soaks.lose_sight();
+        self.absences += u32::from(self.checked_at.is_some_and(|at| now - at > TRUSTED_FOR));
         // The clock may have been set back while the agent was not running.
         self.flaps.retime(|last| last.min(now));
         self.failures.values_mut().for_each(|failure| failure.shift(TimeDelta::zero().min(now - failure.at)));
@@ -183,14 +194,16 @@ impl TargetState {
         }
         let is_described = |resource: &ResourceId| self.described.binary_search(resource).is_ok();
         self.schedules.retain(|application, _| is_described(application));
-        self.pending.retain(|resource, _| is_described(resource) && !work.activated.contains(resource));
+        self.pending.retain(|resource, pending| {
+            (is_described(resource) || pending.switch_off) && !work.activated.contains(resource)
+        });
 
         for (step, failure) in work.activations.iter().filter_map(|due| Some((due.step(), due.failure?))) {
             if self.failures.get(&step).is_none_or(|known| known.retry_at.is_some()) {
                 self.fail(&step, failure, None, now);
             }
         }
-        if !whole.has(NoteKind::Unread) && !whole.has(NoteKind::Busy) {
+        if whole.sees_all() {
             let open: Vec<_> = work.steps().collect();
             self.failures.retain(|failed, _| open.iter().any(|step| failed.covers(step)));
             self.flaps.forget_stable(whole, now);
@@ -233,8 +246,7 @@ impl TargetState {
                 false => self.soaks.observe(&commit.id, liveness == Liveness::Live, now),
             }
         }
-        let attempted = if self.problem.is_some() { &self.fetched } else { &self.planned };
-        attempted.iter().for_each(|commit| self.revisions.observe(commit, &liveness, now));
+        self.attempted().cloned().iter().for_each(|commit| self.revisions.observe(commit, &liveness, now));
         let is_troubled = self.problem.is_some() || is_unknown || liveness.is_recovering();
         self.volatile.troubled = if is_troubled { self.volatile.troubled.saturating_add(1) } else { 0 };
     }

@@ -1,6 +1,6 @@
 //! What is kept of a plan once the pass that made it has ended.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
@@ -31,6 +31,10 @@ pub struct Findings {
     pub has_work: bool,
     /// Something is unread because the token may not read it.
     pub lacks_a_right: bool,
+    /// The applications that git no longer names, and that are still on the server.
+    pub unnamed: BTreeSet<ResourceId>,
+    /// Something that git no longer names was looked for.
+    pub has_leftovers: bool,
     described: Arc<[ResourceId]>,
     /// One for each of `described`.
     standings: Box<[Standing]>,
@@ -54,6 +58,8 @@ impl LastPlan {
             findings: Findings {
                 has_work: work.steps().next().is_some(),
                 lacks_a_right: whole.lacks_a_right,
+                unnamed: whole.unnamed.clone(),
+                has_leftovers: !whole.watched.is_empty(),
                 standings: Standing::of_all(described, whole, work),
                 described: described.clone(),
             },

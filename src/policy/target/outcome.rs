@@ -98,6 +98,10 @@ impl Outcome {
         }
     }
 
+    pub fn any_may_have_written(outcomes: &[Self]) -> bool {
+        outcomes.iter().any(|outcome| !outcome.status.left_untouched())
+    }
+
     /// Of a job whose end was learnt in a later pass, when only the name of its step is left.
     pub fn of_job(job: &RunningJob, failure: Option<String>) -> Self {
         let status = if failure.is_some() { OutcomeStatus::Failed } else { OutcomeStatus::Applied };

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::{LastPlan, Problem, ProblemKind, Revisions};
+use super::{Claim, Description, LastPlan, Problem, ProblemKind, Revisions};
 use crate::model::names::{Commit, CommitId, ResourceId, ServerId};
-use crate::plan::{ChangeView, PendingActivations, PlanView, Schedules, StepId};
+use crate::plan::{ChangeView, PendingActivations, PlanView, Provenance, Schedules, StepId};
 use crate::policy::gates::{FlapTracker, Hold, Reason, Soaks};
 
 /// Stored as it is serialised, so a field may be added, and renamed only by a migration.
@@ -36,6 +36,11 @@ pub struct TargetState {
     /// What its manifest describes, in order.
     #[serde(deserialize_with = "in_order")]
     pub described: Arc<[ResourceId]>,
+    pub claim: Claim,
+    /// How many fields it owns, by how it came by them.
+    pub owns: BTreeMap<Provenance, usize>,
+    /// How often the agent has started from a state that was more than a day old.
+    pub absences: u32,
     /// It is large and changes seldom, so it is shared, and stored apart.
     #[serde(skip)]
     pub last_plan: Option<Arc<LastPlan>>,
@@ -137,6 +142,20 @@ impl TargetState {
 
     pub fn describes(&self, resource: &ResourceId) -> bool {
         self.described.binary_search(resource).is_ok()
+    }
+
+    /// The commit that the last pass was about: one that could not be used was never planned.
+    pub fn attempted(&self) -> Option<&Commit> {
+        if self.problem.is_some() { &self.fetched } else { &self.planned }.as_ref()
+    }
+
+    pub fn description(&self) -> Description {
+        Description { resources: self.described.clone(), claim: self.claim.clone() }
+    }
+
+    /// Whether the last plan found the application on the server, and no longer in git.
+    pub fn has_dropped(&self, application: &ResourceId) -> bool {
+        self.last_plan.as_ref().is_some_and(|plan| plan.findings.unnamed.contains(application))
     }
 
     pub fn has_problem(&self, kind: ProblemKind) -> bool {

@@ -40,7 +40,7 @@ impl Target {
         self.configure("one.test");
         self.on(TargetEvent::Fetched { source: Source::default(), commit: commit.clone() });
         self.on(TargetEvent::HistoryAccepted { reference: "main", commit: commit.id.clone() });
-        self.on(TargetEvent::Loaded { commit, inputs, described: [application()].into() });
+        self.on(TargetEvent::Loaded { commit, inputs, described: [application()].into(), claim: Claim::default() });
         let summary = LastPlan::of(plan, plan, String::new(), &self.state.described, None);
         self.on(TargetEvent::Planned { whole: plan, work: plan, summary, is_rewritten: false });
         self.on(TargetEvent::Gated { holds: BTreeSet::new(), awaiting: None, admits_work: false });
@@ -93,6 +93,7 @@ fn change() -> Change {
         unverified: false,
         lacks: Vec::new(),
         freeze: None,
+        removal: None,
     }
 }
 
@@ -196,4 +197,16 @@ fn another_server_starts_from_nothing_but_the_history_that_was_accepted() {
     let TargetState { applied, failures, anchors, .. } = &target.state;
     assert_eq!((applied, failures.len(), anchors.len()), (&None, 0, 1));
     assert_eq!(target.obstacle(), Some((Cause::Unknown, false)));
+}
+
+#[test]
+fn a_start_from_a_state_of_last_week_counts_as_an_absence() {
+    let mut target = Target::default();
+    let absences = [23, 7 * 24].map(|hours| {
+        target.pass('a', &seen(Health::Healthy));
+        target.now += TimeDelta::hours(hours);
+        target.on(TargetEvent::Started);
+        target.state.absences
+    });
+    assert_eq!(absences, [0, 1]);
 }

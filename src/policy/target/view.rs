@@ -1,11 +1,13 @@
 //! How a target stands, for metrics, `/api/status` and the command line.
 
+use std::collections::BTreeMap;
+
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::{Awaiting, Identity, Obstacle, ProblemKind, Revisions, Status, SyncState};
 use crate::model::names::Commit;
-use crate::plan::PlanView;
+use crate::plan::{PlanView, Provenance};
 use crate::policy::gates::{Approval, Hold, Pin, Suspension};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -37,6 +39,9 @@ pub struct TargetView {
     pub plan: Option<PlanView>,
     #[serde(default)]
     pub revisions: Revisions,
+    /// How many fields it owns, by how it came by them.
+    #[serde(default)]
+    pub owns: BTreeMap<Provenance, usize>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -91,6 +96,7 @@ impl Status {
             pin: controls.pin.clone(),
             plan: state.plan().cloned().map(|plan| PlanView { in_sync: plan.in_sync && is_current, ..plan }),
             revisions: state.revisions.clone(),
+            owns: state.owns.clone(),
         }
     }
 }

@@ -23,7 +23,9 @@ impl TargetState {
         }
         let is_busy = self.plan().is_some_and(|plan| plan.count(NoteKind::Busy) > 0) || !self.jobs.is_empty();
         let has_more = self.volatile.has_more && self.failures.is_empty();
-        let is_polled = [Reason::FourEyes, Reason::Superseded].into_iter().any(|reason| self.hold(reason).is_some());
+        let is_polled = [Reason::FourEyes, Reason::Superseded, Reason::AnotherTarget]
+            .into_iter()
+            .any(|reason| self.hold(reason).is_some());
 
         let ends = self.holds.iter().map(|hold| hold.until);
         let retries = self.failures.values().map(|failure| failure.retry_at);

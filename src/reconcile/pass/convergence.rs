@@ -7,7 +7,7 @@ use super::recorder::ApplyRecorder;
 use super::{Context, Journal, PassReport, ServerCache, StateWriter, jobs, server_problem};
 use crate::model::names::Site;
 use crate::plan::{Invalidation, Plan};
-use crate::policy::gates::{Admitted, Approval};
+use crate::policy::gates::{Admitted, Approval, Reason};
 use crate::policy::target::{LastPlan, Problem, ProblemKind, TargetEvent};
 use crate::reconcile::server::WriterLock;
 use crate::reconcile::{ApplyOptions, Session};
@@ -41,6 +41,11 @@ impl Convergence<'_> {
         self.report.approval_matched |=
             approval.is_some_and(|approval| self.gatekeeper.take_approval(approval, &proposal));
         let mut admitted = self.gatekeeper.evaluate(&proposal, self.state)?;
+        if admitted.has_removals() || self.state.hold(Reason::AnotherTarget).is_some() {
+            self.context.neighbours().catch_up().await;
+            proposal = self.plan().await?;
+            admitted = self.gatekeeper.evaluate(&proposal, self.state)?;
+        }
         if admitted.is_empty() {
             return Ok(Ending::Done);
         }
@@ -103,7 +108,8 @@ impl Convergence<'_> {
 
     /// Records all that differs, and gives what is to be done about it: with `heal: false`, that is less.
     async fn plan(&mut self) -> Result<Proposal, Problem> {
-        let managed = self.state.load_managed(&self.context.services.store, &self.context.target.server.id).await;
+        self.session.ownership = self.context.target.ownership(self.state, &self.context.services);
+        let managed = self.state.load_managed(self.context, self.session.ownership.source).await;
         self.session.managed = managed.map_err(|error| ProblemKind::Store.because(error))?;
         let mut whole = self.session.plan_healing(true).await.map_err(server_problem)?;
         let mut lesser =
@@ -116,11 +122,11 @@ impl Convergence<'_> {
         let is_rewritten = self.gatekeeper.selection.rewrite.is_some();
         self.state.apply(TargetEvent::Planned { whole: &whole, work, summary, is_rewritten });
         self.state.record(self.journal.track_drifts(self.context, &whole, &self.report.outcomes));
-        self.session.managed = self.state.sighted(&std::mem::take(&mut whole.sightings));
+        self.session.managed = self.state.sighted(self.context, &std::mem::take(&mut whole.sightings));
         (self.session.pending, self.session.schedules) = (self.state.pending.clone(), self.state.schedules.clone());
 
         let plan = lesser.unwrap_or(whole);
-        Ok(Proposal { digest: self.digest(&plan), plan })
+        Ok(Proposal { digest: self.digest(&plan), plan, neighbours: self.session.ownership.neighbours.clone() })
     }
 
     /// Bound to the commit: any new one voids an approval.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::selection::Selection;
 use super::{Context, StateWriter, peers};
-use crate::plan::{Change, Invalidation, Plan};
+use crate::plan::{Change, Invalidation, Neighbour, Plan};
 use crate::policy::gates::{self, Admitted, Approval, GateDecision, Hold, Insufficient, Reason, Situation, Step};
 use crate::policy::target::{Awaiting, Problem, ProblemKind, TargetEvent};
 
@@ -12,6 +12,8 @@ use crate::policy::target::{Awaiting, Problem, ProblemKind, TargetEvent};
 pub struct Proposal {
     pub plan: Plan,
     pub digest: String,
+    /// As the plan took them to be.
+    pub neighbours: Vec<Neighbour>,
 }
 
 pub struct Gatekeeper<'a> {
@@ -91,6 +93,7 @@ impl<'a> Gatekeeper<'a> {
             controls,
             flaps: &state.flaps,
             claimed_by_others: peers::claimed_by_others(context, state, &proposal.plan),
+            unsettled_neighbour: context.neighbours().unsettled(&proposal.neighbours),
             is_queued: self.is_queued,
             second_person: &self.second_person,
         })

@@ -7,7 +7,7 @@ use chrono::Utc;
 
 use super::{Context, PassReport};
 use crate::model::names::CommitId;
-use crate::plan::{NoteKind, Plan};
+use crate::plan::Plan;
 use crate::policy::gates::Reason;
 use crate::policy::target::{
     Drift, Entry, Event, Outcome, OutcomeStatus, PassSummary, ProblemKind, SyncState, TargetState, Trigger,
@@ -57,13 +57,11 @@ impl Journal {
                 healed: false,
             })
             .collect();
-        // Otherwise a drift that is gone may only be out of sight.
-        let sees_all = !plan.has(NoteKind::Unread) && !plan.has(NoteKind::Busy);
         let ended = self.open_drifts.extract_if(.., |entry| {
             let Event::Drift(open) = &mut entry.event else { return false };
             let still_there =
                 begun.extract_if(.., |drift| (drift.kind, &drift.resource) == (open.kind, &open.resource)).count();
-            if still_there == 0 && sees_all {
+            if still_there == 0 && plan.sees_all() {
                 let step = format!("{} {}", open.kind, open.resource);
                 open.healed =
                     outcomes.iter().any(|outcome| outcome.status.is_done() && outcome.work.to_string() == step);
@@ -106,7 +104,7 @@ impl Finding {
 
 impl Ended<'_> {
     fn has_tried(&self) -> bool {
-        self.report.outcomes.iter().any(|outcome| !outcome.status.left_untouched())
+        Outcome::any_may_have_written(&self.report.outcomes)
     }
 
     fn summary(&self, state: &TargetState) -> PassSummary {
@@ -115,7 +113,7 @@ impl Ended<'_> {
             outcomes.sort_by_key(|outcome| outcome.status != OutcomeStatus::Failed);
             outcomes.truncate(LISTED_IN_HISTORY);
         }
-        let commit = if state.problem.is_some() { &state.fetched } else { &state.planned }.clone();
+        let commit = state.attempted().cloned();
         let (state, reason) = state.sync_state();
         let plan = self.report.found.iter().take(LISTED_IN_HISTORY).cloned().collect();
         PassSummary {

@@ -12,7 +12,7 @@ use crate::documents::compose::{Choices, Composed};
 use crate::documents::manifest::Values;
 use crate::model::names::CommitId;
 use crate::plan::Desired;
-use crate::policy::target::{Inputs, Problem};
+use crate::policy::target::{Inputs, Problem, ProblemKind};
 use crate::reconcile::Loader;
 
 #[derive(Default)]
@@ -54,6 +54,7 @@ impl ManifestCache {
         };
         self.0 = Some((version.clone(), known.clone()));
 
+        target.check_scope(&known).map_err(|faults| ProblemKind::Manifest.because(faults))?;
         let desired = with_secrets(context, &version, known, asked_at).await?;
         let inputs = inputs(context, &version, &desired.values);
         self.0 = Some((version, desired.clone()));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Context;
 use crate::model::names::{CommitId, ConfigName, ResourceId};
-use crate::plan::{Kind, Plan};
+use crate::plan::Plan;
 use crate::policy::gates::{Proof, Reason, Trouble, Upstream};
 use crate::policy::target::{Cause, Status, TargetState, Trigger};
 
@@ -45,30 +45,32 @@ fn trouble(status: &Status, commit: &CommitId) -> Option<Trouble> {
     Some(Trouble { words: format!("{verb}: {}", obstacle.reason), is_final: obstacle.is_final })
 }
 
-/// Of what this target describes and would write, and of what it would prune.
+/// What this target has yielded, and what it would remove although another describes it.
 pub fn claimed_by_others(context: &Context, state: &TargetState, plan: &Plan) -> BTreeMap<ResourceId, ConfigName> {
-    let (target, mut claimed) = (context.cell.target(), BTreeMap::new());
-    let pruned =
-        plan.changes.iter().filter(|change| change.kind() == Kind::DeclarationPrune).map(|change| &change.resource);
-    let neighbours = target.neighbours.iter().filter(|_| target.config.applies());
-    for neighbour in neighbours.filter_map(|name| context.services.registry.cell(name)) {
-        let (theirs, applies) = (neighbour.described(), neighbour.target().config.applies());
-        let at_stake = state.described.iter().filter(|_| applies).chain(pruned.clone());
-        let shared = at_stake.filter(|resource| theirs.binary_search(resource).is_ok());
-        claimed.extend(shared.map(|resource| (resource.clone(), neighbour.name.clone())));
+    let mut claimed = state.claim.yielded.clone();
+    let removals = plan.changes.iter().filter(|change| change.removes() && state.claim.is_made);
+    for resource in removals.map(|change| &change.resource).filter(|resource| !state.describes(resource)) {
+        let neighbours = context.neighbours();
+        let other = neighbours.cells().find(|cell| cell.description().has(resource));
+        claimed.extend(other.map(|cell| (resource.clone(), cell.name.clone())));
     }
     claimed
 }
 
-/// Those that share a resource with this target, or wait for it to prove a commit.
+/// Those that share a resource with this target, have leftovers that it may name, or wait for it to prove a commit.
 pub fn wake(context: &Context, before: &TargetState, now: &TargetState) {
     let (target, registry) = (context.cell.target(), &context.services.registry);
     let has_joined_or_left = |resource: &ResourceId| before.describes(resource) != now.describes(resource);
     let is_reconfigured = before.volatile.generation != now.volatile.generation;
-    for neighbour in target.neighbours.iter().filter_map(|name| registry.cell(name)) {
+    let has_moved = is_reconfigured || before.described != now.described;
+    let reads_otherwise = has_moved || before.planned != now.planned || before.problem != now.problem;
+    for neighbour in context.neighbours().cells() {
         let is_at_stake =
             |resource: &ResourceId| has_joined_or_left(resource) || (is_reconfigured && now.describes(resource));
-        if (is_reconfigured || before.described != now.described) && neighbour.described().iter().any(is_at_stake) {
+        let has_leftovers = || neighbour.state().last_plan.as_ref().is_some_and(|plan| plan.findings.has_leftovers);
+        if (has_moved && neighbour.description().resources.iter().any(is_at_stake))
+            || (reads_otherwise && has_leftovers())
+        {
             neighbour.wake(Trigger::Peer, []);
         }
     }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::gatekeeper::{Gatekeeper, Proposal};
 use super::{Context, StateWriter, jobs};
-use crate::model::names::{FieldPath, ResourceId};
-use crate::plan::{PendingActivations, Plan, StepId};
+use crate::model::names::ResourceId;
+use crate::plan::{ManagedField, PendingActivations, Plan, StepId};
 use crate::policy::gates::{Admitted, Step};
 use crate::policy::target::{
     Applying, JobProgress, Outcome, OutcomeStatus, Problem, ProblemKind, RunningJob, TargetEvent,
@@ -22,8 +22,8 @@ pub struct ApplyRecorder<'a, 'pass> {
     gatekeeper: &'a mut Gatekeeper<'pass>,
     proposal: &'a Proposal,
     applying: Applying,
-    /// The fields that the change under way has brought under management.
-    acquired: Option<(ResourceId, Vec<FieldPath>)>,
+    /// The resource of the change under way, with its managed fields as they were before.
+    acquired: Option<(ResourceId, Vec<ManagedField>)>,
     problem: Option<Problem>,
 }
 
@@ -79,7 +79,7 @@ impl ApplyObserver for ApplyRecorder<'_, '_> {
             self.state.apply(TargetEvent::Promoted(self.gatekeeper.selection.commit.id.clone()));
         }
         if let Step::Change(change) = step {
-            self.acquired = Some((change.resource.clone(), self.state.acquire(change)));
+            self.acquired = Some((change.resource.clone(), self.state.acquire(self.context, change)));
         }
         if let Err(error) = self.state.save(&self.context.services.store).await {
             return Err(self.problem.insert(ProblemKind::Store.because(error)).message.clone());
@@ -92,8 +92,8 @@ impl ApplyObserver for ApplyRecorder<'_, '_> {
     }
 
     fn had_no_effect(&mut self) {
-        if let Some((resource, paths)) = self.acquired.take() {
-            self.state.release(&resource, &paths);
+        if let Some((resource, fields)) = self.acquired.take() {
+            self.state.reset_managed(&resource, fields);
         }
     }
 
@@ -129,7 +129,8 @@ impl ApplyObserver for ApplyRecorder<'_, '_> {
     }
 
     fn admit(&mut self, plan: &Plan) -> Admitted {
-        let activations = Proposal { plan: plan.activations_alone(), digest: self.proposal.digest.clone() };
+        let activations =
+            Proposal { plan: plan.activations_alone(), digest: self.proposal.digest.clone(), neighbours: Vec::new() };
         let admitted =
             self.gatekeeper.decide(&activations, self.state).map(|decision| decision.admitted).unwrap_or_default();
         self.applying.steps = self.applying.finished.len() + admitted.activations().len();

@@ -104,14 +104,15 @@ impl ServerCache {
             live: true,
             restart: activates && config.restart(),
             deploy: activates && config.deploy(),
-            prune: config.prunes(),
+            prune: config.prunes_declarations(),
             heal: config.heal(),
             ignore: config.ignore.clone(),
             ..PlanOptions::default()
         };
         let api = Api::new(target.client.clone(), desired.clone(), format!("git-{commit}"));
         let (key, pending, schedules) = (store.key.clone(), state.pending.clone(), state.schedules.clone());
-        Session { api, desired, options, key, observation, managed: Arc::default(), pending, schedules }
+        let (managed, ownership, watched) = Default::default();
+        Session { api, desired, options, key, observation, managed, ownership, watched, pending, schedules }
     }
 
     /// `was_blind`: the server could not be read, so anything may have happened on it.
@@ -121,7 +122,7 @@ impl ServerCache {
             self.lose_track();
         }
         session.observation.rest();
-        (session.managed, session.pending, session.schedules) = Default::default();
+        (session.managed, session.ownership, session.pending, session.schedules) = Default::default();
         self.session = Some(session);
     }
 
@@ -155,14 +156,13 @@ async fn listen(subscriptions: &mut [Subscription]) -> Vec<Invalidation> {
     select_all(subscriptions.iter_mut().map(|subscription| Box::pin(subscription.next()))).await.0
 }
 
-/// Without the applications that the manifest does not name, and the facts that its plan does not use.
+/// Without the applications that the target neither names nor owns, and the facts that its plan does not use.
 fn of_concern(mut heard: Vec<Invalidation>, session: &Session) -> Vec<Invalidation> {
     heard.retain(|stale| match stale {
-        Invalidation::Application(site, domain) => session
-            .desired
-            .manifest
-            .claims()
-            .any(|named| named == ResourceId::Application(site.clone(), domain.clone())),
+        Invalidation::Application(site, domain) => {
+            let application = ResourceId::Application(site.clone(), domain.clone());
+            session.desired.describes(&application) || session.watched.contains(&application)
+        }
         // After a failure there may be no facts left, and this is word that the server is back.
         Invalidation::Configuration => true,
         stale => session.observation.queries().any(|query| stale.covers(query)),

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::ops::Deref;
 use std::sync::Arc;
 
+use super::Context;
 use crate::adapters::clock::StepDetector;
 use crate::adapters::store::{ManagedEdit, Store, StoreError, Update};
-use crate::model::names::{FieldPath, ResourceId, ServerId};
-use crate::plan::{Change, ManagedFields, Sightings};
+use crate::model::names::ResourceId;
+use crate::plan::{Change, ManagedField, ManagedFields, Naming, Release, Sightings, SourceMark};
 use crate::policy::target::{Applying, Entry, TargetEvent, TargetState};
 use crate::reconcile::TargetCell;
 
@@ -22,6 +23,9 @@ pub struct StateWriter {
     /// `None` between passes, unless they could not be stored.
     managed: Option<ManagedEdit>,
     are_managed_stored: bool,
+    source: SourceMark,
+    /// Those of the controls that are in the managed fields, and leave the controls once these are stored.
+    released: BTreeSet<Release>,
     history: Vec<Entry>,
 }
 
@@ -43,6 +47,8 @@ impl StateWriter {
             stored,
             managed: None,
             are_managed_stored: true,
+            source: SourceMark::default(),
+            released: BTreeSet::new(),
             history: Vec::new(),
         };
         writer.apply(TargetEvent::Started);
@@ -53,7 +59,7 @@ impl StateWriter {
     pub fn apply(&mut self, event: TargetEvent) {
         let now = self.now();
         Arc::make_mut(&mut self.state).apply(event, now);
-        self.cell.describe(self.state.described.clone());
+        self.cell.describe(self.state.description());
     }
 
     /// The time, once all the times that are remembered agree with the clock.
@@ -73,14 +79,26 @@ impl StateWriter {
         self.history.extend(entries);
     }
 
-    pub async fn load_managed(&mut self, store: &Store, server: &ServerId) -> Result<Arc<ManagedFields>, StoreError> {
-        if let Some(managed) = self.managed.as_ref().filter(|managed| managed.server == *server) {
-            return Ok(managed.fields.clone());
+    /// With what other targets have handed over, and what people have released.
+    pub async fn load_managed(
+        &mut self,
+        context: &Context,
+        source: SourceMark,
+    ) -> Result<Arc<ManagedFields>, StoreError> {
+        let server = &context.target.server.id;
+        if self.managed.as_ref().is_none_or(|managed| managed.server != *server) {
+            let passes = context.neighbours().passing_to(self.state.description());
+            let fields =
+                Arc::new(context.services.store.take_over(server.clone(), self.cell.name.clone(), passes).await?);
+            self.managed = Some(ManagedEdit { server: server.clone(), fields, edited: BTreeSet::new() });
+            self.are_managed_stored = true;
         }
-        let fields = Arc::new(store.managed_fields(server.clone(), self.cell.name.clone()).await?);
-        self.managed = Some(ManagedEdit { server: server.clone(), fields: fields.clone(), edited: BTreeSet::new() });
-        self.are_managed_stored = true;
-        Ok(fields)
+        self.source = source;
+        for release in self.cell.controls().releases {
+            self.edit_managed(&release.resource).into_iter().for_each(|fields| fields.release(&release));
+            self.released.insert(release);
+        }
+        Ok(self.managed.as_ref().map(|managed| managed.fields.clone()).unwrap_or_default())
     }
 
     /// Leaves to the store what only a pass needs.
@@ -89,24 +107,34 @@ impl StateWriter {
     }
 
     /// Gives the managed fields as they are afterwards.
-    pub fn sighted(&mut self, sightings: &Sightings) -> Arc<ManagedFields> {
+    pub fn sighted(&mut self, context: &Context, sightings: &Sightings) -> Arc<ManagedFields> {
         let (Some(managed), Some(commit)) = (&mut self.managed, &self.state.planned) else { return Arc::default() };
-        if let Some((fields, edited)) = managed.fields.after(sightings, &commit.id) {
+        let naming = Naming { key: &context.services.store.key, commit: &commit.id, source: self.source };
+        if let Some((fields, edited)) = managed.fields.after(sightings, naming) {
             managed.fields = Arc::new(fields);
             managed.edited.extend(edited);
             self.are_managed_stored = false;
         }
-        managed.fields.clone()
+        let fields = managed.fields.clone();
+        self.apply(TargetEvent::Counted(fields.tally()));
+        fields
     }
 
-    /// Gives the fields that were not managed until now.
-    pub fn acquire(&mut self, change: &Change) -> Vec<FieldPath> {
-        let Some(commit) = self.state.planned.as_ref().map(|commit| commit.id.clone()) else { return Vec::new() };
-        self.edit_managed(&change.resource).map_or_else(Vec::new, |fields| fields.acquire(change, &commit))
+    /// Gives the resource's fields as they were.
+    pub fn acquire(&mut self, context: &Context, change: &Change) -> Vec<ManagedField> {
+        let (state, source) = (self.state.clone(), self.source);
+        let (Some(commit), Some(fields)) = (&state.planned, self.edit_managed(&change.resource)) else {
+            return Vec::new();
+        };
+        let before = fields.of(&change.resource).to_vec();
+        fields.acquire(change, Naming { key: &context.services.store.key, commit: &commit.id, source });
+        before
     }
 
-    pub fn release(&mut self, resource: &ResourceId, paths: &[FieldPath]) {
-        self.edit_managed(resource).into_iter().for_each(|fields| fields.release(resource, paths));
+    pub fn reset_managed(&mut self, resource: &ResourceId, before: Vec<ManagedField>) {
+        if let Some(fields) = self.edit_managed(resource) {
+            fields.reset(resource, before);
+        }
     }
 
     fn edit_managed(&mut self, resource: &ResourceId) -> Option<&mut ManagedFields> {
@@ -130,6 +158,8 @@ impl StateWriter {
         if saved.is_ok() {
             (self.stored, self.history, self.are_managed_stored) = (self.state.clone(), Vec::new(), true);
             self.managed.iter_mut().for_each(|managed| managed.edited.clear());
+            let released = std::mem::take(&mut self.released);
+            self.cell.edit_controls(|controls| controls.releases.retain(|release| !released.contains(release)));
         }
         self.history.truncate(MOST_UNSTORED_ENTRIES);
         saved

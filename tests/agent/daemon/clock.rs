@@ -27,10 +27,9 @@ fn a_step_forward_ends_no_suspension_and_no_soak() {
     let (server, staging) = (Server::simulated(), Server::simulated());
     let site = Site::new(&server);
     site.set_clock(0);
-    site.write("second-token", &staging.token);
     site.configure_targets(
         &[("main", "apply: auto, after: {target: staging, for: 1h}"), ("staging", "apply: auto, server: second")],
-        &format!("second: {{url: '{}', token: {{from_file: second-token}}}}", staging.url),
+        &site.second_server(&staging),
     );
     site.repository.commit(&greeting("new"));
     let agent = site.start();

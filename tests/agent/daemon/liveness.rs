@@ -136,10 +136,9 @@ fn a_failed_restart_is_remembered_through_a_time_of_only_reporting() {
 fn a_target_that_comes_after_one_that_failed_says_so() {
     let (production, staging) = (Server::simulated(), Server::simulated());
     let site = Site::new(&production);
-    site.write("second-token", &staging.token);
     site.configure_targets(
         &[("main", "apply: approve, after: {target: staging, for: 10ms}"), ("staging", "apply: auto, server: second")],
-        &format!("second: {{url: '{}', token: {{from_file: second-token}}}}", staging.url),
+        &site.second_server(&staging),
     );
     site.repository.commit(&hello("branch: broken"));
     let agent = site.start();

@@ -51,8 +51,7 @@ fn a_pin_and_a_suspension_follow_a_rename_and_not_a_name_that_is_used_again() {
     agent.await_target("renamed", json!({ "pin": {}, "suspensions": [{}], "waiting": [{ "reason": "pinned" }] }));
     site.run("history renamed").says("suspend");
 
-    site.write("other-token", &other.token);
-    let second = format!("second: {{url: '{}', token: {{from_file: other-token}}}}", other.url);
+    let second = site.second_server(&other);
     site.configure_targets(&[("watcher", "server: second")], &second);
     agent.await_target("watcher", json!({ "state": "pending" }));
     site.configure_targets(&[("watcher", "server: second"), ("renamed", "apply: auto, server: second")], &second);

@@ -273,12 +273,11 @@ fn an_approval_does_not_cover_a_fix_made_while_an_earlier_change_ran() {
 fn a_commit_that_was_proved_and_not_written_must_pass_a_longer_soak() {
     let (server, staging) = (Server::simulated(), Server::simulated());
     let site = Site::new(&server);
-    site.write("second-token", &staging.token);
     let configure = |apply, soak| {
         let main = format!("apply: {apply}, after: {{target: staging, for: {soak}}}");
         site.configure_targets(
             &[("main", &main), ("staging", "apply: auto, server: second")],
-            &format!("second: {{url: '{}', token: {{from_file: second-token}}}}", staging.url),
+            &site.second_server(&staging),
         );
     };
     configure("approve", "10ms");

@@ -7,11 +7,6 @@ on_both!(
     a_target_that_only_reports_sees_what_another_writes,
 );
 
-fn second_server(site: &Site, server: &Server) -> String {
-    site.write("second-token", &server.token);
-    format!("second: {{url: '{}', token: {{from_file: second-token}}}}", server.url)
-}
-
 #[test]
 fn production_takes_a_commit_once_staging_has_been_well_on_it() {
     let (production, staging) = (Server::simulated(), Server::simulated());
@@ -22,7 +17,7 @@ fn production_takes_a_commit_once_staging_has_been_well_on_it() {
                 ("main", &format!("apply: auto, after: {{target: staging, for: {span}}}")),
                 ("staging", "apply: auto, server: second"),
             ],
-            &second_server(&site, &staging),
+            &site.second_server(&staging),
         );
     };
     configure("1h");
@@ -58,9 +53,8 @@ fn two_targets_that_describe_one_resource_are_reported_and_do_not_fight(backend:
         .write("other.yaml", &format!("version: 1\n{}cron: [{{name: own, command: /bin/true}}]", greeting("theirs")));
     server.take_writes();
     agent.push(&greeting("hi"));
-    for target in ["main", "other"] {
-        agent.await_target(target, json!({ "state": "waiting", "waiting": [{ "reason": "conflict" }] }));
-    }
+    agent.await_target("other", json!({ "state": "waiting", "waiting": [{ "reason": "conflict" }] }));
+    agent.await_status(json!({ "state": "in_sync" }));
     assert_eq!(server.take_writes(), ["POST /api/cron"]);
 
     agent.push("");
@@ -89,7 +83,7 @@ fn a_stuck_target_never_delays_another() {
     site.repository.commit(&greeting("hi"));
     site.configure_targets(
         &[("a-stuck", "apply: auto, server: second"), ("main", "apply: auto")],
-        &second_server(&site, &stuck),
+        &site.second_server(&stuck),
     );
     let agent = site.start();
     agent.await_live(&agent.push(&greeting("new")));
@@ -134,7 +128,7 @@ fn targets_that_share_a_manifest_each_get_their_own_name_in_it() {
     let site = Site::new(&first);
     site.configure_targets(
         &[("main", "apply: auto"), ("other", "apply: auto, server: second")],
-        &second_server(&site, &second),
+        &site.second_server(&second),
     );
     site.repository.commit(&(greeting("'${context.target}'") + "vars: {}"));
     site.run("run --once").exits(0);

@@ -234,7 +234,7 @@ fn an_edited_file_and_what_would_be_pruned_are_in_the_plan() {
     forge.await_comment(2, "change NOTE");
     forge.propose(3, "");
     agent.announce();
-    forge.await_comment(3, "hello.test: is no longer in the manifest");
+    forge.await_comment(3, "hello.test: is no longer in git");
 }
 
 #[test]
@@ -251,4 +251,37 @@ fn a_file_that_the_merge_would_not_hold_is_warned_of() {
     site.run("run --once").exits(0);
     let comment = forge.await_comment(1, "is a Git LFS pointer");
     assert!(comment.contains("forgotten"), "{comment}");
+}
+
+#[test]
+fn removals_come_first_and_apart() {
+    let server = Server::simulated();
+    let mut site = Site::new(&server);
+    let forge = Forge::host(Kind::Gitea, &mut site, "");
+    let agent = site
+        .settled(&hello("env: {GREETING: hi, API_KEY: a, KEPT: b}, domains: [old.test]"), "apply: auto, prune: auto");
+    server.simulator().take_requests();
+    let head = forge.propose(1, &hello("env: {KEPT: b}, limits: {tasks_max: 99}"));
+    agent.announce();
+    let comment = forge.await_comment(1, "4 changes to make, with 3 removals");
+    let rows: Vec<_> = comment.lines().filter(|line| line.starts_with("| ")).collect();
+    assert_eq!(
+        rows,
+        [
+            "| **Removal** | Resource | Details |",
+            "| `app.env` | `hello.test` | `remove env.API_KEY` |",
+            "| `app.env` | `hello.test` | `remove env.GREETING`<br>**Waits for approval:** `it was there before git named it` |",
+            "| `app.domain` | `hello.test` | `remove domains.old.test` |",
+            "| Change | Resource | Details |",
+            "| `app.limits` | `hello.test` | `limits.tasks_max: 99` |",
+        ]
+    );
+    forge.await_status(&head, "plan/main", "success: 4 changes to make, with 3 removals");
+    assert!(
+        server
+            .simulator()
+            .take_requests()
+            .iter()
+            .all(|request| request.method == "GET" && !request.query.contains("unmask"))
+    );
 }

@@ -77,6 +77,12 @@ impl<'a> Site<'a> {
         );
     }
 
+    /// The entry of the server `second`, for [`Self::configure_targets`].
+    pub fn second_server(&self, server: &Server) -> String {
+        self.write("second-token", &server.token);
+        format!("second: {{url: '{}', token: {{from_file: second-token}}}}", server.url)
+    }
+
     pub fn command(&self, line: &str) -> Command {
         let mut command = program(self.folder.path());
         command.env("HOOK_SECRET", HOOK_SECRET).args(line.split_whitespace());

@@ -16,6 +16,10 @@ pub enum Mischief {
     DropRequest,
     /// The server acts on it, and the agent never hears.
     DropReply,
+    /// The request gets no further, and its connection stays open.
+    HoldRequest,
+    /// As `DropReply`, and the connection stays open.
+    HoldReply,
 }
 
 #[derive(Default)]
@@ -24,6 +28,7 @@ struct Plans {
     writes: VecDeque<Mischief>,
     /// While it is `Some`, writes wait here, and it counts them.
     stalled: Option<usize>,
+    is_holding: bool,
 }
 
 pub struct Proxy {
@@ -48,7 +53,12 @@ impl Proxy {
     /// For the next reads and the next writes, one each.
     pub fn spoil(&self, reads: Vec<Mischief>, writes: Vec<Mischief>) {
         let mut plans = self.plans.lock().unwrap();
-        (plans.reads, plans.writes) = (reads.into(), writes.into());
+        (plans.reads, plans.writes, plans.is_holding) = (reads.into(), writes.into(), false);
+    }
+
+    /// Whether a request or a reply has been held since the last [`Self::spoil`].
+    pub fn is_holding(&self) -> bool {
+        self.plans.lock().unwrap().is_holding
     }
 
     /// Ends when a write that `cause` brought about is on its way. It gets no further until [`Self::release`].
@@ -64,14 +74,17 @@ impl Proxy {
     }
 }
 
-fn relay(mut client: TcpStream, mut server: TcpStream, plans: &Mutex<Plans>) -> std::io::Result<()> {
+fn relay(mut client: TcpStream, mut server: TcpStream, plans: &Arc<Mutex<Plans>>) -> std::io::Result<()> {
     client.set_nodelay(true).and(server.set_nodelay(true))?;
-    let drops_reply = Arc::new(AtomicBool::new(false));
+    let [drops_reply, holds_reply] = [(); 2].map(|()| Arc::new(AtomicBool::new(false)));
+    let (holds, told) = (holds_reply.clone(), plans.clone());
     let (mut from, mut to, drops) = (server.try_clone()?, client.try_clone()?, drops_reply.clone());
     thread::spawn(move || {
         let mut buffer = [0; 16384];
         while let Ok(length @ 1..) = from.read(&mut buffer) {
-            if drops.load(Ordering::SeqCst) || to.write_all(&buffer[..length]).is_err() {
+            if holds.load(Ordering::SeqCst) {
+                told.lock().unwrap().is_holding = true;
+            } else if drops.load(Ordering::SeqCst) || to.write_all(&buffer[..length]).is_err() {
                 break;
             }
         }
@@ -93,6 +106,13 @@ fn relay(mut client: TcpStream, mut server: TcpStream, plans: &Mutex<Plans>) -> 
             Mischief::None => {}
             Mischief::DropReply => drops_reply.store(true, Ordering::SeqCst),
             Mischief::DropRequest => break,
+            held @ (Mischief::HoldRequest | Mischief::HoldReply) => {
+                holds_reply.store(true, Ordering::SeqCst);
+                if matches!(held, Mischief::HoldRequest) {
+                    plans.lock().unwrap().is_holding = true;
+                    continue;
+                }
+            }
             Mischief::Status(status) => {
                 write!(
                     client,

@@ -308,6 +308,14 @@ impl Server {
         self.await_api();
     }
 
+    pub fn reboot(&self) {
+        match &self.machine {
+            Machine::Simulated(simulator) => simulator.reboot(),
+            Machine::Real(lab) => drop(lab.verb("reboot", &[])),
+        }
+        self.await_api();
+    }
+
     fn await_api(&self) {
         until(|| self.try_call("GET", "/teams", &Value::Null), |reply| matches!(reply, Some((200, _))));
     }

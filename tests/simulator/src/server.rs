@@ -11,6 +11,7 @@ use crate::faults::Faults;
 use crate::repositories::Repositories;
 use crate::resources::applications::{Application, Deployment};
 use crate::resources::approvals::Approvals;
+use crate::resources::archives::Archives;
 use crate::resources::audit::Audit;
 use crate::resources::backups::Schedule;
 use crate::resources::cron::CronJob;
@@ -40,6 +41,7 @@ pub struct Server {
     pub deployments: Vec<Deployment>,
     pub databases: Databases,
     pub backups: BTreeMap<String, Schedule>,
+    pub archives: Archives,
     pub cron: BTreeMap<String, CronJob>,
     pub freezes: Vec<Freeze>,
     pub fleet: Fleet,

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::clock::Instant;
-use crate::resources::applications::Site;
+use crate::resources::applications::{Application, Site};
 use crate::resources::jobs;
 use crate::server::SharedServer;
 use crate::transport::Transport;
@@ -130,6 +130,16 @@ impl Simulator {
         let mut server = self.server.lock();
         jobs::interrupt(&mut server);
         server.throttle.forgive();
+    }
+
+    /// Acts on the applications as a restart of the machine does.
+    pub fn reboot(&self) {
+        self.server.lock().applications.values_mut().for_each(Application::reboot);
+    }
+
+    /// Whether backups fail their verification from now on.
+    pub fn damage_backups(&self, are_damaged: bool) {
+        self.server.lock().archives.are_damaged = are_damaged;
     }
 
     /// Stops the panel as SIGSTOP does, until called with `false`. Connections are still accepted, but requests, jobs

@@ -34,6 +34,7 @@ fn application(application: &Application) -> Value {
         "branch": application.branch,
         "deployed_branch": application.active_release().map(|release| &release.commit.branch),
         "status": application.status(),
+        "standby": application.standby,
         "port": application.port,
         "team": application.place.team,
         "project": application.place.project,

@@ -85,7 +85,7 @@ impl OwnEventFilter {
         }
         requests.push_back(Request {
             number,
-            route: self.route(call.method.as_str(), &call.path),
+            route: self.route(call.method.as_str(), call.route()),
             mark: self.hasher.hash_one(mark),
             writes: call.writes,
             echo: call.echoing_application().map(|domain| self.hasher.hash_one(domain)),

@@ -36,6 +36,12 @@ struct Entry {
     health_timeout: Option<u32>,
     last_deployment: Option<LastDeployment>,
     preview_parent: Option<String>,
+    enabled: Option<bool>,
+    zero_downtime: Option<bool>,
+    unit: Option<String>,
+    run_as: Option<String>,
+    path: Option<String>,
+    layout: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -89,6 +95,12 @@ fn application(found: Entry) -> (String, Application) {
         status: found.status.into(),
         last_deployment: found.last_deployment.map(attempt),
         is_preview: given(found.preview_parent).is_some(),
+        starts_at_boot: found.enabled == Some(true),
+        is_blue_green: found.zero_downtime == Some(true),
+        unit: given(found.unit),
+        account: given(found.run_as),
+        folder: given(found.path)
+            .map(|path| if found.layout.as_deref() == Some("releases") { path + "/current" } else { path }),
     };
     (found.domain, application)
 }

@@ -64,3 +64,8 @@ pub fn set(application: &ResourceId, schedule: &BackupSchedule) -> Call {
     });
     Call::write(Method::POST, application.site(), "/backup-schedules", with_kept(&schedule.kept, body))
 }
+
+/// The backups that it has taken stay.
+pub fn remove(application: &ResourceId) -> Call {
+    Call::write(Method::DELETE, application.site(), &format!("/backup-schedules/{}", application.name()), json!({}))
+}

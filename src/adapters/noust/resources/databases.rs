@@ -118,6 +118,11 @@ pub fn link(application: &ResourceId, engine: &str, name: &str, variable: &str, 
     write_to(application, Method::POST, "databases/link", body)
 }
 
+pub fn unlink(application: &ResourceId, engine: &str, name: &str) -> Call {
+    let part = format!("databases/{}/{}?drop=false&restart=false", segment(engine), segment(name));
+    write_to(application, Method::DELETE, &part, json!({}))
+}
+
 pub(super) fn describe(new: &NewDatabase) -> Value {
     without_nulls(json!({ "engine": new.engine, "name": new.name, "env_var": new.variable }))
 }

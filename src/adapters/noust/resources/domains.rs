@@ -67,8 +67,8 @@ pub fn add_alias(application: &ResourceId, alias: &Domain) -> Call {
     write_to(application, Method::POST, "domains", json!({ "domain": alias, "kind": "alias" }))
 }
 
-pub fn enable_alias(application: &ResourceId, alias: &Domain) -> Call {
-    write_to(application, Method::PUT, &format!("domains/{alias}/enabled"), json!({ "enabled": true }))
+pub fn switch_alias(application: &ResourceId, alias: &Domain, enabled: bool) -> Call {
+    write_to(application, Method::PUT, &format!("domains/{alias}/enabled"), json!({ "enabled": enabled }))
 }
 
 pub fn remove(application: &ResourceId, domain: &Domain) -> Call {

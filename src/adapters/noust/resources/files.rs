@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Map, json};
 
 use super::{Answer, variables, write_to};
-use crate::adapters::noust::api::segment;
+use crate::adapters::noust::api::{Call, segment};
 use crate::adapters::noust::{Api, ApiError, Cause, Sent};
 use crate::model::names::{Domain, ResourceId, Site};
 use crate::model::secret::Secret;
@@ -86,4 +86,8 @@ pub async fn write(api: &Api, application: &ResourceId, files: &Files) -> Answer
         Sent::Unchanged if !files.contents.is_empty() => Sent::Done,
         sent => sent,
     })
+}
+
+pub fn remove(application: &ResourceId, target: &str) -> Call {
+    write_to(application, Method::DELETE, &format!("mounts?target={}", segment(target)), json!({}))
 }

@@ -67,3 +67,8 @@ pub fn set_placement(resource: &ResourceId, placement: &Placement) -> Call {
     });
     Call::write(Method::PUT, resource.site(), &format!("/fleet/placements/{}", resource.name()), body)
 }
+
+/// No node is touched.
+pub fn remove_placement(resource: &ResourceId) -> Call {
+    Call::write(Method::DELETE, resource.site(), &format!("/fleet/placements/{}", resource.name()), json!({}))
+}

@@ -17,6 +17,17 @@ use crate::plan::facts::{ByName, Names, Variable};
 type Values = BTreeMap<VariableName, Secret>;
 
 pub async fn list(api: &Api, site: &Site, domain: &Domain) -> Answer<ByName<Variable>> {
+    read(api, site, domain, false).await
+}
+
+/// The server reveals all or none, and only this one is kept.
+pub async fn reveal(api: &Api, site: &Site, domain: &Domain, name: &str) -> Answer<Option<Secret>> {
+    let value = read(api, site, domain, true).await?.get(name).and_then(Variable::written).cloned();
+    value.iter().for_each(|value| api.client.revealed.lock().hide(value));
+    Ok(value)
+}
+
+async fn read(api: &Api, site: &Site, domain: &Domain, unmasks: bool) -> Answer<ByName<Variable>> {
     #[derive(Deserialize)]
     struct Reply {
         variables: BTreeMap<String, Secret>,
@@ -28,9 +39,10 @@ pub async fn list(api: &Api, site: &Site, domain: &Domain) -> Answer<ByName<Vari
     struct Secrecy {
         secret: bool,
     }
-    let Reply { variables, secrets, mut references } = api.get(site, &format!("/apps/{domain}/env")).await?;
+    let route = format!("/apps/{domain}/env{}", if unmasks { "?unmask=true" } else { "" });
+    let Reply { variables, secrets, mut references } = api.get(site, &route).await?;
     let variable = |(name, value): (String, Secret)| {
-        let is_secret = secrets.get(&name).map_or(value.expose() == "***", |secrecy| secrecy.secret);
+        let is_secret = !unmasks && secrets.get(&name).map_or(value.expose() == "***", |secrecy| secrecy.secret);
         // The text around a secret's reference may be masked too.
         let expression =
             references.remove(&name).filter(|expression| !is_secret || !expression.expose().contains("***"));
@@ -84,6 +96,10 @@ pub fn set(application: &ResourceId, values: &Values, secrets: &[VariableName]) 
     let marks: Value = secrets.iter().map(|name| (name.to_string(), Value::Bool(true))).collect();
     let preparation = write_to(application, Method::PUT, "env/marks", json!({ "marks": marks }));
     Procedure::Prepared { preparation, main }
+}
+
+pub fn unset(application: &ResourceId, name: &VariableName) -> Call {
+    write_to(application, Method::PATCH, "env", json!({ "unset": [name] }))
 }
 
 pub(super) fn merge(application: &ResourceId, values: Value) -> Call {

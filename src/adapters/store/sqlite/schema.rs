@@ -6,8 +6,11 @@ use super::{classify, format_1};
 use crate::adapters::store::StoreError;
 
 /// Each brings the store from the format of its index to the next. Released ones never change.
-const MIGRATIONS: &[fn(&Connection) -> rusqlite::Result<()>] =
-    &[|db| db.execute_batch(FORMAT_1), |db| db.execute_batch(FORMAT_2).and_then(|()| format_1::convert(db))];
+const MIGRATIONS: &[fn(&Connection) -> rusqlite::Result<()>] = &[
+    |db| db.execute_batch(FORMAT_1),
+    |db| db.execute_batch(FORMAT_2).and_then(|()| format_1::convert(db)),
+    |db| db.execute_batch(FORMAT_3),
+];
 
 pub const FORMAT_1: &str = "
     CREATE TABLE targets (name TEXT PRIMARY KEY, record TEXT, controls TEXT, settled BLOB) STRICT;
@@ -30,6 +33,12 @@ const FORMAT_2: &str = "
                                  provenance TEXT NOT NULL, acquired_in TEXT NOT NULL,
                                  PRIMARY KEY (manager, resource, field)) STRICT, WITHOUT ROWID;
     CREATE INDEX history_in_order ON history (target);
+";
+
+const FORMAT_3: &str = "
+    ALTER TABLE managed_fields ADD COLUMN previous TEXT;
+    ALTER TABLE managed_fields ADD COLUMN left_as INTEGER;
+    ALTER TABLE managed_fields ADD COLUMN source INTEGER NOT NULL DEFAULT 0;
 ";
 
 pub fn open(path: &Path, is_new: bool) -> Result<Connection, StoreError> {

@@ -9,7 +9,7 @@ use super::history::{ENTRIES_KEPT, KEPT_FOR};
 use super::*;
 use crate::adapters::store::{ManagedEdit, StateDir, Store};
 use crate::model::names::{ResourceId, ServerUrl};
-use crate::plan::{Acquisition, FieldFingerprint, ManagedField, Provenance};
+use crate::plan::{Acquisition, FieldFingerprint, ManagedField, Provenance, SourceMark};
 use crate::policy::target::{Action, Entry, Event, TargetState};
 
 fn name(text: &str) -> ConfigName {
@@ -28,9 +28,18 @@ fn commands(target: &str, at: DateTime<Utc>, count: u32) -> Update {
 
 fn one_managed_field() -> ManagedEdit {
     let resource = ResourceId::from_key("application:a.test").unwrap();
-    let acquisition =
-        Arc::new(Acquisition { provenance: Provenance::Changed, commit: "a".repeat(40).parse().unwrap() });
-    let field = ManagedField { path: "env.A".into(), fulfilled: Some(FieldFingerprint(NonZeroU64::MAX)), acquisition };
+    let acquisition = Arc::new(Acquisition {
+        provenance: Provenance::Changed,
+        commit: "a".repeat(40).parse().unwrap(),
+        previous: Some("1".into()),
+    });
+    let field = ManagedField {
+        path: "env.A".into(),
+        fulfilled: Some(FieldFingerprint(NonZeroU64::MAX)),
+        left_as: Some(FieldFingerprint(NonZeroU64::MIN)),
+        source: SourceMark(u64::MAX),
+        acquisition,
+    };
     let fields = ManagedFields::restore([(resource.clone(), field)], BTreeMap::new()).into();
     ManagedEdit { server: server("a.test"), fields, edited: BTreeSet::from([resource]) }
 }

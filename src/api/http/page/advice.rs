@@ -99,6 +99,7 @@ fn on_notes(record: &TargetState) -> impl Iterator<Item = Advice> {
         (NoteKind::Unread, Tone::Bad, "A part of the server cannot be read"),
         (NoteKind::Blocked, Tone::Bad, "Only a person can bring this about"),
         (NoteKind::Unhealthy, Tone::Bad, "Unhealthy"),
+        (NoteKind::Orphaned, Tone::Caution, "No longer in git, and still on the server"),
         (NoteKind::Unverified, Tone::Caution, "The token may not compare everything"),
     ];
     kinds.into_iter().filter_map(|(kind, tone, title)| {
@@ -120,7 +121,7 @@ fn on_holds(holds: &[&Hold], record: &TargetState, commands: &Commands, now: Dat
         Reason::Window => advice(Tone::Busy, "Outside the window for applying"),
         Reason::Freeze => advice(Tone::Busy, "Frozen on the server"),
         Reason::After => advice(Tone::Busy, "Waiting for another target to prove the commit"),
-        Reason::Conflict => advice(Tone::Caution, "Two targets describe the same thing"),
+        Reason::Conflict => advice(Tone::Caution, "Another target owns what this one names"),
         Reason::AnotherTarget => advice(Tone::Busy, "Waiting for its turn"),
         Reason::FourEyes => advice(Tone::Busy, "Waiting for a second person in Noust"),
         Reason::Superseded => advice(Tone::Busy, "Planning again"),

@@ -1,7 +1,7 @@
 //! A plan with its old and new values, and what it found but will not change.
 
 use super::parts::{Badge, CommitLine, Prose, Tone};
-use crate::plan::{About, ChangeView, Note, NoteKind, StepId};
+use crate::plan::{About, ChangeView, Kind, Note, NoteKind, StepId};
 use crate::policy::target::{Applying, OutcomeStatus, Status};
 
 /// More changes than this are folded away.
@@ -60,13 +60,19 @@ impl<'a> Plan<'a> {
 
 impl<'a> Change<'a> {
     fn new(view: &'a ChangeView, status: &Status) -> Self {
-        let step = format!("{} {}", view.kind, view.qualified_target());
+        let removed = view
+            .fields
+            .first()
+            .filter(|_| view.removes || view.kind == Kind::AppRevive)
+            .map(|field| format!(" {}", field.field));
+        let step = format!("{} {}{}", view.kind, view.qualified_target(), removed.unwrap_or_default());
         // With `heal: false`, an approval leaves out what only undoes drift.
         let approval_mark = status.state.awaiting.as_ref().and_then(|awaiting| {
             let is_same_step = |other: &&ChangeView| {
-                (other.kind, &other.server, &other.target) == (view.kind, &view.server, &view.target)
+                (other.kind, other.removes, &other.server, &other.target)
+                    == (view.kind, view.removes, &view.server, &view.target)
             };
-            match awaiting.actions.iter().find(is_same_step) {
+            match awaiting.actions.iter().filter(is_same_step).max_by_key(|other| other.fields == view.fields) {
                 None => Some(Tone::Unknown.badge("Not part of the approval")),
                 Some(approved) if approved.fields != view.fields => {
                     Some(Tone::Unknown.badge("The approval leaves its drifted fields"))
@@ -77,6 +83,7 @@ impl<'a> Change<'a> {
         let marks = [
             status.applying.as_ref().and_then(|applying| progress(applying, view)),
             status.state.failures.keys().any(|failed| view.is_of(failed)).then(|| Tone::Bad.badge("Failed")),
+            view.removes.then(|| Tone::Caution.badge("Removal")),
             view.drift.then(|| Tone::Caution.badge("Changed on the server")),
             view.unverified.then(|| Tone::Caution.badge("Unverified")),
             view.frozen.as_ref().map(|_| Tone::Busy.badge("Frozen")),
@@ -112,6 +119,7 @@ fn note_badge(kind: NoteKind) -> Badge {
         NoteKind::Unhealthy => Tone::Bad.badge("Unhealthy"),
         NoteKind::NotLive => Tone::Caution.badge("Not live"),
         NoteKind::Warning => Tone::Caution.badge("Warning"),
+        NoteKind::Orphaned => Tone::Caution.badge("Orphaned"),
         NoteKind::Unmanaged => Tone::Unknown.badge("Not in the manifest"),
     }
 }

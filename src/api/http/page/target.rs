@@ -5,6 +5,7 @@ use chrono::{DateTime, Utc};
 
 use super::Frame;
 use super::advice::{Advice, advise};
+use super::ownership::Ownership;
 use super::parts::{Tone, count};
 use super::plan::Plan;
 use super::summary::Summary;
@@ -20,6 +21,7 @@ struct TargetPage<'a> {
     commands: Commands<'a>,
     advice: Vec<Advice>,
     plan: Option<Plan<'a>>,
+    ownership: Ownership<'a>,
     timeline: Timeline,
 }
 
@@ -36,6 +38,7 @@ pub fn render(daemon: &Daemon, status: &Status, now: DateTime<Utc>) -> askama::R
         },
         advice: advise(status, &commands, now),
         plan: Plan::of(status),
+        ownership: Ownership::of(status, &daemon.services.store, &commands),
         timeline: Timeline::of(name, &daemon.services.store, now),
         target,
         commands,

@@ -107,6 +107,8 @@ fn of_command(action: Action) -> Story {
         "resume" => "Resumed",
         "pin" => "Pinned",
         "unpin" => "Unpinned",
+        "release" => "Released",
+        "destroy" => "Destroyed",
         "sync" => "Sync requested",
         other => other,
     };

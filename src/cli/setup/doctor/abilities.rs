@@ -16,7 +16,7 @@ const SUDO: &str = "sudo mode";
 const ALL_TEAMS: &str = "a view of all teams";
 
 /// Each with all that it takes.
-const ABILITIES: [(&str, &[&str]); 12] = [
+const ABILITIES: [(&str, &[&str]); 13] = [
     ("read applications", &["apps.read"]),
     ("read projects, databases, backups and nodes", &["teams.read", "databases.read", "backups.read", "fleet.read"]),
     ("see the whole server", &[ALL_TEAMS]),
@@ -27,6 +27,7 @@ const ABILITIES: [(&str, &[&str]); 12] = [
     ("deploy", &["apps.deploy"]),
     ("create projects", &["teams.manage"]),
     ("create databases", &["databases.write"]),
+    ("remove links and backup schedules", &["databases.manage", "backups.manage", SUDO]),
     ("manage nodes", &["fleet.manage"]),
     ("write cron jobs and backup schedules", &["root_equivalent", SUDO]),
 ];

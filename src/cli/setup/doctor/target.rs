@@ -86,7 +86,7 @@ async fn load(target: &Arc<ResolvedTarget>, commit: Option<CommitId>, report: &m
 fn session(target: &ResolvedTarget, desired: Arc<Desired>) -> Session {
     let config = &target.config;
     let api = Api::new(target.client.clone(), desired.clone(), "noust-agent-doctor".into()).in_background(true);
-    let (restart, deploy, prune) = (config.restart(), config.deploy(), config.prunes());
+    let (restart, deploy, prune) = (config.restart(), config.deploy(), config.prunes_declarations());
     Session::new(
         api,
         desired,

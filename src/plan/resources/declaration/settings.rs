@@ -82,5 +82,5 @@ impl Planner<'_> {
 }
 
 fn is_omitted<T>(setting: Option<&Setting<T>>) -> bool {
-    matches!(setting, None | Some(Setting::Omitted))
+    !setting.is_some_and(Setting::is_written)
 }

@@ -44,7 +44,8 @@ impl Planner<'_> {
     ) -> Option<Json> {
         let (name, resource) = (&task.name, &subject.resource);
         let (field, namesake) = (format!("tasks.{name}"), jobs.get(&**name));
-        let found = namesake.filter(|job| job.app.as_deref() == Some(&subject.wanted.domain));
+        let own = namesake.filter(|job| job.app.as_deref() == Some(&subject.wanted.domain));
+        let found = own.map(|job| self.as_revived(&subject.site, name, job));
         if self.manage(comparison, &field, Value::Unset, Value::shown("task"), found.is_some()) {
             comparison.is_new = true;
             if namesake.is_some() || self.rival_for(subject, Kind::DeclarationTasks, &field).is_some() {
@@ -56,7 +57,7 @@ impl Planner<'_> {
             return None;
         }
 
-        let job = self.overlay_task(comparison, task, found)?;
+        let job = self.overlay_task(comparison, task, found.as_ref())?;
         if comparison.differences.is_empty() {
             return None;
         }

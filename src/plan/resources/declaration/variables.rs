@@ -64,7 +64,7 @@ impl<'a> Planner<'a> {
         let (mut standing, mut masked) = (BTreeMap::new(), Variables::new());
         for (name, value) in wanted {
             let found = self.need(resource, |facts| facts.variables(site, &subject.wanted.domain))?.get(&**name);
-            match found.map(|variable| variable.expression.as_ref().or(variable.value.as_ref())) {
+            match found.map(|variable| variable.written()) {
                 None => drop(standing.insert(name.clone(), (Value::Unset, false))),
                 Some(Some(old)) => {
                     drop(standing.insert(name.clone(), (Value::Hidden(Some(old.clone())), old == value)))

@@ -2,6 +2,7 @@
 
 pub mod applications;
 pub mod approvals;
+pub mod archives;
 pub mod audit;
 pub mod backups;
 pub mod cron;
@@ -21,6 +22,7 @@ use crate::wire::{Parameters, Refusal, Route};
 
 const TABLES: &[&[Route]] = &[
     approvals::ROUTES,
+    archives::ROUTES,
     audit::ROUTES,
     backups::ROUTES,
     cron::ROUTES,

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::health::Health;
 use super::limits::Limits;
 use super::links::{self, Wish};
+use super::standby::Standby;
 use super::{Application, Kind, Site, deployments, domains, variables};
 use crate::repositories::{Commit, RECIPE_SOURCES};
 use crate::resources::jobs::{self, Failure, Job, Task};
@@ -157,6 +158,7 @@ impl Creation {
             releases: Vec::new(),
             baseline: Default::default(),
             unit: Default::default(),
+            standby: Standby::new(kind),
             site: Site::Absent,
             last_look: None,
         }

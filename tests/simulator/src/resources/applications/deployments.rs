@@ -161,7 +161,9 @@ impl Update {
 /// Queues an update, unless there is nothing new to deploy.
 fn request<'a>(server: &'a mut Server, call: &Call, domain: &str) -> Result<Option<&'a Job>, Refusal> {
     let update: Update = call.read()?;
-    server.application(domain)?;
+    if server.application(domain)?.standby.is_paused() && !update.force {
+        return Err(Refusal::new(409, "deploys_paused", format!("Deployments of {domain} are paused")));
+    }
     if !update.force && update.commit.is_none() && seems_up_to_date(server, domain) {
         return Ok(None);
     }

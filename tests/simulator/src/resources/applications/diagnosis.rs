@@ -58,7 +58,7 @@ fn zero_downtime(server: &mut Server, call: &Call) -> Outcome {
     let is_green = application.releases.iter().filter(|release| release.went_live).count() % 2 == 1;
     Reply::ok(json!({
         "domain": application.domain,
-        "enabled": application.port.is_some(),
+        "enabled": application.standby.is_blue_green,
         "active_color": application.port.map(|_| if is_green { "green" } else { "blue" }),
         "upstream_port": application.port.map(|base| u32::from(base) + u32::from(is_green)),
     }))

@@ -13,6 +13,7 @@ mod pending;
 mod process;
 mod removal;
 mod source;
+mod standby;
 mod unit;
 mod variables;
 
@@ -26,6 +27,7 @@ pub use links::LinkChange;
 pub use removal::Removal;
 use serde::Serialize;
 use serde_json::{Value, json};
+pub use standby::Reshaping;
 use unit::{Phase, Unit};
 
 use super::teams::{Destination, Place};
@@ -48,6 +50,7 @@ pub const TABLES: &[&[Route]] = &[
     process::ROUTES,
     removal::ROUTES,
     source::ROUTES,
+    standby::ROUTES,
     variables::ROUTES,
 ];
 
@@ -95,6 +98,7 @@ pub struct Application {
     pub releases: Vec<deployments::Release>,
     baseline: pending::Baseline,
     pub unit: Unit,
+    pub standby: standby::Standby,
     pub site: Site,
     last_look: Option<deployments::Look>,
 }
@@ -165,7 +169,9 @@ impl Application {
             "health_timeout": self.health.timeout,
             "run_as": self.user(),
             "last_deployment": deployments::last(server, &self.domain).map(Deployment::summary),
-            "zero_downtime": self.kind != Kind::Static,
+            "zero_downtime": self.standby.is_blue_green,
+            "enabled": self.standby.starts_at_boot,
+            "unit": (self.kind != Kind::Static).then(|| names::unit(&self.domain)),
             "preview_parent": null,
             "team": self.place.team,
             "project": self.place.project,

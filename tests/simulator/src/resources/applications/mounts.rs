@@ -12,6 +12,7 @@ pub const ROUTES: &[Route] = &[
     Route::new("GET /apps/{domain}/mounts", "apps.read", list),
     Route::new("GET /apps/{domain}/mounts/content", "secrets.reveal", read).sudo(),
     Route::new("PUT /apps/{domain}/mounts", "apps.manage", write).sudo(),
+    Route::new("DELETE /apps/{domain}/mounts", "apps.manage", remove).sudo(),
 ];
 
 pub struct Mount {
@@ -83,4 +84,11 @@ fn write(server: &mut Server, call: &Call) -> Outcome {
     let description = describe(application, &target, &mount);
     application.mounts.insert(target, mount);
     Reply::ok(description)
+}
+
+fn remove(server: &mut Server, call: &Call) -> Outcome {
+    let target: String = call.query("target")?.unwrap_or_default();
+    let removed = server.idle_application(call.parameter("domain"))?.mounts.remove(&target);
+    removed.ok_or_else(|| Refusal::invalid(format!("Nothing is mounted at {target}")).blaming("target"))?;
+    list(server, call)
 }

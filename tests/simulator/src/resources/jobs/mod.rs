@@ -72,7 +72,10 @@ impl Job {
             "progress": progress,
             "current_step": "",
             "created_at": self.created_at,
-            "result": (self.state == State::Succeeded).then(|| json!({ "domain": self.domain })),
+            "result": (self.state == State::Succeeded).then(|| match self.task {
+                Task::Backup { .. } => json!({ "domain": self.domain, "backup_id": self.id }),
+                _ => json!({ "domain": self.domain }),
+            }),
             "error": error,
             "metadata": { "domain": self.domain },
             "actor": self.actor,

@@ -6,7 +6,8 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::{Failure, Job, State};
-use crate::resources::applications::{self, Creation, LinkChange, Removal, Update};
+use crate::resources::applications::{self, Creation, LinkChange, Removal, Reshaping, Update};
+use crate::resources::archives;
 use crate::server::{Server, SharedServer};
 
 const STEP: Duration = Duration::from_millis(5);
@@ -17,6 +18,8 @@ pub enum Task {
     Update(Update),
     Link(LinkChange),
     Delete(Removal),
+    Reshape(Reshaping),
+    Backup { with_databases: bool },
 }
 
 impl Task {
@@ -26,6 +29,9 @@ impl Task {
             Self::Update(_) => "update",
             Self::Link(_) => "database",
             Self::Delete(_) => "delete",
+            Self::Reshape(Reshaping::BlueGreen(_)) => "zero_downtime",
+            Self::Reshape(Reshaping::Replicas(_)) => "replicas",
+            Self::Backup { .. } => "backup",
         }
     }
 }
@@ -73,7 +79,7 @@ fn begin(server: &mut Server, job: &Job) -> Result<(), Failure> {
     match &job.task {
         Task::Create(creation) => creation.begin(server, job),
         Task::Update(update) => update.begin(server, job),
-        Task::Link(_) | Task::Delete(_) => Ok(()),
+        Task::Link(_) | Task::Delete(_) | Task::Reshape(_) | Task::Backup { .. } => Ok(()),
     }
 }
 
@@ -83,6 +89,8 @@ fn finish(server: &mut Server, job: &Job) -> Result<(), Failure> {
         Task::Update(_) => applications::finish_deployment(server, job),
         Task::Link(change) => change.make(server, &job.domain),
         Task::Delete(removal) => removal.make(server, &job.domain),
+        Task::Reshape(reshaping) => reshaping.make(server, &job.domain),
+        Task::Backup { with_databases } => archives::take(server, job, *with_databases),
     }
 }
 
