@@ -18,12 +18,14 @@ targets:
     path: staging.yaml
     server: staging
     apply: auto
+    prune: auto
 
   production:
     repository: infra
     branch: main
     server: prod
     apply: auto
+    prune: approve
     secrets: { files: [/etc/noust-agent/secrets] }
     after: { target: staging, for: 30m }
     fence: { max_changes: 20, commands: false }

@@ -22,5 +22,7 @@ targets:
     server: prod
     # never only reports, approve waits for a person, and auto applies.
     apply: never
+    # What git stops naming: never only reports it, approve removes it once a person agrees, and auto removes it.
+    # prune: approve
     # All that the manifest may read on this host.
     # secrets: { files: [/etc/noust-agent/secrets] }

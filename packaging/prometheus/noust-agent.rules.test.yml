@@ -93,6 +93,23 @@ tests:
               summary: The repository or the server of t cannot be read
               runbook_url: file:///usr/share/doc/noust-agent/runbook.md#nouststateunknown
 
+  - name: a leftover that stays, and not one that is soon removed or was never in git
+    interval: 1m
+    input_series:
+      - { series: 'noust_agent_plan_notes{target="stays",type="orphaned"}', values: 2x20 0x10 }
+      - { series: 'noust_agent_plan_notes{target="removed",type="orphaned"}', values: 1x5 0x25 }
+      - { series: 'noust_agent_plan_notes{target="removed",type="unmanaged"}', values: 9x30 }
+    alert_rule_test:
+      - { eval_time: 14m, alertname: NoustOrphaned }
+      - eval_time: 16m
+        alertname: NoustOrphaned
+        exp_alerts:
+          - exp_labels: { target: stays, type: orphaned, severity: info }
+            exp_annotations:
+              summary: stays has left something on the server that git no longer names
+              runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustorphaned
+      - { eval_time: 22m, alertname: NoustOrphaned }
+
   - name: a blind agent does not look like a quiet one
     interval: 1m
     input_series:

@@ -43,6 +43,14 @@ groups:
           summary: "{{ $labels.target }} asks for something that only a person can bring about"
           runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustblocked
 
+      - alert: NoustOrphaned
+        expr: noust_agent_plan_notes{type="orphaned"} > 0
+        for: 15m
+        labels: { severity: info }
+        annotations:
+          summary: "{{ $labels.target }} has left something on the server that git no longer names"
+          runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustorphaned
+
       - alert: NoustChangeRepeats
         expr: max_over_time(noust_agent_target_waiting{reason=~"contested|not_converging|conflict"}[5m]) == 1
         labels: { severity: warning }
