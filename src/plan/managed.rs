@@ -199,9 +199,10 @@ impl ManagedFields {
         }
         // What a removal takes is forgotten once a plan finds it gone.
         for difference in change.differences.iter().filter(|_| !change.removes()) {
-            let is_taken_back =
-                |field: &ManagedField| field.provenance() == Provenance::Released && !difference.drifted;
-            fields.retain(|field| field.path != difference.field || !is_taken_back(field));
+            // Once git changes what it had only found, or let go of, that value is the one to put back.
+            let is_unwritten =
+                |field: &ManagedField| matches!(field.provenance(), Provenance::Found | Provenance::Released);
+            fields.retain(|field| field.path != difference.field || difference.drifted || !is_unwritten(field));
             let field = entry(fields, &difference.field, || naming.written(difference));
             field.left_as =
                 Some(FieldFingerprint::of(naming.key, &change.resource, &difference.field, &difference.new));

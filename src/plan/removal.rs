@@ -4,6 +4,7 @@
 
 mod doubt;
 mod entries;
+mod jobs;
 mod retirement;
 mod revival;
 mod settings;

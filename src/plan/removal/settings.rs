@@ -5,25 +5,22 @@ use std::collections::BTreeMap;
 use super::doubt::worst;
 use super::slots::Settings;
 use super::{Doubt, Leftovers, gone};
-use crate::model::names::{Calendar, CronName, Domain, ResourceId, Site};
-use crate::plan::facts::{Application, BackupSchedule, CronJob, HealthGate, Limits, Placement};
-use crate::plan::planner::{Comparison, Planner};
+use crate::model::names::{Domain, ResourceId};
+use crate::plan::facts::{Application, BackupSchedule, HealthGate, Limits, Placement};
+use crate::plan::planner::Planner;
 use crate::plan::{Change, Difference, ManagedField, NoteKind, Provenance, Value, Write};
 
-/// The account of a job that belongs to no application.
-const WEB_USER: &str = "www-data";
-
 /// Settings with their leftovers put back.
-struct PutBack<S> {
-    settings: S,
+pub(super) struct PutBack<S> {
+    pub settings: S,
     differences: Vec<Difference>,
     doubt: Option<Doubt>,
 }
 
 /// What is to become of something that git no longer names at all.
-enum Fate<S> {
-    /// With the doubt about that.
-    Deleted(Option<Doubt>),
+pub(super) enum Fate<'a, S> {
+    /// With the field that stands for it, and the doubt about its origin.
+    Deleted(&'a ManagedField, Option<Doubt>),
     /// It was there before, and git only changed it.
     PutBack(PutBack<S>),
 }
@@ -54,113 +51,13 @@ impl<'a> Planner<'a> {
         let Some(found) = found.filter(|_| is_named || identity.is_some()) else { return self.end(left) };
         match self.fate(left, identity, found, &BackupSchedule::fresh()) {
             Fate::PutBack(schedule) => drop(self.restore(resource, schedule, Write::Backups)),
-            Fate::Deleted(doubt) => {
-                let has_additions = found.timezone.is_some() || !found.kept.is_blank();
-                let differences = identity.map_or_else(Vec::new, |field| gone(field, Value::shown(&found.calendar)));
-                self.remove(
-                    resource,
-                    differences,
-                    Write::RemoveBackups,
-                    worst([doubt, has_additions.then_some(Doubt::Edited)]),
-                );
+            Fate::Deleted(identity, doubt) => {
+                let additions = (found.timezone.is_some() || !found.kept.is_blank()).then_some(Doubt::Edited);
+                let doubt = doubt
+                    .or(additions)
+                    .or_else(|| self.doubt_about_edits(resource, "", found, &BackupSchedule::fresh()));
+                self.remove(resource, gone(identity, Value::shown(&found.calendar)), Write::RemoveBackups, doubt);
             }
-        }
-    }
-
-    pub(super) fn leftovers_of_job(&mut self, left: &Leftovers<'a>) {
-        let resource @ ResourceId::Cron(site, name) = left.resource else { return };
-        let Some(jobs) = self.need(site, |facts| facts.cron_jobs(site)) else { return };
-        let Some(found) = jobs.get(&**name) else { return self.end(left) };
-        let Some(fresh) = self.fresh_job(site, found).filter(|_| !self.is_pruned_as_task(resource)) else { return };
-        let command = self.planned_value(resource, "command").cloned();
-        let change = match self.fate(left, left.get("name"), found, &fresh) {
-            Fate::PutBack(mut job) => {
-                if let Some(Value::Hidden(Some(command))) = command {
-                    job.settings.command = command;
-                }
-                // The server gave it that folder when it was given the application.
-                if job.settings.app.is_none() && self.options.managed.get(resource, "working_directory").is_none() {
-                    job.settings.working_directory.take_if(|own| fresh.working_directory.as_ref() == Some(own));
-                }
-                self.restore(resource, job, Write::Cron)
-            }
-            Fate::Deleted(doubt) => {
-                let doubt = worst([doubt, self.doubt_about_command(resource, "", found)]);
-                let differences = left.get("name").map_or_else(Vec::new, |field| gone(field, Value::shown(name)));
-                self.remove(resource, differences, Write::RemoveCron(name.clone()), doubt)
-            }
-        };
-        change.into_iter().for_each(|change| change.applications = vec![found.app.clone()]);
-    }
-
-    /// A declaration's tasks are kept among the fields of their application.
-    fn leftover_tasks(&mut self, left: &Leftovers<'a>, domain: &Domain) {
-        let (resource, site) = (left.resource, left.resource.site());
-        let Some(jobs) = left.fields.first().and_then(|_| self.need(site, |facts| facts.cron_jobs(site))) else {
-            return;
-        };
-        let own = |name: &str| jobs.get(name).filter(|job| job.app.as_deref() == Some(domain));
-        for (key, field) in left.entries("tasks") {
-            let (Some(found), Ok(name)) = (own(key), key.parse::<CronName>()) else {
-                if key.rsplit_once('.').is_none_or(|(task, _)| own(task).is_none()) {
-                    self.end_one(resource, field);
-                }
-                continue;
-            };
-            let is_pruned = self.is_pruned_as_task(&ResourceId::Cron(site.clone(), name.clone()));
-            let Some(fresh) = self.fresh_job(site, found).filter(|_| !is_pruned) else { continue };
-            let prefix = &format!("tasks.{name}.");
-            let edits = [
-                self.doubt_about_edits(resource, prefix, found, &fresh),
-                self.doubt_about_command(resource, prefix, found),
-            ];
-            let doubt = worst(edits.into_iter().chain([self.doubt_about_origin(field)]));
-            self.remove(resource, gone(field, Value::shown("task")), Write::RemoveCron(name), doubt);
-        }
-    }
-
-    fn is_pruned_as_task(&self, job: &ResourceId) -> bool {
-        self.plan.changes.iter().any(|change| change.write == Write::RemoveTask && change.resource == *job)
-    }
-
-    fn doubt_about_command(&self, resource: &ResourceId, prefix: &str, found: &CronJob) -> Option<Doubt> {
-        let field = self.options.managed.get(resource, &format!("{prefix}command"))?;
-        self.doubt_about_value(resource, field, &Value::Hidden(Some(found.command.clone())))
-    }
-
-    /// As the server would have made the job, given only its command and its application.
-    fn fresh_job(&mut self, site: &Site, found: &CronJob) -> Option<CronJob> {
-        let application = match &found.app {
-            Some(domain) => self.need(site, |facts| facts.applications(site))?.get(domain),
-            None => None,
-        };
-        Some(CronJob {
-            calendar: Calendar::NORMAL_DAILY.into(),
-            user: Some(application.and_then(|own| own.account.clone()).unwrap_or_else(|| WEB_USER.into())),
-            working_directory: application.and_then(|own| own.folder.clone()),
-            ..CronJob::new(found.command.clone())
-        })
-    }
-
-    /// Putting a job's settings back switches it on, and we may have been stopped before switching it off again.
-    pub(super) fn jobs_left_on(&mut self) {
-        let pending =
-            self.options.pending.iter().filter(|(job, pending)| pending.switch_off && !self.desired.describes(job));
-        for (resource, _) in pending.collect::<Vec<_>>() {
-            let site = resource.site();
-            let Some(jobs) = self.need(site, |facts| facts.cron_jobs(site)) else { continue };
-            if !jobs.get(&resource.name()).is_some_and(|job| job.enabled) {
-                self.plan.activated.push(resource.clone());
-                continue;
-            }
-            let switch = Difference {
-                field: "enabled".into(),
-                old: Value::shown(true),
-                new: Value::shown(false),
-                drifted: false,
-            };
-            let comparison = Comparison { differences: vec![switch], ..Comparison::of(resource, false) };
-            self.change(comparison, Write::CronEnabled(false), Vec::new());
         }
     }
 
@@ -174,10 +71,9 @@ impl<'a> Planner<'a> {
                 self.note(NoteKind::Orphaned, resource, message);
             }
             Fate::PutBack(placement) => drop(self.restore(resource, placement, Write::Placement)),
-            Fate::Deleted(doubt) => {
-                let differences =
-                    left.get("domain").map_or_else(Vec::new, |field| gone(field, Value::shown(resource.name())));
-                self.remove(resource, differences, Write::RemovePlacement, doubt);
+            Fate::Deleted(identity, doubt) => {
+                let doubt = doubt.or_else(|| self.doubt_about_edits(resource, "", found, &Placement::fresh()));
+                self.remove(resource, gone(identity, Value::shown(resource.name())), Write::RemovePlacement, doubt);
             }
         }
     }
@@ -208,13 +104,13 @@ impl<'a> Planner<'a> {
     }
 
     /// `identity` stands for the thing itself, and is `None` while git still names that.
-    fn fate<S: Settings>(
+    pub(super) fn fate<S: Settings>(
         &mut self,
         left: &Leftovers<'a>,
-        identity: Option<&ManagedField>,
+        identity: Option<&'a ManagedField>,
         found: &S,
         fresh: &S,
-    ) -> Fate<S> {
+    ) -> Fate<'a, S> {
         let Some(identity) = identity else { return Fate::PutBack(self.put_back(left, found, fresh)) };
         let written = left.only(|field| matches!(field.provenance(), Provenance::Created | Provenance::Changed));
         let overwritten = written
@@ -222,14 +118,8 @@ impl<'a> Planner<'a> {
             .iter()
             .filter_map(|field| self.doubt_about_origin(field))
             .find(|doubt| *doubt == Doubt::Overwritten);
-        if identity.provenance() == Provenance::Created {
-            return Fate::Deleted(worst([
-                self.doubt_about_edits(left.resource, "", found, fresh),
-                self.doubt_about_origin(identity),
-            ]));
-        }
-        if written.fields.is_empty() || overwritten.is_some() {
-            return Fate::Deleted(overwritten.or_else(|| self.doubt_about_origin(identity)));
+        if identity.provenance() == Provenance::Created || written.fields.is_empty() || overwritten.is_some() {
+            return Fate::Deleted(identity, worst([overwritten, self.doubt_about_origin(identity)]));
         }
         let back = self.put_back(&written, found, fresh);
         if back.differences.is_empty() {
@@ -238,8 +128,8 @@ impl<'a> Planner<'a> {
         Fate::PutBack(back)
     }
 
-    /// Of something that the target created: a setting that git never named counts too.
-    fn doubt_about_edits<S: Settings>(
+    /// Of something that is to be deleted whole: a setting that git never named counts too.
+    pub(super) fn doubt_about_edits<S: Settings>(
         &self,
         resource: &ResourceId,
         prefix: &str,
@@ -276,7 +166,7 @@ impl<'a> Planner<'a> {
         PutBack { settings, differences, doubt }
     }
 
-    fn restore<S>(
+    pub(super) fn restore<S>(
         &mut self,
         resource: &ResourceId,
         back: PutBack<S>,

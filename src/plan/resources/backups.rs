@@ -27,7 +27,10 @@ impl Planner<'_> {
 
     pub fn backups(&mut self, subject: &Subject) {
         let Subject { site, resource, .. } = subject;
-        let Some(wanted) = &subject.wanted.backups else { return };
+        let Some(wanted) = &subject.wanted.backups else {
+            // One that git names again later is a new one.
+            return self.plan.schedules.extend(self.options.schedules.get(resource).map(|_| (resource.clone(), None)));
+        };
         let schedules = self.need(site, |facts| facts.backups(site));
         let (Some(normal), Some(schedules)) = (self.normal_calendar(resource, &wanted.schedule), schedules) else {
             return;

@@ -30,7 +30,7 @@ fn a_server_gets_its_team_and_keeps_its_other_labels() {
 #[test]
 fn a_placement_waits_for_all_its_servers() {
     assert_snapshot!(plan("placements: [{domain: a.test, servers: [web]}]", &central()), @r#"
-    placement.set a.test: servers: web
+    placement.set a.test: domain: a.test; servers: web
       write: {"Placement":{"nodes":["web"],"labels":{},"rollback_on_failure":true}}
     "#);
     assert_snapshot!(plan("placements: [{domain: a.test, servers: [web, other]}]", &central()), @"

@@ -17,6 +17,10 @@ fn manifest(rng: &mut Rng) -> String {
             databases[0]["env_var"] = format!("{}_URL", databases[0]["engine"].as_str().unwrap()).into()
         });
     }
+    // A job keeps the account of the application that it was made for.
+    for job in manifest["cron"].as_array_mut().unwrap() {
+        job["app"] = json!((job["name"] == "first").then_some("hello.test"));
+    }
     manifest["cron"].as_array_mut().unwrap().push(json!({ "name": "anchor", "command": "/bin/true" }));
     generate::text(&manifest)
 }
@@ -45,7 +49,9 @@ fn state_after(manifests: &[&str], domains: &[String], seed: u64) -> Value {
     let (_, agent) = (site.repository.commit(manifests[0]), site.start());
     for (number, manifest) in manifests.iter().enumerate() {
         let commit = agent.push(manifest);
-        let is_settled = |status: &Value| status["state"] == "in_sync" || status["approval"].is_object();
+        let is_settled = |status: &Value| {
+            status["state"] == "in_sync" || (status["state"] == "waiting" && status["approval"].is_object())
+        };
         let status = until(|| agent.await_status(json!({ "planned": { "id": commit } })), is_settled);
         assert_eq!(status["state"], "in_sync", "{}", status["waiting"]);
         // Another that is retired just now would not have its new cron job switched off and on again.

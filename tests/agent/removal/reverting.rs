@@ -289,3 +289,15 @@ fn what_is_released_while_git_names_it_stays_when_git_drops_it() {
     let report = site.run("run --once --json").exits(0).json();
     assert_eq!((&server.variables("hello.test")["A"], orphans(&report["targets"][0])), (&json!("one"), vec![]));
 }
+
+#[test]
+fn a_job_that_loses_its_application_is_as_one_that_never_had_it() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    let agent = site.settled("cron: [{name: job, command: /bin/true, app: hello.test, user: root}]", PRUNES);
+    agent.await_live(&agent.push("cron: [{name: job, command: /bin/true}]"));
+    assert_has(
+        &server.get("/cron")["jobs"],
+        json!([{ "app_domain": "", "user": "www-data", "working_directory": "" }]),
+    );
+}
