@@ -50,7 +50,7 @@ struct Global {
     /// Never print colour (also NO_COLOR)
     #[arg(long, global = true)]
     no_color: bool,
-    /// Why: kept with a suspension, a pin, an approval or its withdrawal, and shown to whoever approves a write in Noust
+    /// Why: kept with a suspension, a pin, an approval, a release and the like, and shown to whoever approves a write in Noust
     #[arg(long, global = true, value_name = "TEXT")]
     reason: Option<String>,
     #[command(flatten)]

@@ -117,7 +117,7 @@ impl Change {
         }
     }
 
-    pub(super) fn makes_room(&self) -> bool {
+    pub fn makes_room(&self) -> bool {
         self.turn() == Turn::MakingRoom
     }
 
@@ -175,8 +175,10 @@ impl Change {
 
     /// Whether it has the server run code or a command of the manifest's choosing.
     pub fn runs_commands(&self) -> bool {
-        matches!(self.write, Write::Create(_) | Write::Branch(_) | Write::Cron(_) | Write::CronEnabled(true))
-            || self.kind().spec().needs_consent
+        matches!(
+            self.write,
+            Write::Create(_) | Write::Branch(_) | Write::Cron(_) | Write::CronEnabled(true) | Write::Revive(_)
+        ) || self.kind().spec().needs_consent
     }
 
     pub(super) fn add_to(&self, hash: &mut KeyedHash) {

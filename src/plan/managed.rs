@@ -204,8 +204,14 @@ impl ManagedFields {
                 |field: &ManagedField| matches!(field.provenance(), Provenance::Found | Provenance::Released);
             fields.retain(|field| field.path != difference.field || difference.drifted || !is_unwritten(field));
             let field = entry(fields, &difference.field, || naming.written(difference));
-            field.left_as =
-                Some(FieldFingerprint::of(naming.key, &change.resource, &difference.field, &difference.new));
+            let fingerprint = |value| FieldFingerprint::of(naming.key, &change.resource, &difference.field, value);
+            // What git once made, someone has edited since. That value is theirs, and is now overwritten.
+            let is_edited = matches!(difference.old, Value::Shown(_) | Value::Hidden(Some(_)))
+                && field.left_as.is_some_and(|left_as| left_as != fingerprint(&difference.old));
+            if is_edited && !difference.drifted && field.provenance() == Provenance::Created {
+                *field = naming.field(difference.field.clone(), Provenance::Changed, None);
+            }
+            field.left_as = Some(fingerprint(&difference.new));
         }
     }
 

@@ -195,6 +195,7 @@ fn lines(fields: &[FieldView], is_removal: bool) -> Vec<String> {
     let mut lines: Vec<_> = others
         .into_iter()
         .map(|view @ FieldView { field, old, new, hidden, .. }| match (old, new.as_deref().unwrap_or("unset")) {
+            (Some(name), _) if new.is_none() && matches!(&**field, "name" | "domain") => format!("remove {name}"),
             (Some(_), _) if new.is_none() && (*hidden || is_removal) => format!("remove {field}"),
             (Some(_), _) if *hidden => format!("change {field}{}", view.remark()),
             (None, _) if *hidden => format!("set {field}{}", view.remark()),

@@ -141,6 +141,11 @@ fn decide(
         decision.holds.extend(holds);
         left_out.push((step, first));
     }
+    // A name is not freed for a change that is not going to take it.
+    let is_left_out = |change: &&Change| left_out.iter().any(|(step, _)| *step == change.step());
+    decision.admitted.changes.retain(|change| {
+        !change.makes_room() || !plan.changes.iter().filter(is_left_out).any(|taker| taker.comes_after(&change.step()))
+    });
     for activation in plan.activations.iter().filter(|due| due.failure.is_none() && !is_parked(&due.step())) {
         let holds = holds_on(Step::Activation(activation));
         decision.admitted.activations.extend(holds.is_empty().then(|| activation.clone()));

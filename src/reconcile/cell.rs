@@ -206,8 +206,12 @@ impl TargetCell {
         self.shared.send_modify(|shared| shared.applying.as_mut().map_or((), edit));
     }
 
+    /// A scope that has been narrowed ends its claims at once, although it can then read no manifest.
     pub fn description(&self) -> Description {
-        self.shared.borrow().description.clone()
+        let Shared { description, target, .. } = &*self.shared.borrow();
+        let Some(scope) = &target.config.scope else { return description.clone() };
+        let resources = description.resources.iter().filter(|resource| scope.covers(resource)).cloned().collect();
+        Description { resources, claim: description.claim.clone() }
     }
 
     pub(super) fn describe(&self, description: Description) {

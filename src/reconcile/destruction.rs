@@ -8,7 +8,7 @@ use super::job::{self, Ending};
 use super::neighbours::Neighbours;
 use super::{Services, TargetCell, observe};
 use crate::adapters::noust::{Api, ApiError, Sent};
-use crate::model::names::ResourceId;
+use crate::model::names::{ConfigName, ResourceId};
 use crate::plan::{Observation, Query, Reading};
 
 /// What the audit log shows beside its writes.
@@ -69,7 +69,9 @@ impl Destruction<'_> {
     /// Gives the application's cron jobs that are on.
     async fn check(&self, api: &Api) -> Result<Vec<ResourceId>, DestructionError> {
         let neighbours = Neighbours::of(&self.cell.target(), self.services);
-        neighbours.catch_up().await;
+        if let Some(late) = neighbours.catch_up().await {
+            return Err(DestructionError::NotAllowed(may_name_it(&late)));
+        }
         let Remains { freeze, jobs_on, .. } = self.remains(api).await?;
         let obstacle = self.obstacle(&neighbours).or(freeze.map(|reason| format!("its deploys are frozen: {reason}")));
         obstacle.map_or(Ok(jobs_on), |why| Err(DestructionError::NotAllowed(why)))
@@ -87,7 +89,7 @@ impl Destruction<'_> {
                     return Some(format!("the target {} names it: remove it from the manifest first", cell.name));
                 }
                 (_, false) if is_in_scope => {
-                    return Some(format!("the target {} is not at its newest commit, which may name it", cell.name));
+                    return Some(may_name_it(&cell.name));
                 }
                 _ => {}
             }
@@ -120,6 +122,10 @@ impl Destruction<'_> {
             }
         }
     }
+}
+
+fn may_name_it(target: &ConfigName) -> String {
+    format!("the target {target} is not at its newest commit, which may name it")
 }
 
 impl Remains {

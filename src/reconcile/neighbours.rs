@@ -69,13 +69,15 @@ impl Neighbours {
     }
 
     /// Has each fetch its repository and read what came. What a commit takes from us, it may give to one of them.
-    pub async fn catch_up(&self) {
+    /// Gives one that has not done so in time.
+    pub async fn catch_up(&self) -> Option<ConfigName> {
         let settle = async |cell: &Arc<TargetCell>| {
             cell.target().fetches.fetch_now(Trigger::Peer).await;
             let mut changes = cell.subscribe();
             while is_behind(cell) && changes.changed().await.is_ok() {}
         };
-        timeout(PATIENCE, join_all(self.cells().map(settle))).await.ok();
+        let if_late = async |cell| timeout(PATIENCE, settle(cell)).await.err().map(|_| cell.name.clone());
+        join_all(self.cells().map(if_late)).await.into_iter().flatten().next()
     }
 }
 

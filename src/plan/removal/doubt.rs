@@ -15,6 +15,7 @@ pub enum Doubt {
     UnknownOrigin,
     /// It is not known to be as it was left.
     Uncompared,
+    FewerBackups,
     OtherSource,
     NamesNothing,
     Neighbour(ConfigName),
@@ -30,6 +31,7 @@ impl fmt::Display for Doubt {
             Self::Found => "it was there before git named it",
             Self::UnknownOrigin => "an earlier version of the agent did not record how it came by it",
             Self::Uncompared => "it is not known to be as git set it",
+            Self::FewerBackups => "without it the server would delete backups sooner",
             Self::OtherSource => {
                 "it was last named under another target, path, reference, environment or `vars`, or in a state that was \
                  restored or is more than a day old"

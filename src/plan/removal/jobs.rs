@@ -87,7 +87,8 @@ impl<'a> Planner<'a> {
             self.options.managed.get(resource, &format!("{prefix}command")),
             Value::Hidden(Some(found.command.clone())),
         );
-        let of_command = command.and_then(|field| self.doubt_about_value(resource, field, &current));
+        let of_command =
+            command.map_or(Some(Doubt::Uncompared), |field| self.doubt_about_value(resource, field, &current));
         worst([of_command, self.doubt_about_edits(resource, prefix, found, untouched)])
     }
 

@@ -50,7 +50,17 @@ impl<'a> Planner<'a> {
         let (found, identity) = (schedules.get(&**domain), left.get("backups.schedule"));
         let Some(found) = found.filter(|_| is_named || identity.is_some()) else { return self.end(left) };
         match self.fate(left, identity, found, &BackupSchedule::fresh()) {
-            Fate::PutBack(schedule) => drop(self.restore(resource, schedule, Write::Backups)),
+            Fate::PutBack(back) => {
+                let is_dropped = |name: &str| back.differences.iter().any(|gone| *gone.field == *name);
+                let lowers = |name, old: Option<u32>, new: Option<u32>| {
+                    is_dropped(name) && new.is_some_and(|new| old.is_none_or(|old| new < old))
+                };
+                let keeps_fewer =
+                    lowers("backups.retention_count", found.retention_count, back.settings.retention_count)
+                        || lowers("backups.retention_days", found.retention_days, back.settings.retention_days);
+                let doubt = worst([back.doubt.clone(), keeps_fewer.then_some(Doubt::FewerBackups)]);
+                self.restore(resource, PutBack { doubt, ..back }, Write::Backups);
+            }
             Fate::Deleted(identity, doubt) => {
                 let additions = (found.timezone.is_some() || !found.kept.is_blank()).then_some(Doubt::Edited);
                 let doubt = doubt

@@ -42,7 +42,7 @@ impl Convergence<'_> {
             approval.is_some_and(|approval| self.gatekeeper.take_approval(approval, &proposal));
         let mut admitted = self.gatekeeper.evaluate(&proposal, self.state)?;
         if admitted.has_removals() || self.state.hold(Reason::AnotherTarget).is_some() {
-            self.context.neighbours().catch_up().await;
+            self.gatekeeper.late_neighbour = self.context.neighbours().catch_up().await;
             proposal = self.plan().await?;
             admitted = self.gatekeeper.evaluate(&proposal, self.state)?;
         }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::selection::Selection;
 use super::{Context, StateWriter, peers};
+use crate::model::names::ConfigName;
 use crate::plan::{Change, Invalidation, Neighbour, Plan};
 use crate::policy::gates::{self, Admitted, Approval, GateDecision, Hold, Insufficient, Reason, Situation, Step};
 use crate::policy::target::{Awaiting, Problem, ProblemKind, TargetEvent};
@@ -21,13 +22,15 @@ pub struct Gatekeeper<'a> {
     pub selection: Selection,
     /// Another target is writing to the server.
     pub is_queued: bool,
+    /// It was asked to fetch before a removal, and has not done so in time.
+    pub late_neighbour: Option<ConfigName>,
     /// The server, not a gate of ours, holds these, so only the attempt shows it.
     pub second_person: Vec<String>,
 }
 
 impl<'a> Gatekeeper<'a> {
     pub fn new(context: &'a Context, selection: Selection) -> Self {
-        Self { context, selection, is_queued: false, second_person: Vec::new() }
+        Self { context, selection, is_queued: false, late_neighbour: None, second_person: Vec::new() }
     }
 
     /// Keeps the approval if it still stands and names the plan as it is now, and says whether it does.
@@ -93,7 +96,10 @@ impl<'a> Gatekeeper<'a> {
             controls,
             flaps: &state.flaps,
             claimed_by_others: peers::claimed_by_others(context, state, &proposal.plan),
-            unsettled_neighbour: context.neighbours().unsettled(&proposal.neighbours),
+            unsettled_neighbour: self
+                .late_neighbour
+                .clone()
+                .or_else(|| context.neighbours().unsettled(&proposal.neighbours)),
             is_queued: self.is_queued,
             second_person: &self.second_person,
         })

@@ -53,7 +53,11 @@ fn state_after(manifests: &[&str], domains: &[String], seed: u64) -> Value {
             status["state"] == "in_sync" || (status["state"] == "waiting" && status["approval"].is_object())
         };
         let status = until(|| agent.await_status(json!({ "planned": { "id": commit } })), is_settled);
-        assert_eq!(status["state"], "in_sync", "{}", status["waiting"]);
+        if let Some(digest) = status["approval"]["digest"].as_str() {
+            let waiting = each(&status["waiting"], "message");
+            assert!(waiting.iter().all(|why| why.contains("delete backups sooner")), "{waiting:?}");
+            site.run(&format!("approve {digest}")).exits(0);
+        }
         // Another that is retired just now would not have its new cron job switched off and on again.
         let running: Vec<_> =
             domains.iter().filter(|_| number == 0).map(String::as_str).chain(["hello.test"]).collect();

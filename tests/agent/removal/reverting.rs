@@ -301,3 +301,47 @@ fn a_job_that_loses_its_application_is_as_one_that_never_had_it() {
         json!([{ "app_domain": "", "user": "www-data", "working_directory": "" }]),
     );
 }
+
+#[test]
+fn a_revert_that_would_keep_fewer_backups_waits_for_a_person() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    let agent = site.settled(&hello("backups: {schedule: daily, retention_count: 90}"), PRUNES);
+    await_doubt(&agent, "main", &agent.push(&hello("backups: {schedule: daily}")), "delete backups sooner");
+    assert_eq!(settings(&server)["backups"], json!([["*-*-* 02:00:00", 90, 30]]));
+}
+
+#[test]
+fn an_orphan_that_was_edited_and_is_named_again_counts_as_overwritten() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    let agent = site.settled(&hello("env: {A: one}"), "apply: auto");
+    agent.await_live(&agent.push(&hello("")));
+    server.set_variable("A", "theirs");
+    agent.await_live(&agent.push(&hello("env: {A: two}")));
+    site.configure(PRUNES);
+    await_doubt(&agent, "main", &agent.push(&hello("")), "it had another value");
+}
+
+#[test]
+fn an_alias_stays_where_it_is_while_its_taker_is_held() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    let manifest = |first: &str, second: &str| hello(first) + &format!("  - {{domain: site.test, {SITE}, {second}}}\n");
+    let agent = site.settled(&manifest("domains: [www.test]", ""), PRUNES);
+    site.run("suspend --app site.test").exits(0);
+    agent.push(&manifest("", "domains: [www.test]"));
+    agent.await_waiting("suspended");
+    assert_eq!(server.visit("www.test").1, "hi");
+}
+
+#[test]
+fn a_job_whose_command_was_never_compared_is_removed_only_by_a_person() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    let agent = site.settled(&(hello("") + "cron: [{name: job, command: /bin/true}]"), PRUNES);
+    site.run("release cron:job --field command").exits(0);
+    let commit = agent.push(&hello(""));
+    await_doubt(&agent, "main", &commit, "cron:job is no longer in git");
+    assert_eq!(agent.status_of("main")["plan"]["actions"][0]["summary"], "remove job");
+}

@@ -15,6 +15,19 @@ fn two_teams<'a>(server: &'a Server, other: &str) -> Site<'a> {
     site
 }
 
+/// The target `other` follows a repository of its own, from which no webhook comes.
+fn with_another_repository(site: &Site) -> Repository {
+    let theirs = Repository::create(site.path("theirs"));
+    theirs.commit(THEIRS);
+    site.configure_targets(&[("main", PRUNES), ("other", "apply: auto, repository: theirs")], "");
+    let configuration = std::fs::read_to_string(site.path("config.yaml")).unwrap();
+    site.write(
+        "config.yaml",
+        &configuration.replace("repositories:\n", "repositories:\n  theirs: {url: theirs, poll: 1h}\n"),
+    );
+    theirs
+}
+
 fn write_theirs(site: &Site, body: &str) {
     site.repository.write("other.yaml", &format!("version: 1\n{body}"));
 }
@@ -60,14 +73,7 @@ fn a_thing_moves_between_targets_with_no_removal_and_no_restart_in_any_order(bac
 fn a_removal_waits_for_the_other_repository_although_no_webhook_came() {
     let server = Server::simulated();
     let (site, moving) = (Site::new(&server), ANCHOR.replace(']', ", {name: moving, command: /bin/true}]"));
-    let theirs = Repository::create(site.path("theirs"));
-    theirs.commit(THEIRS);
-    site.configure_targets(&[("main", PRUNES), ("other", "apply: auto, repository: theirs")], "");
-    let configuration = std::fs::read_to_string(site.path("config.yaml")).unwrap();
-    site.write(
-        "config.yaml",
-        &configuration.replace("repositories:\n", "repositories:\n  theirs: {url: theirs, poll: 1h}\n"),
-    );
+    let theirs = with_another_repository(&site);
     let (commit, agent) = (site.repository.commit(&moving), site.start());
     agent.await_live(&commit);
     agent.await_target("other", json!({ "state": "in_sync" }));
@@ -150,4 +156,40 @@ fn what_is_outside_the_scope_is_an_error_and_is_neither_read_nor_claimed() {
     write_theirs(&site, THEIRS);
     let commit = agent.push(&greeting("ours"));
     agent.await_target("other", json!({ "applied": { "id": commit }, "plan": { "unmanaged": [] } }));
+}
+
+#[test]
+fn a_removal_waits_for_a_neighbour_whose_fetch_hangs() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    let theirs = with_another_repository(&site);
+    let (commit, agent) = (site.repository.commit(&hello("env: {A: one}")), site.start());
+    agent.await_live(&commit);
+    agent.await_target("other", json!({ "state": "in_sync" }));
+    // Whoever opens a pipe waits for its other end.
+    let pipe = theirs.path.join(".git/packed-refs");
+    run(std::process::Command::new("mkfifo").arg(&pipe));
+    let commit = agent.push(&hello(""));
+    agent.await_waiting("another_target");
+    assert_eq!(server.variables("hello.test")["A"], "one");
+    std::fs::rename(&pipe, site.path("pipe")).unwrap();
+    drop(std::fs::File::options().read(true).write(true).open(site.path("pipe")).unwrap());
+    agent.await_live(&commit);
+}
+
+#[test]
+fn a_scope_that_is_narrowed_ends_a_claim() {
+    let server = Server::simulated();
+    let site = two_teams(&server, "");
+    write_theirs(&site, &greeting("theirs"));
+    let (commit, agent) = (site.repository.commit(ANCHOR), site.start());
+    await_both(&agent, &commit);
+    let commit = agent.push(&greeting("ours"));
+    agent.await_waiting("conflict");
+    site.configure_targets(
+        &[("main", PRUNES), ("other", "apply: auto, path: other.yaml, scope: {domains: [a.test]}")],
+        "",
+    );
+    agent.await_status(json!({ "planned": { "id": commit }, "state": "in_sync" }));
+    server.await_answer("hello.test", "ours");
 }
