@@ -9,6 +9,7 @@ pub mod local_files;
 pub mod metrics;
 pub mod noust;
 mod pem;
+pub mod prometheus;
 pub mod sandbox;
 pub mod secret_stores;
 pub mod store;

@@ -11,6 +11,7 @@ mod target;
 
 #[cfg(test)]
 mod tests;
+mod verification;
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -21,6 +22,7 @@ pub use repository::Repository;
 pub use schedule::Schedule;
 use serde_json::{Value, json};
 pub use target::Target;
+pub use verification::Prometheus;
 
 use crate::documents::manifest::Source;
 use crate::documents::yaml::{self, FromYaml, Int, Located, Map, Node, Reader, Text, record};
@@ -47,6 +49,8 @@ record! {
         notifications: Map<ConfigName, Located<Receiver>, 100>,
         /// Who may see the status page and /api/status.
         status_page: Option<StatusPage>,
+        /// The server that the `queries` of targets are put to.
+        prometheus: Option<Located<Prometheus>>,
         /// The Vault or OpenBao that `hvault_kv2` reads.
         vault: Option<Located<stores::Vault>>,
         /// For the agent's own secrets in sops files.
@@ -83,6 +87,7 @@ impl Config {
             .chain(self.notifications.values().flat_map(|receiver| receiver.credentials()))
             .chain(self.status_page.iter().flat_map(|page| &page.token))
             .chain(self.targets.values().flat_map(|target| &target.secrets).flat_map(|grants| grants.age.iter()))
+            .chain(self.prometheus.iter().flat_map(|prometheus| &prometheus.token))
             .chain(self.keys_of_stores())
     }
 

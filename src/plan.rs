@@ -20,6 +20,7 @@ mod outputs;
 mod packing;
 mod planner;
 pub mod preview;
+mod quarantine;
 mod removal;
 mod resources;
 mod rights;
@@ -27,6 +28,7 @@ mod scope;
 mod step;
 #[cfg(test)]
 mod tests;
+mod version;
 mod view;
 mod write;
 
@@ -43,23 +45,26 @@ pub use managed::{
     Acquisition, FieldFingerprint, ManagedField, ManagedFields, Naming, OwnedField, Provenance, Release, Sightings,
     SourceMark,
 };
+pub use named::is_removable;
 pub use note::{About, Note, NoteKind};
 pub use observation::{Fact, Lookup, Observation, Query, Reading, Topic, Unread};
 pub use outputs::Outputs;
 use planner::Planner;
+pub use quarantine::Quarantine;
 pub use removal::{Doubt, Neighbour, Ownership, Removal, Switch};
 pub use resources::backups::Schedules;
 pub use scope::Scope;
 pub use step::{ActivationKind, Operation, StepId};
+pub use version::{Earlier, Version};
 pub use view::{ChangeView, PlanView};
 pub use write::{Files, NewApplication, NewDatabase, Write};
 
-use crate::documents::compose::Composed;
+use crate::documents::compose::{Composed, Digests};
 use crate::documents::declaration::Declaration;
 use crate::documents::manifest::{Application, Manifest, Values};
 use crate::documents::yaml::Located;
 use crate::model::diagnostic::Diagnostic;
-use crate::model::names::{CommitId, ResourceId, Site};
+use crate::model::names::{CommitId, FieldPath, ResourceId, Site};
 use crate::model::secret::{HashKey, Scrubber};
 
 /// A valid manifest with its secrets resolved.
@@ -68,6 +73,7 @@ pub struct Desired {
     pub manifest: Manifest,
     /// By their paths as the manifest has them.
     pub declarations: BTreeMap<String, Declaration>,
+    pub digests: Digests,
     pub values: Values,
     pub warnings: Vec<Diagnostic>,
     /// In order: the resources that two targets could describe differently, the tasks of declarations included.
@@ -75,21 +81,21 @@ pub struct Desired {
 }
 
 impl Desired {
-    pub fn new(values: Values, Composed { manifest, declarations, warnings, .. }: Composed) -> Self {
-        let desired = Self { manifest, declarations, values, warnings, claims: Arc::default() };
-        Self { claims: BTreeSet::from_iter(desired.named()).into_iter().collect(), ..desired }
+    pub fn new(values: Values, Composed { manifest, declarations, digests, warnings, .. }: Composed) -> Self {
+        let desired = Self { manifest, declarations, digests, values, warnings, claims: Arc::default() };
+        Self { claims: desired.named(), ..desired }
     }
 
     pub fn declaration_of(&self, application: &Application) -> Option<&Declaration> {
         self.declarations.get(&*application.declaration.as_ref()?.value)
     }
 
-    fn named(&self) -> impl Iterator<Item = ResourceId> {
+    fn named(&self) -> Arc<[ResourceId]> {
         let tasks = self.manifest.applications.iter().flat_map(|application| {
             let tasks = self.declaration_of(application).into_iter().flat_map(Declaration::tasks);
             tasks.map(|task| ResourceId::Cron(application.site(), task.name.clone()))
         });
-        self.manifest.claims().chain(tasks)
+        BTreeSet::from_iter(self.manifest.claims().chain(tasks)).into_iter().collect()
     }
 
     /// Hides all that the manifest and its declarations could make the server quote.
@@ -110,6 +116,8 @@ pub struct Options<'a> {
     pub plan_unverified: bool,
     pub restart: bool,
     pub deploy: bool,
+    /// Whether an application must be up for its restart to count as done.
+    pub awaits_answers: bool,
     /// Removes the names and tasks that a declaration leaves out.
     pub prune: bool,
     /// For a stranger's manifest: no command is compared, and the server is asked to inspect or try nothing.
@@ -117,6 +125,7 @@ pub struct Options<'a> {
     pub ignore: &'a [Located<IgnoreRule>],
     pub managed: &'a ManagedFields,
     pub ownership: &'a Ownership,
+    pub quarantine: &'a Quarantine,
     /// Whether a field is written again after the server moved away from it.
     pub heal: bool,
     pub pending: &'a PendingActivations,
@@ -141,6 +150,8 @@ pub struct Plan {
     pub unnamed: BTreeSet<ResourceId>,
     /// Those of them that are switched off for good.
     pub retired: Vec<ResourceId>,
+    /// What a failed version wrote, and going back leaves as it is.
+    pub irreversible: BTreeSet<(ResourceId, FieldPath)>,
     /// Something is unread because the token may not read it.
     pub lacks_a_right: bool,
     /// The backup schedules that are worth remembering now, and as `None` those that are no longer.
@@ -162,6 +173,7 @@ pub fn draft(desired: &Desired, observation: &Observation, options: Options) -> 
     manifest.applications.iter().for_each(|application| planner.application(application));
     manifest.cron.iter().for_each(|job| planner.cron_job(job));
     manifest.placements.iter().for_each(|placement| planner.placement(placement));
+    planner.quarantines();
     planner.removals();
     planner.unmanaged_applications();
     planner.unmanaged_cron_jobs();
@@ -213,7 +225,7 @@ impl Plan {
 
     /// How many things it takes away. All the steps of a retirement count as one.
     pub fn removals(&self) -> usize {
-        let removals = self.changes.iter().filter(|change| change.removal.is_some());
+        let removals = self.changes.iter().filter(|change| change.prunes());
         let thing = |change: &Change| match change.kind() {
             Kind::AppRetire => StepId::of(Kind::AppRetire, change.resource.clone()),
             _ => change.step(),

@@ -3,3 +3,4 @@
 pub mod gates;
 pub mod messages;
 pub mod target;
+pub mod verification;

@@ -21,6 +21,7 @@ mod session;
 mod source;
 mod target;
 mod turnstile;
+mod verifier;
 
 pub use apply::{ApplyObserver, ApplyOptions};
 pub use cell::TargetCell;
@@ -36,3 +37,4 @@ pub use services::Services;
 pub use session::{PlanOptions, Run, Session};
 pub use source::ManifestSource;
 pub use target::{Follower, ResolvedTarget};
+pub use verifier::{Blindness, Case, Verifier};

@@ -110,6 +110,31 @@ tests:
               runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustorphaned
       - { eval_time: 22m, alertname: NoustOrphaned }
 
+  - name: an application that stays unhealthy, and one that is rolled back at once
+    interval: 1m
+    input_series:
+      - { series: 'noust_agent_application_healthy{target="t",application="down.test"}', values: 0x10 }
+      - { series: 'noust_agent_application_healthy{target="t",application="back.test"}', values: 1 0 1x8 }
+      - { series: 'noust_agent_application_quarantined{target="t",application="down.test"}', values: 0x10 }
+      - { series: 'noust_agent_application_quarantined{target="t",application="back.test"}', values: 0 1x4 0x4 }
+    alert_rule_test:
+      - { eval_time: 3m, alertname: NoustApplicationUnhealthy }
+      - eval_time: 5m
+        alertname: NoustApplicationUnhealthy
+        exp_alerts:
+          - exp_labels: { target: t, application: down.test, severity: critical }
+            exp_annotations:
+              summary: down.test of t is unhealthy
+              runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustapplicationunhealthy
+      - eval_time: 1m
+        alertname: NoustRolledBack
+        exp_alerts:
+          - exp_labels: { target: t, application: back.test, severity: warning }
+            exp_annotations:
+              summary: back.test of t has failed on a change, and is quarantined
+              runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustrolledback
+      - { eval_time: 7m, alertname: NoustRolledBack }
+
   - name: a blind agent does not look like a quiet one
     interval: 1m
     input_series:

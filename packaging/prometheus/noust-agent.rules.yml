@@ -35,6 +35,21 @@ groups:
           summary: "{{ $labels.target }} is in sync, and an application is unhealthy or does not run with it"
           runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustnotlive
 
+      - alert: NoustApplicationUnhealthy
+        expr: noust_agent_application_healthy == 0
+        for: 4m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.application }} of {{ $labels.target }} is unhealthy"
+          runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustapplicationunhealthy
+
+      - alert: NoustRolledBack
+        expr: noust_agent_application_quarantined == 1
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.application }} of {{ $labels.target }} has failed on a change, and is quarantined"
+          runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustrolledback
+
       - alert: NoustBlocked
         expr: noust_agent_plan_notes{type="blocked"} > 0
         for: 15m

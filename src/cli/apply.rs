@@ -1,6 +1,7 @@
 mod report;
 mod result;
 mod terminal;
+mod verification;
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
@@ -49,6 +50,9 @@ pub struct Args {
     /// Deploy the applications whose branch it changes, and rebuild those that need it
     #[arg(long)]
     deploy: bool,
+    /// Then each application that was created, restarted or deployed must answer, and not crash, for this long
+    #[arg(long, value_name = "T", conflicts_with = "no_wait")]
+    verify: Option<Span>,
     /// After a failure, skip only what depends on it
     #[arg(long)]
     keep_going: bool,
@@ -88,7 +92,11 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
         is_to_this_plan: args.expect.is_some(),
         can_be_asked: !args.file.is_standard_input(),
     };
-    let report = carry_out(&mut session, &plan, view, consent, options, global).await?;
+    let stop = options.stop.clone();
+    let mut report = carry_out(&mut session, &plan, view, consent, options, global).await?;
+    if let Some(Span(span)) = args.verify {
+        report.add(verification::verify(&session.api, &report.started, span, &stop).await);
+    }
     if let Some(result) = result.filter(|_| report.exit == Exit::Done) {
         result.write(&session).await?;
     }
@@ -115,7 +123,7 @@ pub async fn carry_out(
 ) -> Result<Report, Error> {
     let verdict = gates::by_hand(plan, !consent.given || consent.is_to_this_plan)
         .map_err(|insufficient| Error::new("token_lacks", insufficient))?;
-    let stop = options.stop.clone();
+    let (stop, mut terminal) = (options.stop.clone(), Terminal::new(global.json));
     let run = if verdict.admitted.is_empty() {
         Run { outcomes: Vec::new(), after: Ok(plan.clone()) }
     } else {
@@ -128,9 +136,11 @@ pub async fn carry_out(
             }
         }
         daemon::stop_on_signal(stop.clone()).map_err(|error| Error::new("host", error))?;
-        session.carry_out(&verdict.admitted, options, &mut Terminal::new(global.json)).await
+        session.carry_out(&verdict.admitted, options, &mut terminal).await
     };
-    Ok(Report::new(plan, view.digest, &verdict, run, stop.is_cancelled(), &session.digest_key()))
+    let mut report = Report::new(plan, view.digest, &verdict, run, stop.is_cancelled(), &session.digest_key());
+    report.started = terminal.started;
+    Ok(report)
 }
 
 async fn plan(session: &mut Session, expected: Option<&str>) -> Result<(Plan, PlanView), Error> {

@@ -43,6 +43,9 @@ pub enum Command {
         /// Follow this head although it rewrote history
         #[arg(long, value_name = "COMMIT", value_parser = commit_prefix)]
         accept: Option<String>,
+        /// End each quarantine, and write the version that failed once more
+        #[arg(long)]
+        retry: bool,
         /// Try a refused token once more. Five refusals lock the host out for 15 minutes
         #[arg(long)]
         retry_token: bool,
@@ -155,9 +158,9 @@ pub fn run(command: Command, global: &Global) -> Result<Exit, Error> {
             (scope, if owned { control::Command::Owned } else { control::Command::Status })
         }
         Command::History { scope, limit } => (scope, control::Command::History { limit, before: None }),
-        Command::Sync { scope, wait, commit, timeout, accept, retry_token } => (
+        Command::Sync { scope, wait, commit, timeout, accept, retry, retry_token } => (
             scope,
-            control::Command::Sync(SyncRequest { wait: wait.then_some(timeout.0), commit, accept, retry_token }),
+            control::Command::Sync(SyncRequest { wait: wait.then_some(timeout.0), commit, accept, retry, retry_token }),
         ),
         Command::Approve { scope, digest } => {
             (scope, control::Command::Approve { digest: digest.trim().to_lowercase() })

@@ -12,6 +12,7 @@ use table::{Cell, table};
 use super::console::{BAD, BUSY, CAUTION, FAINT, GOOD, PLAIN, STRONG, counted, paint};
 use crate::plan::{ChangeView, Note, NoteKind, OwnedField, PlanView};
 use crate::policy::target::{Outcome, OutcomeStatus};
+use crate::policy::verification::Breakage;
 
 pub fn plan(plan: &PlanView) -> String {
     let verdict = if plan.in_sync {
@@ -78,12 +79,20 @@ fn notes(plan: &PlanView) -> String {
 
 pub fn note(note: &Note) -> String {
     let style = match note.kind {
-        NoteKind::Unread | NoteKind::Blocked | NoteKind::Unhealthy => BAD,
+        NoteKind::Unread | NoteKind::Blocked | NoteKind::Unhealthy | NoteKind::Quarantined => BAD,
         NoteKind::Busy => BUSY,
         NoteKind::Unverified | NoteKind::NotLive | NoteKind::Orphaned | NoteKind::Warning => CAUTION,
         NoteKind::Unmanaged => FAINT,
     };
     labelled(style, &note.kind.as_str().replace('_', " "), &note.to_string())
+}
+
+fn breakage(breakage: &Breakage) -> String {
+    with_log(&format!("{breakage}."), &breakage.log)
+}
+
+pub fn with_log(text: &str, log: &[String]) -> String {
+    log.iter().fold(text.into(), |text, line| format!("{text}\n{}", paint(FAINT, format_args!("│ {line}"))))
 }
 
 pub fn outcome(outcome: &Outcome) -> String {
@@ -98,7 +107,7 @@ pub fn outcome(outcome: &Outcome) -> String {
 }
 
 /// A word in the margin, and text that keeps clear of it.
-fn labelled(style: Style, label: &str, text: &str) -> String {
+pub fn labelled(style: Style, label: &str, text: &str) -> String {
     format!("{} {}", paint(style, format_args!("{label:10}")), text.replace('\n', &format!("\n{:11}", "")))
 }
 

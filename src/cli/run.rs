@@ -33,7 +33,7 @@ pub struct Args {
     /// Fetch, plan and apply once, print how the targets stand, and exit
     #[arg(long)]
     once: bool,
-    /// With --once: try again what has failed before, a refused token included
+    /// With --once: try again what has failed before, a refused token and a quarantined version included
     #[arg(long, requires = "once")]
     retry: bool,
     #[command(flatten)]

@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use super::verification::Verify;
 use super::{HostPath, Schedule};
 use crate::documents::compose::{Choices, Given};
 use crate::documents::manifest::Source;
@@ -48,6 +49,10 @@ record! {
         restart: Option<bool>,
         /// Whether an application is deployed when its branch was changed: true by default.
         deploy: Option<bool>,
+        /// What an application must show after a change, before the commit is live.
+        verify: Option<Verify>,
+        /// Whether an application that fails that goes back to its last verified version: false by default.
+        rollback: Option<bool>,
         /// Whether a failure skips only what depends on it: false by default.
         keep_going: Option<bool>,
         /// How long a job on the server is waited for: 30m by default.
@@ -174,6 +179,18 @@ impl Target {
 
     pub fn deploy(&self) -> bool {
         self.deploy.unwrap_or(true)
+    }
+
+    pub fn verifies_for(&self) -> Duration {
+        self.verify.as_ref().and_then(|verify| verify.r#for).map_or(Duration::from_secs(15), |span| span.0)
+    }
+
+    pub fn queries(&self) -> &[Located<Text<4096>>] {
+        self.verify.as_ref().map_or(&[], |verify| &verify.queries)
+    }
+
+    pub fn rolls_back(&self) -> bool {
+        self.applies() && self.rollback.unwrap_or(false)
     }
 
     pub fn consents_to_commands(&self) -> bool {

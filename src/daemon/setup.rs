@@ -2,6 +2,7 @@
 
 mod connection;
 mod credentials;
+mod prometheus;
 mod reporting;
 mod repository;
 mod target;
@@ -39,6 +40,7 @@ pub struct ResolvedConfig {
     pub repositories: BTreeMap<ConfigName, Arc<Repository>>,
     pub targets: BTreeMap<ConfigName, Arc<ResolvedTarget>>,
     pub reporting: Reporting,
+    prometheus: Option<prometheus::PrometheusLink>,
     pub viewer_token: Option<Secret>,
     pub stores: credentials::Stores,
     /// A change to one of these calls for a reload.
@@ -118,6 +120,7 @@ impl ResolvedConfig {
             repositories,
             targets: BTreeMap::new(),
             reporting: preparer.reporting(&config),
+            prometheus: preparer.prometheus(&config),
             stores,
             viewer_token: preparer.credential(config.status_page.as_ref().and_then(|page| page.token.as_ref())),
             files: Vec::new(),

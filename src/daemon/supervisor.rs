@@ -75,11 +75,10 @@ impl Supervisor {
         Ok(())
     }
 
-    /// One fetch of each repository, and one pass of each target.
+    /// One fetch of each repository, and one pass of each target, with those that its verifications call for.
     pub async fn once(self) -> Result<(), SetupError> {
         let (resolved, cells) = (self.daemon.resolved(), self.daemon.services.registry.cells());
-        // Asking for nothing ends when all that has been asked for so far is done.
-        let settle = || join_all(cells.iter().map(|cell| cell.inbox.ask(|_| ())));
+        let settle = || join_all(cells.iter().map(|cell| cell.come_to_rest()));
         let behind = || {
             cells
                 .iter()

@@ -5,6 +5,7 @@
 
 mod choices;
 mod declarations;
+mod digests;
 mod expressions;
 mod includes;
 mod jinja;
@@ -25,6 +26,7 @@ mod tests;
 use std::collections::BTreeMap;
 
 pub use choices::{Choices, Given};
+pub use digests::Digests;
 use expressions::Meter;
 pub use expressions::{Answer, Evaluator, Failure, InProcess, Question};
 use includes::Layer;
@@ -75,6 +77,7 @@ pub struct Composed {
     pub manifest: Manifest,
     /// By their paths as the manifest has them.
     pub declarations: BTreeMap<String, Declaration>,
+    pub digests: Digests,
     pub warnings: Vec<Diagnostic>,
     /// It has `environments` to choose from.
     pub has_environments: bool,
@@ -104,12 +107,15 @@ impl Composer<'_> {
     pub fn compose(&self) -> Result<Composed, Faults> {
         let mut reader = Reader::new();
         let (tree, has_environments) = self.tree(&mut reader).unzip();
-        let manifest = tree.and_then(|tree| manifest_of(&tree, &mut reader));
+        let tree = tree.and_then(|tree| shared::spell_out(&tree, &mut reader));
         let folder = self.roots.first().map_or("", |root| paths::folder_of(&root.path));
-        let declarations =
-            manifest.as_ref().map(|manifest| declarations::read(self.files, folder, manifest, &mut reader));
-        let ((manifest, declarations), warnings) = reader.finish(manifest.zip(declarations))?;
-        Ok(Composed { manifest, declarations, warnings, has_environments: has_environments == Some(true) })
+        let read = tree.and_then(|tree| {
+            let manifest = Manifest::from_tree(&tree, &mut reader)?;
+            let (declarations, of_files) = declarations::read(self.files, folder, &manifest, &mut reader);
+            Some((digests::of_applications(&tree, &manifest, &of_files), manifest, declarations))
+        });
+        let ((digests, manifest, declarations), warnings) = reader.finish(read)?;
+        Ok(Composed { manifest, declarations, digests, warnings, has_environments: has_environments == Some(true) })
     }
 
     /// One document that means the same as all of the files, with the warnings.

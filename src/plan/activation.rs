@@ -20,6 +20,9 @@ pub type PendingActivations = BTreeMap<ResourceId, PendingActivation>;
 pub struct PendingActivation {
     pub settings: bool,
     pub branch: bool,
+    /// While going back: the commit of its own code that is to run, in place of the head of a branch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub release: Option<String>,
     /// A cron job that was off. Writing it switches it on, and the next call switches it off again.
     pub switch_off: bool,
     /// Set before the restart or deployment is asked for: the number of the application's last deployment then.
@@ -70,6 +73,8 @@ pub enum Way {
     /// Of the commit that is live, so that no other code ships.
     Rebuild(String),
     Deploy,
+    /// To the commit that was live before.
+    Rollback(String),
 }
 
 impl Activation {
@@ -78,6 +83,7 @@ impl Activation {
             Way::Restart => ActivationKind::Restart,
             Way::Rebuild(_) => ActivationKind::Rebuild,
             Way::Deploy => ActivationKind::Deploy,
+            Way::Rollback(_) => ActivationKind::Rollback,
         };
         StepId { operation: Operation::Activate(kind), resource: self.resource.clone(), entry: None }
     }
@@ -99,7 +105,7 @@ impl Planner<'_> {
             // What is still to be written would need another restart.
             let unwritten = self.plan.changes.iter().any(|change| {
                 // A removal may wait for a person for days.
-                let is_certain = !change.unverified && change.removal.is_none();
+                let is_certain = !change.unverified && !change.prunes();
                 change.resource == resource && is_certain && PendingActivation::after(None, change).is_some()
             });
             if unwritten || !self.reach(&site) {
@@ -147,8 +153,14 @@ impl Planner<'_> {
             Some(_) => Due::Failed(way, "its deployment failed, and the former release is still served"),
             None => Due::Now(way),
         };
+        if let Some(commit) = &awaited.release {
+            let Some(release) = self.release(subject) else { return Due::Later };
+            if release.commit.as_ref() != Some(commit) {
+                return if found.is_stopped() { Due::Later } else { deploy(Way::Rollback(commit.clone())) };
+            }
+        }
         // After a revert, nothing that is in force asks for that branch.
-        if awaited.branch && self.options.deploy && subject.wanted.branch.is_some() {
+        if awaited.branch && awaited.release.is_none() && self.options.deploy && subject.wanted.branch.is_some() {
             let Some(release) = self.release(subject) else { return Due::Later };
             if found.branch.is_some() && release.branch != found.branch {
                 return if found.is_stopped() { Due::Later } else { deploy(Way::Deploy) };
@@ -172,7 +184,7 @@ impl Planner<'_> {
             && pending.restart.is_empty()
             && pending.rebuild.is_empty()
         {
-            return if found.is_down() {
+            return if found.is_down() && self.options.awaits_answers {
                 Due::Failed(Way::Restart, "it has been down since it was restarted")
             } else {
                 Due::Nothing

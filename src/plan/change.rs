@@ -1,7 +1,7 @@
 use std::cmp::Reverse;
 
 use super::facts::Freeze;
-use super::{Doubt, Kind, Operation, Removal, StepId, Write, named};
+use super::{Doubt, Kind, Operation, Removal, StepId, Switch, Write, named};
 use crate::model::names::{FieldPath, ResourceId};
 use crate::model::secret::{KeyedHash, Secret};
 
@@ -102,9 +102,26 @@ impl Change {
         self.removal.is_some() || self.kind() == Kind::DeclarationPrune
     }
 
+    /// Whether it takes something away because git has stopped naming it.
+    pub fn prunes(&self) -> bool {
+        self.removal.as_ref().is_some_and(|removal| !removal.undoes)
+    }
+
     /// Why it is a removal that takes a person.
     pub fn doubt(&self) -> Option<&Doubt> {
         self.removal.as_ref()?.doubt.as_ref()
+    }
+
+    /// The application that it is part of. For a cron job, the one that it has afterwards.
+    pub fn application(&self) -> Option<ResourceId> {
+        let domain =
+            self.applications.last()?.as_ref().filter(|_| !matches!(self.resource, ResourceId::Placement(_)))?;
+        Some(ResourceId::Application(self.resource.site().clone(), domain.parse().ok()?))
+    }
+
+    /// Whether it starts the application by itself.
+    pub fn starts(&self) -> bool {
+        matches!(self.write, Write::Create(_) | Write::Revive(Switch::Running(true)))
     }
 
     /// What a removal takes away, for people.
@@ -139,7 +156,7 @@ impl Change {
 
     /// Whether it cannot do without the step. A removal needs all that git adds: that may be what replaces the thing.
     pub fn comes_after(&self, step: &StepId) -> bool {
-        matches!((self.turn(), step.operation), (Turn::Removing(_), Operation::Change(_)))
+        (self.prunes() && matches!((self.turn(), step.operation), (Turn::Removing(_), Operation::Change(_))))
             || self.after.iter().any(|needed| needed.covers(step))
     }
 

@@ -45,6 +45,7 @@ pub enum Health {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Symptom {
     Process(RunState),
+    FailedVerification,
     SiteDisabled,
     NoCertificate,
 }
@@ -70,6 +71,7 @@ impl fmt::Display for Symptom {
             Self::Process(RunState::NoAnswer) => "runs, but does not answer",
             Self::Process(RunState::Unknown) => "is in a state that the server cannot tell",
             Self::Process(RunState::Other(word)) => return write!(f, "is {}", super::planner::plain(word)),
+            Self::FailedVerification => "has failed its verification",
             Self::SiteDisabled => "its site is not enabled in the web server",
             Self::NoCertificate => {
                 "has no certificate and serves plain HTTP: issue one in Noust, or write `ssl: false`"

@@ -17,6 +17,7 @@ impl Planner<'_> {
         let Subject { wanted, site, resource, .. } = subject;
         let mut symptoms =
             Vec::from_iter((found.status != RunState::Running).then(|| Symptom::Process(found.status.clone())));
+        symptoms.extend(self.options.quarantine.failing.contains(resource).then_some(Symptom::FailedVerification));
         // Workers and other applications without a web site have no entry.
         if let Some(web) =
             self.consult(site, |facts| facts.web_sites(site)).and_then(|sites| sites.get(&*wanted.domain))

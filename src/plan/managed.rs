@@ -205,8 +205,8 @@ impl ManagedFields {
             fields.retain(|field| field.path != difference.field || difference.drifted || !is_unwritten(field));
             let field = entry(fields, &difference.field, || naming.written(difference));
             let fingerprint = |value| FieldFingerprint::of(naming.key, &change.resource, &difference.field, value);
-            // What git once made, someone has edited since. That value is theirs, and is now overwritten.
-            let is_edited = matches!(difference.old, Value::Shown(_) | Value::Hidden(Some(_)))
+            // What git once made, someone has edited since. No plan shows that value, and it is now overwritten.
+            let is_edited = matches!(difference.old, Value::Hidden(Some(_)))
                 && field.left_as.is_some_and(|left_as| left_as != fingerprint(&difference.old));
             if is_edited && !difference.drifted && field.provenance() == Provenance::Created {
                 *field = naming.field(difference.field.clone(), Provenance::Changed, None);

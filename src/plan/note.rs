@@ -14,6 +14,8 @@ keywords! {
         /// A secret that the token may not compare.
         Unverified = "unverified",
         Unhealthy = "unhealthy",
+        /// Git's version of it failed, and an earlier one takes its place.
+        Quarantined = "quarantined",
         /// Saved, but not what the application runs with.
         NotLive = "not_live",
         Warning = "warning",

@@ -57,6 +57,8 @@ pub struct Removal {
     pub doubt: Option<Doubt>,
     /// Another change needs the name that it frees, so it runs first.
     pub makes_room: bool,
+    /// It is part of going back from a failed version, and so waits for nothing else.
+    pub undoes: bool,
 }
 
 /// Those of a resource's managed fields that git no longer names.
@@ -134,6 +136,7 @@ impl<'a> Planner<'a> {
         }
         // What is only reported must not make the target's state unknown.
         if !self.options.ownership.removes
+            && !self.options.quarantine.kept.contains_key(resource)
             && self.plan.notes.extract_if(notes.., |note| note.kind != NoteKind::Orphaned).count() > 0
         {
             self.note(NoteKind::Orphaned, resource, "what git no longer names of it could not be looked for");
@@ -149,7 +152,9 @@ impl<'a> Planner<'a> {
         if yielded.contains(resource) || (!is_described && theirs().any(|(_, theirs)| theirs.describes(resource))) {
             return all.only(|_| false);
         }
-        let unnamed = all.only(|field| {
+        let undo = self.options.quarantine.kept.get(resource);
+        let candidates = all.only(|field| undo.is_none_or(|undo| undo.get(&field.path) == Some(&true)));
+        let unnamed = candidates.only(|field| {
             let path = &field.path;
             let is_named = || self.plan.sightings.has(resource, path) || manifest.names(resource, path);
             if **path == *RETIRED { !is_described } else { is_removable(resource, path) && !is_named() }
@@ -225,7 +230,17 @@ impl<'a> Planner<'a> {
             self.plan.sightings.ended.extend(differences.into_iter().map(|gone| (resource.clone(), gone.field)));
             return None;
         }
-        let removal = Removal { doubt: doubt.or_else(|| self.doubt_about_the_manifest(resource)), makes_room: false };
+        let undoes = self.options.quarantine.kept.contains_key(resource);
+        let doubt = match undoes {
+            // We wrote it a moment ago, whatever else may be said.
+            true => doubt.filter(|doubt| !matches!(doubt, Doubt::Uncompared | Doubt::OtherSource)),
+            false => doubt.or_else(|| self.doubt_about_the_manifest(resource)),
+        };
+        if undoes && doubt.is_some() {
+            self.plan.irreversible.extend(differences.into_iter().map(|stays| (resource.clone(), stays.field)));
+            return None;
+        }
+        let removal = Removal { doubt, makes_room: false, undoes };
         let change = self.change(Comparison { differences, ..Comparison::of(resource, false) }, write, Vec::new())?;
         change.removal = Some(removal);
         Some(change)
@@ -254,7 +269,7 @@ impl<'a> Planner<'a> {
         let mut dropped = Vec::new();
         self.plan.changes.sort_by_key(Change::turn);
         for change in std::mem::take(&mut self.plan.changes) {
-            if change.removal.is_some() {
+            if change.prunes() {
                 self.orphan(&change, outlook);
             } else if !dropped.iter().any(|step| change.comes_after(step)) {
                 self.plan.changes.push(change);

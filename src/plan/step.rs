@@ -33,6 +33,7 @@ keywords! {
         Restart = "app.restart",
         Rebuild = "app.rebuild",
         Deploy = "app.deploy",
+        Rollback = "app.rollback",
     }
 }
 

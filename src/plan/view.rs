@@ -80,7 +80,8 @@ impl Plan {
         let warnings = self.notes.iter().filter(|note| note.kind == NoteKind::Warning || doubts.contains(&note.kind));
         PlanView {
             empty: actions.is_empty(),
-            in_sync: actions.is_empty() && !doubts.into_iter().chain([NoteKind::Unverified]).any(|kind| self.has(kind)),
+            in_sync: actions.is_empty()
+                && !doubts.into_iter().chain([NoteKind::Unverified, NoteKind::Quarantined]).any(|kind| self.has(kind)),
             digest,
             actions,
             warnings: warnings.map(Note::to_string).collect(),

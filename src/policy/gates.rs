@@ -23,11 +23,12 @@ pub use flapping::FlapTracker;
 use gate::Gate;
 pub use gate::Step;
 pub use hold::{Hold, Reason};
-pub use situation::{Policy, Rewrite, Situation, Supersession};
+pub use situation::{Policy, Rewrite, Rollbacks, Situation, Supersession};
 pub use soak::{Proof, Soaks, Trouble, Upstream};
 pub use window::Windows;
 
 use crate::documents::yaml::keywords;
+use crate::model::names::ResourceId;
 use crate::plan::{Activation, Change, Plan, StepId};
 
 keywords! {
@@ -71,7 +72,7 @@ impl Admitted {
     }
 
     pub fn has_removals(&self) -> bool {
-        self.changes.iter().any(|change| change.removal.is_some())
+        self.changes.iter().any(Change::prunes)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -106,11 +107,23 @@ pub fn by_hand(plan: &Plan, has_read: bool) -> Result<GateDecision, Insufficient
 
 /// `parked` are the steps that failed, and are not to be tried again yet.
 pub fn unattended(plan: &Plan, situation: &Situation, parked: &[StepId]) -> Result<GateDecision, Insufficient> {
-    let is_parked = |step: &StepId| parked.iter().any(|failed| !situation.policy.keeps_going || failed.covers(step));
+    let goes_back = |resource: &ResourceId| situation.rollbacks.going_back.contains(resource);
+    let is_parked = |step: &StepId| {
+        let stops_at_any = !situation.policy.keeps_going && !goes_back(&step.resource);
+        parked.iter().any(|failed| stops_at_any || failed.covers(step))
+    };
     let mut decision = match situation.policy.mode {
         ApplyMode::Never => GateDecision::default(),
         _ => decide(plan, is_parked, |step| holds_on(step, plan, situation))?,
     };
+    // A rollback has an apply to itself, so that its restart waits for no other work.
+    let Admitted { changes, activations, .. } = &mut decision.admitted;
+    if changes.iter().any(|change| goes_back(&change.resource))
+        || activations.iter().any(|due| goes_back(&due.resource))
+    {
+        changes.retain(|change| goes_back(&change.resource));
+        activations.retain(|due| goes_back(&due.resource));
+    }
     decision.admitted.is_approved = situation.is_approved;
     decision.holds.extend(Gate::ALL.iter().flat_map(|gate| gate.standing_holds(plan, situation)));
     Ok(decision)

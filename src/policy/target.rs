@@ -17,6 +17,7 @@ mod succession;
 mod sync_state;
 #[cfg(test)]
 mod tests;
+mod verifying;
 mod view;
 mod wake;
 

@@ -56,6 +56,7 @@ pub trait ApplyObserver {
 pub struct Applier {
     api: Api,
     options: ApplyOptions,
+    awaits_answers: bool,
     pub outcomes: Vec<Outcome>,
     /// Why nothing more is sent.
     stopped: Option<String>,
@@ -64,8 +65,8 @@ pub struct Applier {
 }
 
 impl Applier {
-    pub fn new(api: Api, options: ApplyOptions) -> Self {
-        Self { api, options, outcomes: Vec::new(), stopped: None, pause: None }
+    pub fn new(api: Api, options: ApplyOptions, awaits_answers: bool) -> Self {
+        Self { api, options, awaits_answers, outcomes: Vec::new(), stopped: None, pause: None }
     }
 
     /// Gives one outcome for each change, in their order.
@@ -232,7 +233,7 @@ impl Applier {
     ) -> Outcome {
         let (step, resource) = (Step::Activation(activation), &activation.resource);
         let earlier = pending.get(resource).cloned().unwrap_or_default();
-        let asked = PendingActivation { asked_after: Some(activation.last_deployment), ..earlier };
+        let asked = PendingActivation { asked_after: Some(activation.last_deployment), ..earlier.clone() };
         pending.insert(resource.clone(), asked.clone());
         if let Err(reason) = self.clear_to_send(step, pending, observer).await {
             pending.insert(resource.clone(), earlier);
@@ -248,7 +249,7 @@ impl Applier {
         pending.insert(resource.clone(), awaited);
         let outcome = self.see_through(step, sent, observer).await;
         match self.options.wait {
-            Some(wait) if activation.way == Way::Restart && outcome.status == Applied => {
+            Some(wait) if self.awaits_answers && activation.way == Way::Restart && outcome.status == Applied => {
                 match job::await_answer(&self.api, &activation.resource, wait, &self.options.stop).await {
                     Ok(()) => outcome,
                     Err(message) => Outcome { status: Failed, message, ..outcome },

@@ -17,7 +17,7 @@ use crate::adapters::store::{Store, StoreError, Update};
 use crate::model::names::{Commit, ConfigName};
 use crate::plan::{Desired, Invalidation};
 use crate::policy::gates::{Approval, Controls};
-use crate::policy::target::{Applying, Description, Status, TargetState, Trigger};
+use crate::policy::target::{Applying, Description, Status, SyncState, TargetState, Trigger};
 
 pub struct TargetCell {
     pub name: ConfigName,
@@ -97,6 +97,18 @@ impl TargetCell {
             ask(wake);
         });
         self.stop.run_until_cancelled(pass).await.flatten()
+    }
+
+    /// Ends when all that has been asked for so far is done, and no verdict is awaited.
+    pub async fn come_to_rest(&self) {
+        let is_verifying = |shared: &Shared| shared.state.sync_state().0 == SyncState::Applying;
+        loop {
+            self.inbox.ask(|_| ()).await;
+            if self.stop.is_cancelled() || !is_verifying(&self.shared.borrow()) {
+                return;
+            }
+            self.until(|shared| !is_verifying(shared)).await;
+        }
     }
 
     pub fn status(&self) -> Status {

@@ -37,11 +37,15 @@ impl<'a> Loader<'a> {
 
     /// `composed` is the manifest, where it has been read already.
     pub fn desired(&self, composed: Option<Composed>) -> Result<Arc<Desired>, Problem> {
+        self.refreshed(self.without_secrets(composed)?)
+    }
+
+    pub fn without_secrets(&self, composed: Option<Composed>) -> Result<Arc<Desired>, Problem> {
         let composed =
             composed.map_or_else(|| self.tree.compose(self.target.config.path(), &self.target.choices()), Ok)?;
         let desired = Desired::new(Values::default(), composed);
         self.target.check_scope(&desired).map_err(|faults| ProblemKind::Manifest.because(faults))?;
-        self.refreshed(Arc::new(desired))
+        Ok(Arc::new(desired))
     }
 
     /// Secrets change without a commit.

@@ -1,11 +1,14 @@
 //! One unattended target. Whatever woke it, it runs the same pass.
 
 mod convergence;
+mod fallbacks;
 mod gatekeeper;
 mod jobs;
 mod journal;
+mod lookouts;
 mod manifest_cache;
 mod peers;
+mod probation;
 mod recorder;
 mod selection;
 mod server_cache;
@@ -19,12 +22,14 @@ use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
 use convergence::{Convergence, Ending};
+use fallbacks::InForce;
 use futures_util::future::OptionFuture;
 use gatekeeper::Gatekeeper;
 use journal::{Ended, Journal};
 use manifest_cache::ManifestCache;
 pub use manifest_cache::SharedManifests;
 use parking_lot::Mutex;
+use probation::Probation;
 use server_cache::ServerCache;
 use state_writer::StateWriter;
 
@@ -44,7 +49,9 @@ pub struct Wake {
     pub triggers: BTreeSet<Trigger>,
     pub stale: BTreeSet<Invalidation>,
     /// When a person asked for all that had failed to be tried again.
-    pub afresh: Option<DateTime<Utc>>,
+    afresh: Option<DateTime<Utc>>,
+    /// They also asked for the quarantines to end.
+    lifts_quarantines: bool,
     pub approval: Option<Approval>,
     /// When the last of these requests came. A secret that was read since then will do.
     pub asked_at: Instant,
@@ -56,6 +63,7 @@ impl Default for Wake {
             triggers: BTreeSet::new(),
             stale: BTreeSet::new(),
             afresh: None,
+            lifts_quarantines: false,
             approval: None,
             asked_at: Instant::now(),
         }
@@ -63,6 +71,11 @@ impl Default for Wake {
 }
 
 impl Wake {
+    pub fn retry(&mut self, asked_at: DateTime<Utc>, lifts_quarantines: bool) {
+        self.afresh = Some(asked_at);
+        self.lifts_quarantines |= lifts_quarantines;
+    }
+
     pub fn add(&mut self, triggers: impl IntoIterator<Item = Trigger>, stale: impl IntoIterator<Item = Invalidation>) {
         self.triggers.extend(triggers);
         self.stale.extend(stale);
@@ -77,6 +90,7 @@ pub struct PassReport {
     pub approval_matched: bool,
     /// The changes that the pass found before it did anything.
     pub found: Vec<ChangeView>,
+    has_gone_back: bool,
 }
 
 pub struct Reconciler {
@@ -85,6 +99,7 @@ pub struct Reconciler {
     state: StateWriter,
     manifest: ManifestCache,
     server: ServerCache,
+    probation: Probation,
     journal: Journal,
 }
 
@@ -101,7 +116,15 @@ struct Context {
 impl Reconciler {
     pub fn new(cell: Arc<TargetCell>, services: Arc<Services>, stored: TargetState, open_drifts: Vec<Entry>) -> Self {
         let (journal, state) = (Journal::new(&stored, open_drifts), StateWriter::new(cell.clone(), stored));
-        Self { cell, services, state, manifest: ManifestCache::default(), server: ServerCache::default(), journal }
+        Self {
+            cell,
+            services,
+            state,
+            manifest: ManifestCache::default(),
+            server: ServerCache::default(),
+            probation: Probation::default(),
+            journal,
+        }
     }
 
     pub async fn pass(&mut self, mut wake: Wake) -> PassReport {
@@ -122,6 +145,10 @@ impl Reconciler {
         };
         self.end(&context, problem, &Ended { triggers: &wake.triggers, report: &report, took: started.elapsed() })
             .await;
+        // What a rollback kept waiting goes on at once, and a version that came meanwhile ends the quarantine.
+        if report.has_gone_back && !self.state.trials.is_going_back() {
+            self.cell.wake(Trigger::Verification, []);
+        }
         peers::wake(&context, &before, &self.state);
         report
     }
@@ -149,14 +176,17 @@ impl Reconciler {
         lock: Option<WriterLock>,
         report: &mut PassReport,
     ) -> Result<Ending, Problem> {
-        let Self { state, manifest, server, journal, .. } = self;
+        let Self { state, manifest, server, probation, journal, .. } = self;
         let target = &context.target;
         if state.server.as_ref().is_some_and(|former| *former != target.server.id) {
             context.cell.edit_controls(|controls| controls.approval = None);
         }
         let (generation, edits, only_reports) = (target.generation, context.cell.edits(), !target.config.applies());
         state.apply(TargetEvent::Configured { server: &target.server.id, generation, edits, only_reports });
-        wake.afresh.take().into_iter().for_each(|asked_at| state.apply(TargetEvent::RetryRequested(asked_at)));
+        if let Some(asked_at) = wake.afresh.take() {
+            state.apply(TargetEvent::RetryRequested { asked_at, lifts_quarantines: wake.lifts_quarantines });
+        }
+        probation.take_findings(context, state).await;
         server.forget(std::mem::take(&mut wake.stale));
 
         let (selection, composed) = selection::select_commit(context, state).await?;
@@ -175,11 +205,15 @@ impl Reconciler {
             edits,
         });
 
+        let InForce { desired, quarantine, rollbacks } = probation.read(context, state, desired).await;
         let mut session = server.lend(context, desired, &selection.commit.id, state).await;
+        session.quarantine = quarantine;
+        report.has_gone_back = !rollbacks.going_back.is_empty();
         session.api =
             session.api.in_background(lock.is_none() && wake.triggers.iter().all(|trigger| trigger.is_routine()));
-        let gatekeeper = Gatekeeper::new(context, selection);
-        let convergence = Convergence { context, session: &mut session, state, server, journal, gatekeeper, report };
+        let gatekeeper = Gatekeeper::new(context, selection, rollbacks);
+        let convergence =
+            Convergence { context, session: &mut session, state, server, probation, journal, gatekeeper, report };
         let ending = convergence.run(wake.approval.take(), lock.filter(|lock| lock.is_of(&target.server))).await;
         let was_blind = matches!(&ending, Err(Problem { kind: ProblemKind::Server | ProblemKind::TokenRefused, .. }));
         server.give_back(session, was_blind);
@@ -192,6 +226,7 @@ impl Reconciler {
         let is_followed = !cell.target().followers.is_empty();
         self.state.apply(TargetEvent::PassEnded { problem, read_whole: self.server.read_whole, is_followed });
         self.server.read_whole &= !self.state.has_compared_all();
+        self.probation.conclude(context, &mut self.state);
         let entry = self.journal.entry_of(context, pass, &self.state);
         let is_news = entry.is_some();
         self.state.record(entry);

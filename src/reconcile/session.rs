@@ -10,7 +10,7 @@ use crate::model::secret::HashKey;
 use crate::plan::facts::Freeze;
 use crate::plan::{
     self, Change, Desired, IgnoreRule, Invalidation, Kind, ManagedFields, Naming, Note, NoteKind, Observation, Options,
-    Outputs, Ownership, PendingActivations, Plan, Schedules, Topic,
+    Outputs, Ownership, PendingActivations, Plan, Quarantine, Schedules, Topic,
 };
 use crate::policy::gates::Admitted;
 use crate::policy::target::{Outcome, OutcomeStatus};
@@ -26,6 +26,8 @@ pub struct PlanOptions {
     pub plan_unverified: bool,
     pub restart: bool,
     pub deploy: bool,
+    /// Otherwise a restart is done once it is asked for, and only a verification tells what came of it.
+    pub awaits_answers: bool,
     pub prune: bool,
     pub untrusted: bool,
     pub heal: bool,
@@ -40,6 +42,7 @@ impl Default for PlanOptions {
             plan_unverified: false,
             restart: false,
             deploy: false,
+            awaits_answers: true,
             prune: false,
             untrusted: false,
             heal: true,
@@ -57,6 +60,7 @@ pub struct Session {
     pub observation: Observation,
     pub managed: Arc<ManagedFields>,
     pub ownership: Ownership,
+    pub quarantine: Quarantine,
     /// Of the last plan: the resources with something that git no longer names.
     pub watched: BTreeSet<ResourceId>,
     pub pending: PendingActivations,
@@ -80,8 +84,8 @@ impl Session {
     /// With no memory of the server.
     pub fn new(api: Api, desired: Arc<Desired>, options: PlanOptions) -> Self {
         let key = HashKey::derive(&api.client.endpoint.token, "fingerprints");
-        let (observation, managed, ownership, watched, pending, schedules) = Default::default();
-        Self { api, desired, options, key, observation, managed, ownership, watched, pending, schedules }
+        let (observation, managed, ownership, quarantine, watched, pending, schedules) = Default::default();
+        Self { api, desired, options, key, observation, managed, ownership, quarantine, watched, pending, schedules }
     }
 
     /// The key of digests: the same on any machine that has the token.
@@ -132,8 +136,10 @@ impl Session {
     }
 
     fn planner_options(&self, heal: bool) -> Options<'_> {
-        let Self { key, managed, ownership, pending, schedules, .. } = self;
-        let PlanOptions { live, plan_unverified, restart, deploy, prune, untrusted, ref ignore, .. } = self.options;
+        let Self { key, managed, ownership, quarantine, pending, schedules, .. } = self;
+        let PlanOptions {
+            live, plan_unverified, restart, deploy, awaits_answers, prune, untrusted, ref ignore, ..
+        } = self.options;
         Options {
             key,
             live,
@@ -145,6 +151,8 @@ impl Session {
             ignore,
             managed,
             ownership,
+            quarantine,
+            awaits_answers,
             heal,
             pending,
             schedules,
@@ -231,7 +239,7 @@ impl Session {
         options: ApplyOptions,
         observer: &mut impl ApplyObserver,
     ) -> Run {
-        let mut applier = Applier::new(self.api.clone(), options);
+        let mut applier = Applier::new(self.api.clone(), options, self.options.awaits_answers);
         applier.changes(admitted, self, observer).await;
         let tried = admitted
             .changes()

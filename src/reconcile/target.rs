@@ -5,6 +5,7 @@ use super::neighbours::Neighbours;
 use super::{Fetches, ManifestSource, Server, Services};
 use crate::adapters::git::TrustedKeys;
 use crate::adapters::noust::Client;
+use crate::adapters::prometheus::Prometheus;
 use crate::adapters::secret_stores::Grant;
 use crate::adapters::store::Store;
 use crate::config;
@@ -27,6 +28,8 @@ pub struct ResolvedTarget {
     pub fetches: Arc<Fetches>,
     pub trusted_keys: Option<TrustedKeys>,
     pub grant: Grant,
+    /// For its `queries`.
+    pub prometheus: Option<Arc<Prometheus>>,
     pub server: Arc<Server>,
     pub client: Arc<Client>,
     /// Whether the server's feeds of changes are followed.
@@ -112,5 +115,6 @@ impl ResolvedTarget {
         (&self.config, &self.origin, &self.trusted_keys) == (&earlier.config, &earlier.origin, &earlier.trusted_keys)
             && self.source.is_same(&earlier.source)
             && Arc::ptr_eq(&self.client, &earlier.client)
+            && self.prometheus.as_ref().map(Arc::as_ptr) == earlier.prometheus.as_ref().map(Arc::as_ptr)
     }
 }

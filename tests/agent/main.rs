@@ -35,3 +35,4 @@ mod reporting;
 mod rig;
 mod shipping;
 mod surface;
+mod verification;

@@ -4,7 +4,7 @@ mod destroying;
 mod previous;
 mod properties;
 mod retiring;
-mod reverting;
+pub mod reverting;
 mod safety;
 mod teams;
 

@@ -24,14 +24,14 @@ macro_rules! on_each_forge {
     };
 }
 
-mod forge;
+pub mod forge;
 mod gitea;
 mod gitlab;
 pub mod listener;
 mod merging;
 mod notifications;
 mod pull_requests;
-mod receivers;
+pub mod receivers;
 mod refusals;
 mod settings;
 mod statuses;

@@ -1,15 +1,17 @@
 //! The gauges of the targets. They are most of a scrape, so they are written straight from the statuses.
 //!
-//! No label needs escaping: each is a fixed word or a `ConfigName`.
+//! No label needs escaping: each is a fixed word, a `ConfigName` or a domain.
 
 use std::fmt::{self, Write};
 
 use chrono::{DateTime, Utc};
 
 use super::options;
-use crate::plan::{Kind, NoteKind};
+use crate::model::names::ResourceId;
+use crate::plan::{Health, Kind, NoteKind};
 use crate::policy::gates::Reason;
-use crate::policy::target::{Status, SyncState};
+use crate::policy::target::{Standing, Status, SyncState};
+use crate::policy::verification::Trial;
 
 struct Family {
     name: &'static str,
@@ -21,9 +23,25 @@ enum Series {
     One(fn(&Status) -> f64),
     /// One for each value of a label.
     By(&'static str, fn(&Status) -> Vec<(&'static str, f64)>),
+    /// One for each application that has an answer. A manifest has at most 200.
+    OfApplications(fn(&Status, &ResourceId, &Standing) -> Option<bool>),
 }
 
 const OF_EACH_TARGET: &[Family] = &[
+    Family {
+        name: "application_healthy",
+        help: "1 if the application is healthy, 0 if it is not. Absent while that is not known.",
+        series: Series::OfApplications(|_, _, Standing { health, .. }| {
+            (*health != Health::Unknown).then_some(*health == Health::Healthy)
+        }),
+    },
+    Family {
+        name: "application_quarantined",
+        help: "1 if the application has been rolled back, and git's version of it is not tried again.",
+        series: Series::OfApplications(|status, application, _| {
+            Some(status.state.trials.get(application).is_some_and(Trial::is_quarantined))
+        }),
+    },
     Family {
         name: "last_check_success_timestamp_seconds",
         help: "When all of the server was last read and compared; 0 if never.",
@@ -104,6 +122,11 @@ impl Series {
         let target = &status.identity.name;
         match self {
             Self::One(value) => writeln!(text, r#"{name}{{target="{target}"}} {}"#, value(status)),
+            Self::OfApplications(answer) => status.state.standings().try_for_each(|(application, standing)| {
+                answer(status, application, standing).map_or(Ok(()), |answer| {
+                    writeln!(text, r#"{name}{{application="{application}",target="{target}"}} {}"#, u8::from(answer))
+                })
+            }),
             Self::By(label, values) => {
                 values(status).into_iter().try_for_each(|(word, value)| match *label < "target" {
                     true => writeln!(text, r#"{name}{{{label}="{word}",target="{target}"}} {value}"#),

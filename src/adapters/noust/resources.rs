@@ -16,6 +16,7 @@ pub mod files;
 pub mod fleet;
 pub mod freezes;
 pub mod jobs;
+pub mod logs;
 pub mod places;
 pub mod releases;
 pub mod settings;

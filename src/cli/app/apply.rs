@@ -103,5 +103,8 @@ fn desired(Named { domain, node }: &Named, file: &str, bytes: &[u8]) -> Result<D
     let (manifest, warnings) = Manifest::parse("the arguments", text.as_bytes())?;
     Faults::check(manifest.applications.iter().flat_map(|named| declaration.conflicts(named, &manifest)).collect())?;
     let declarations = [(THE_FILE.into(), declaration)].into();
-    Ok(Desired::new(Values::default(), Composed { manifest, declarations, warnings, has_environments: false }))
+    Ok(Desired::new(
+        Values::default(),
+        Composed { manifest, declarations, digests: Default::default(), warnings, has_environments: false },
+    ))
 }

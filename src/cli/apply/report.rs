@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use super::verification::Verification;
 use crate::cli::console::{BAD, CAUTION, GOOD, counted, paint, say, say_json};
 use crate::cli::{Error, Exit, Global, render};
+use crate::model::names::ResourceId;
 use crate::model::secret::HashKey;
 use crate::plan::{Change, Note, NoteKind, Plan, PlanView};
 use crate::policy::gates::GateDecision;
@@ -22,6 +24,10 @@ pub struct Report {
     restart: BTreeSet<String>,
     /// The restarts, rebuilds and deployments that were made for that.
     activations: Vec<Outcome>,
+    /// With `--verify`, one for each of `started`.
+    verifications: Vec<Verification>,
+    #[serde(skip)]
+    pub started: BTreeSet<ResourceId>,
     warnings: Vec<String>,
     /// The plan afterwards; `None` if the server could not be read again.
     after: Option<PlanView>,
@@ -113,12 +119,20 @@ impl Report {
             restart: restart.collect(),
             outcomes,
             activations,
+            verifications: Vec::new(),
+            started: BTreeSet::new(),
             warnings,
             after,
             exit,
             news,
             did_anything,
         }
+    }
+
+    pub fn add(&mut self, verifications: Vec<Verification>) {
+        self.exit = verifications.iter().map(Verification::exit).fold(self.exit, Exit::max);
+        self.news.extend(verifications.iter().map(Verification::text));
+        (self.ok, self.verifications) = (self.exit == Exit::Done, verifications);
     }
 
     /// `document` is what was applied: a manifest or a declaration.

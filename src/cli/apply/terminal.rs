@@ -1,10 +1,13 @@
 //! Shows an apply as it goes.
 
+use std::collections::BTreeSet;
+
 use crate::cli::console::{BUSY, FAINT, paint, say, tell};
 use crate::cli::render;
+use crate::model::names::ResourceId;
 
-use crate::plan::{Plan, StepId};
-use crate::policy::gates::{self, Admitted};
+use crate::plan::{PendingActivations, Plan, StepId};
+use crate::policy::gates::{self, Admitted, Step};
 use crate::policy::target::Outcome;
 use crate::reconcile::{ApplyObserver, Progress};
 
@@ -13,11 +16,14 @@ pub struct Terminal {
     json: bool,
     step: String,
     has_begun: bool,
+    /// The step under way starts its application.
+    is_starting: bool,
+    pub started: BTreeSet<ResourceId>,
 }
 
 impl Terminal {
     pub fn new(json: bool) -> Self {
-        Self { json, step: String::new(), has_begun: false }
+        Self { json, step: String::new(), has_begun: false, is_starting: false, started: BTreeSet::new() }
     }
 
     fn line(&mut self, text: &str) {
@@ -31,6 +37,11 @@ impl Terminal {
 
 impl ApplyObserver for Terminal {
     const READS_LOGS: bool = true;
+
+    async fn about_to(&mut self, step: Step<'_>, _: &PendingActivations) -> Result<(), String> {
+        self.is_starting = step.starts();
+        Ok(())
+    }
 
     async fn job_started(&mut self, step: &StepId, id: &str) {
         self.step.clear();
@@ -52,7 +63,10 @@ impl ApplyObserver for Terminal {
         }
     }
 
-    fn finished(&mut self, _: &StepId, outcome: &Outcome) {
+    fn finished(&mut self, step: &StepId, outcome: &Outcome) {
+        if std::mem::take(&mut self.is_starting) && outcome.status.is_done() {
+            self.started.insert(step.resource.clone());
+        }
         self.line(&render::outcome(outcome));
     }
 

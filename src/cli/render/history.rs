@@ -1,6 +1,6 @@
 use super::status::{commit, style_of};
 use super::{indented, labelled, outcome, time};
-use crate::cli::console::{BUSY, CAUTION, FAINT, STRONG, paint};
+use crate::cli::console::{BAD, BUSY, CAUTION, FAINT, STRONG, paint};
 use crate::policy::target::{Action, Drift, Entry, Event, Outcome, OutcomeStatus, PassSummary, Work};
 
 pub fn history(entries: &[Entry]) -> String {
@@ -31,7 +31,12 @@ fn pass(pass: &PassSummary) -> String {
         labelled(CAUTION, "planned", &format!("{} {}: {}", change.kind, change.qualified_target(), change.summary))
     });
     let has_failure = pass.outcomes.iter().any(|outcome| outcome.status == OutcomeStatus::Failed);
-    let reason = pass.reason.iter().filter(|_| !has_failure).map(|reason| labelled(FAINT, "because", reason));
+    let reason = pass
+        .reason
+        .iter()
+        .filter(|_| !has_failure && pass.broken.is_empty())
+        .map(|reason| labelled(FAINT, "because", reason));
+    let reason = reason.chain(pass.broken.iter().map(|broken| labelled(BAD, "broken", &super::breakage(broken))));
     [head]
         .into_iter()
         .chain(planned.chain(pass.outcomes.iter().map(with_summary)).chain(reason).map(|line| indented(&line)))

@@ -73,13 +73,27 @@ fn target(view: &TargetView) -> String {
         "because",
         view.reason.clone().filter(|_| is_overtaken && matches!(view.state, SyncState::Unknown | SyncState::Pending)),
     );
-    line(BUSY, "applying", view.reason.clone().filter(|_| view.state == SyncState::Applying));
+    line(
+        BUSY,
+        "applying",
+        view.reason.clone().filter(|_| view.state == SyncState::Applying && view.verifying.is_empty()),
+    );
+    line(BUSY, "verifying", Some(view.verifying.join(", ")).filter(|names| !names.is_empty()));
     for failed in &view.failures {
         let next = failed.failure.retry_at.map_or_else(
             || format!("waits for a new commit, or `noust-agent sync {name}`"),
             |at| format!("is tried again at {}", time(at)),
         );
         line(BAD, "failed", Some(format!("{}: {}\nIt {next}.", failed.step, failed.failure.message)));
+    }
+    for breakage in &view.broken {
+        let next = match breakage.is_quarantined() {
+            true => {
+                format!("It is quarantined until git or a secret changes it, or `noust-agent sync {name} --retry`.")
+            }
+            false => format!("It is verified again by itself, by a fix, or by `noust-agent sync {name}`."),
+        };
+        line(BAD, "broken", Some(format!("{}\n{next}", super::breakage(breakage))));
     }
     for hold in &view.waiting {
         line(BUSY, "waiting", Some(format!("{}{}", hold.message, until(hold.until))));

@@ -28,6 +28,8 @@ pub struct SyncRequest {
     pub commit: Option<String>,
     /// A head that rewrote history.
     pub accept: Option<String>,
+    /// Writes the versions that are quarantined once more.
+    pub retry: bool,
     pub retry_token: bool,
 }
 
@@ -62,12 +64,14 @@ impl Daemon {
             self.retry_token(&cell).await?;
         }
         // A full disk must not keep a person from asking.
-        if let Err(error) = self.remember(&cell, action("sync", None, &attribution)).await {
+        if let Err(error) =
+            self.remember(&cell, action("sync", request.retry.then(|| "--retry".into()), &attribution)).await
+        {
             tracing::warn!(%error, "could not record a command");
         }
         let pass = tasks::spawn("sync", {
-            let cell = cell.clone();
-            async move { cell.fetch_then_pass(|wake| wake.afresh = Some(attribution.at)).await }
+            let (cell, lifts) = (cell.clone(), request.retry);
+            async move { cell.fetch_then_pass(|wake| wake.retry(attribution.at, lifts)).await }
         });
         let Some(wait) = request.wait else { return Ok(Arrival::NotLive) };
         let arrival = async {
@@ -81,7 +85,7 @@ impl Daemon {
     pub async fn retry_everything(&self) -> Result<(), StoreError> {
         for cell in self.services.registry.cells() {
             cell.inbox.post(|wake| {
-                wake.afresh = Some(Utc::now());
+                wake.retry(Utc::now(), true);
                 wake.add([Trigger::Command], []);
             });
             self.retry_token(&cell).await?;

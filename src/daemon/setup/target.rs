@@ -50,6 +50,11 @@ impl Preparer<'_> {
             fetches: repository.fetches.clone(),
             trusted_keys: target.signed_by.as_ref().map(|files| self.trusted_keys(files)),
             grant: self.grant(target, resolved, own),
+            prometheus: resolved
+                .prometheus
+                .as_ref()
+                .filter(|_| !target.queries().is_empty())
+                .map(|link| link.client.clone()),
             follows: target.follow() && self.stays,
             neighbours: others().filter(|(_, other)| is_neighbour(other)).map(|(name, _)| name.clone()).collect(),
             followers: followers.collect(),

@@ -231,6 +231,12 @@ impl<K: Borrow<str>, V, const MAX: usize> Map<K, V, MAX> {
     }
 }
 
+impl<K, V, const MAX: usize> From<BTreeMap<K, V>> for Map<K, V, MAX> {
+    fn from(sorted: BTreeMap<K, V>) -> Self {
+        Self(sorted.into_iter().collect())
+    }
+}
+
 impl<K: Name + Ord, V: FromYaml, const MAX: usize> FromYaml for Map<K, V, MAX> {
     const IS_SECTION: bool = true;
 
@@ -249,7 +255,7 @@ impl<K: Name + Ord, V: FromYaml, const MAX: usize> FromYaml for Map<K, V, MAX> {
                 Err(expected) => reader.fault_at(entry.position, format!("the key {expected}")),
             });
         }
-        Some(Self(map.into_iter().collect()))
+        Some(map.into())
     }
 
     fn schema() -> Value {

@@ -64,6 +64,8 @@ impl Fixture {
             ignore: &[],
             managed: &self.managed,
             ownership: &self.ownership,
+            quarantine: &Default::default(),
+            awaits_answers: true,
             heal: self.heal,
             pending: &Default::default(),
             schedules: &Default::default(),

@@ -16,6 +16,7 @@ keywords! {
         Suspension = "suspension",
         Conflict = "conflict",
         Ownership = "ownership",
+        Quarantine = "quarantine",
         Flapping = "flapping",
         Approval = "approval",
         Freeze = "freeze",
@@ -48,6 +49,11 @@ impl<'a> Step<'a> {
         }
     }
 
+    /// Whether its application runs anew after it.
+    pub fn starts(self) -> bool {
+        self.change().is_none_or(Change::starts)
+    }
+
     pub(super) fn change(self) -> Option<&'a Change> {
         if let Self::Change(change) = self { Some(change) } else { None }
     }
@@ -67,6 +73,13 @@ impl Gate {
     pub(super) fn hold_on(self, step: Step, plan: &Plan, situation: &Situation) -> Option<Hold> {
         let Situation { now, policy, .. } = situation;
         match self {
+            // These guard against what is new, and a rollback writes only what has been let through before.
+            Self::Rewritten | Self::Window | Self::After | Self::Flapping | Self::Approval
+                if situation.rollbacks.going_back.contains(step.resource()) =>
+            {
+                None
+            }
+            Self::Quarantine => situation.rollbacks.stranded.get(step.resource()).map(stranded),
             Self::Superseded => situation.superseded.map(superseded),
             Self::Rewritten => rewritten(situation),
             Self::Window => policy.windows?.hold(*now),
@@ -112,6 +125,7 @@ impl Gate {
             | Self::After
             | Self::Suspension
             | Self::Ownership
+            | Self::Quarantine
             | Self::Flapping
             | Self::Approval
             | Self::Freeze => Vec::new(),
@@ -140,6 +154,11 @@ fn conflict((resource, other): (&ResourceId, &ConfigName)) -> Hold {
     Hold::new(Reason::Conflict, format!("the target {other} owns {resource}: {remedy}"))
 }
 
+fn stranded(resource: &ResourceId) -> Hold {
+    let message = "is quarantined, and left as it is, since its verified version can no longer be read";
+    Hold::new(Reason::Quarantined, format!("{resource} {message}"))
+}
+
 /// Whether a removal may have stopped being ours to make since it was planned.
 fn no_longer_ours(removal: &Change, situation: &Situation) -> Option<Hold> {
     let is_released =
@@ -150,7 +169,7 @@ fn no_longer_ours(removal: &Change, situation: &Situation) -> Option<Hold> {
     {
         return Some(Hold::new(Reason::Superseded, format!("{release} has been released, so a new plan is made")));
     }
-    let other = situation.unsettled_neighbour.as_ref()?;
+    let other = situation.unsettled_neighbour.as_ref().filter(|_| removal.prunes())?;
     Some(Hold::new(
         Reason::AnotherTarget,
         format!("nothing is removed until the target {other} has read its newest commit"),

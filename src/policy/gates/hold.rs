@@ -22,6 +22,8 @@ keywords! {
         FourEyes = "four_eyes",
         /// A job on the server has to end first.
         Job = "job",
+        /// Git's version of an application failed, and the verified one can no longer be read.
+        Quarantined = "quarantined",
         Contested = "contested",
         NotConverging = "not_converging",
     }

@@ -1,6 +1,6 @@
 //! All that the gates go by, as it is at one moment.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
@@ -25,10 +25,20 @@ pub struct Situation<'a> {
     pub claimed_by_others: BTreeMap<ResourceId, ConfigName>,
     /// A target of the server whose manifest may not be the one that the plan went by.
     pub unsettled_neighbour: Option<ConfigName>,
+    pub rollbacks: &'a Rollbacks,
     /// Another target is writing to the server.
     pub is_queued: bool,
     /// What the server has said of each write that it holds for a second person.
     pub second_person: &'a [String],
+}
+
+/// Quarantined applications, with their cron jobs.
+#[derive(Default)]
+pub struct Rollbacks {
+    /// What is planned for these puts their verified version back.
+    pub going_back: BTreeSet<ResourceId>,
+    /// That version cannot be had, so what is planned for these is the one that failed.
+    pub stranded: BTreeSet<ResourceId>,
 }
 
 /// What the target's configuration says.

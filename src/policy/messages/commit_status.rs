@@ -54,6 +54,9 @@ impl CommitStatus {
             (None, None) if state.planned != state.fetched => Phase::Pending.because("Being applied"),
             (None, None) => Phase::Success.because("Live"),
             (Some((Cause::Failed, reason)), None) => Phase::Failure.because(format!("Failed: {reason}")),
+            (Some((Cause::UnderWay, _)), None) if status.applying.is_none() && state.watched().next().is_some() => {
+                Phase::Pending.because("Being verified")
+            }
             (Some((Cause::UnderWay, _)), None) => Phase::Pending.because("Being applied"),
             (Some((Cause::Held, reason)), None) => waiting(reason),
             (Some((Cause::Unwell, reason)), None) => waiting(&format!("applied, but {reason}")),

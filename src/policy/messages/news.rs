@@ -9,6 +9,7 @@ use super::{Notice, NoticeEvent, NoticedChange};
 use crate::plan::{ChangeView, NoteKind};
 use crate::policy::gates::Reason;
 use crate::policy::target::{Commands, Identity, Outcome, OutcomeStatus, ProblemKind, SyncState, TargetState, Work};
+use crate::policy::verification::{Breakage, Recovery};
 
 /// So that a full queue of notices stays small.
 const CHANGES_LISTED: usize = 20;
@@ -22,6 +23,8 @@ pub struct Told {
     drifts: BTreeSet<String>,
     /// The commit and what failed, but not the error, whose words may differ each time.
     failure: Option<String>,
+    /// Without their logs.
+    broken: Vec<Breakage>,
     approval: Option<String>,
     /// They were left with a failure or with drift, and have not heard of its end.
     is_troubled: bool,
@@ -44,10 +47,16 @@ impl Told {
     /// Gives the notices, and takes them as told.
     pub fn news(&mut self, pass: &PassFindings) -> Vec<Notice> {
         let (drift, failed) = (self.drift(pass), self.failure(pass));
+        let broken = self.breakages(pass);
         // A failure lists what was applied before it.
-        let applied = pass.applied().filter(|_| failed.is_none());
-        let notices: Vec<_> =
-            [drift, applied, failed, self.approval(pass), self.recovery(pass)].into_iter().flatten().collect();
+        let applied = pass.applied().filter(|_| failed.is_none() && broken.is_empty());
+        let notices: Vec<_> = [drift, applied, failed]
+            .into_iter()
+            .flatten()
+            .chain(broken)
+            .chain(self.approval(pass))
+            .chain(self.recovery(pass))
+            .collect();
         if notices.iter().any(|notice| matches!(notice.event, NoticeEvent::Drift | NoticeEvent::Applied)) {
             self.explained_until = Some(pass.ended_at);
         }
@@ -71,8 +80,10 @@ impl Told {
         let (record, (state, reason)) = (pass.after, pass.after.sync_state());
         let problem = record.problem.as_ref().map(|problem| problem.kind);
         // Of the ways to be blind, this one alone never ends by itself.
-        if state != SyncState::Failed && problem != Some(ProblemKind::TokenRefused) {
-            self.failure.take_if(|_| state != SyncState::Unknown);
+        let has_failed =
+            problem.is_some() || !record.failures.is_empty() || record.hold(Reason::NotConverging).is_some();
+        if (state != SyncState::Failed || !has_failed) && problem != Some(ProblemKind::TokenRefused) {
+            self.failure.take_if(|_| state != SyncState::Unknown && !has_failed);
             return None;
         }
         let commit = record.attempted().cloned();
@@ -85,6 +96,22 @@ impl Told {
         let is_new = self.failure.replace(failure) != self.failure;
         let reason = reason.as_deref().map(bounded);
         is_new.then(|| Notice { commit, reason, ..pass.notice(NoticeEvent::Failed, pass.made()) })
+    }
+
+    /// A rollback that is under way is told of once it is written, so that the notice can say what was put back.
+    fn breakages(&mut self, pass: &PassFindings) -> Vec<Notice> {
+        let is_ripe = |breakage: &&Breakage| breakage.recovery != Recovery::GoingBack || pass.after.is_rollback_held();
+        let standing: Vec<_> = pass.after.trials.breakages().filter(is_ripe).collect();
+        let new = standing.iter().filter(|breakage| !self.broken.iter().any(|told| breakage.repeats(told)));
+        let notices = new.map(|&breakage| Notice {
+            commit: pass.after.planned.clone().filter(|commit| commit.id == breakage.commit),
+            reason: Some(breakage.to_string()),
+            broken: Some(breakage.clone().into()),
+            ..pass.notice(NoticeEvent::Failed, Vec::new())
+        });
+        let notices = notices.collect();
+        self.broken = standing.into_iter().map(|told| Breakage { log: Vec::new(), ..told.clone() }).collect();
+        notices
     }
 
     fn approval(&mut self, pass: &PassFindings) -> Option<Notice> {
@@ -109,7 +136,7 @@ impl Told {
     }
 
     fn recovery(&mut self, pass: &PassFindings) -> Option<Notice> {
-        self.is_troubled |= self.failure.is_some() || !self.drifts.is_empty();
+        self.is_troubled |= self.failure.is_some() || !self.drifts.is_empty() || !self.broken.is_empty();
         let is_well = matches!(pass.after.sync_state().0, SyncState::InSync | SyncState::Unverified);
         (is_well && std::mem::take(&mut self.is_troubled)).then(|| pass.notice(NoticeEvent::Recovered, Vec::new()))
     }
@@ -139,6 +166,7 @@ impl PassFindings<'_> {
             reason: None,
             changes,
             more_changes,
+            broken: None,
             command: None,
             since: None,
         }

@@ -6,8 +6,11 @@ use serde::{Deserialize, Serialize};
 use super::text::{fitting, inert};
 use crate::documents::yaml::keywords;
 use crate::model::names::{Commit, ConfigName, NodeName, Site};
+use crate::policy::verification::Breakage;
 
 const MAX_LINE_CHARS: usize = 300;
+/// Of an application's log, in a chat.
+const LOG_LINES: usize = 6;
 
 keywords! {
     pub enum NoticeEvent {
@@ -31,6 +34,9 @@ pub struct Notice {
     pub changes: Vec<NoticedChange>,
     /// How many changes are not listed.
     pub more_changes: usize,
+    /// The verification that has failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub broken: Option<Box<Breakage>>,
     /// What a person has to run.
     pub command: Option<String>,
     /// For drift whose authors are still to be looked up: when the server was last known to be without it.
@@ -64,7 +70,14 @@ impl Notice {
     /// Lines of inert text, which may exceed `max_bytes` by one short last line.
     pub fn body(&self, max_bytes: usize) -> String {
         let commit = self.commit.iter().map(|commit| format!("commit {}: {}", commit.id.short(), commit.subject));
-        let lines = commit.chain(self.reason.clone()).chain(self.changes.iter().map(NoticedChange::line));
+        // Each of a breakage's parts has a line, so that none is cut off.
+        let parts = if self.broken.is_some() { usize::MAX } else { 1 };
+        let reason = self.reason.iter().flat_map(|reason| reason.splitn(parts, "; ")).map(String::from);
+        let log = self.broken.iter().flat_map(|broken| &broken.log[broken.log.len().saturating_sub(LOG_LINES)..]);
+        let lines = commit
+            .chain(reason)
+            .chain(self.changes.iter().map(NoticedChange::line))
+            .chain(log.map(|line| format!("| {line}")));
         let (text, left_out) = fitting(lines.map(|line| inert(&line, MAX_LINE_CHARS)), max_bytes);
         match left_out + self.more_changes {
             0 => text,

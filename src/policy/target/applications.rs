@@ -16,6 +16,8 @@ pub enum Configured {
     Pending,
     Drifted,
     Blocked,
+    /// An earlier version takes the place of git's.
+    Quarantined,
     Unverified,
     /// A job on the server has to end before it can be compared.
     Busy,
@@ -81,13 +83,14 @@ impl Standing {
         let configured = [
             (changes.iter().any(|change| change.kind() == Kind::AppCreate), Configured::Missing),
             (has(NoteKind::Blocked), Configured::Blocked),
+            (has(NoteKind::Quarantined), Configured::Quarantined),
             (changes.iter().any(|change| !change.is_drift()), Configured::Pending),
             (!changes.is_empty(), Configured::Drifted),
             (has(NoteKind::Busy), Configured::Busy),
             (!is_seen || has(NoteKind::Unread), Configured::Unknown),
             (has(NoteKind::Unverified), Configured::Unverified),
         ];
-        let is_behind = *is_due || condition.is_some_and(|condition| condition.is_behind);
+        let is_behind = *is_due || has(NoteKind::Quarantined) || condition.is_some_and(|condition| condition.is_behind);
         let is_examined = is_seen && !has(NoteKind::Busy) && !has(NoteKind::Blocked);
         let health = condition.map(|condition| condition.health.clone());
         Self {

@@ -13,6 +13,7 @@ use super::{
 use crate::model::names::{Commit, CommitId, ResourceId, ServerId};
 use crate::plan::{Change, NoteKind, PendingActivations, Plan, Provenance, StepId};
 use crate::policy::gates::{FlapTracker, Hold, backoff};
+use crate::policy::verification::TrialEvent;
 
 /// An older state may come from a backup, and not know what has been released or made by hand since.
 const TRUSTED_FOR: TimeDelta = TimeDelta::days(1);
@@ -30,7 +31,10 @@ pub enum TargetEvent<'a> {
         only_reports: bool,
     },
     /// A person asked for all that had failed by then to be tried again.
-    RetryRequested(DateTime<Utc>),
+    RetryRequested {
+        asked_at: DateTime<Utc>,
+        lifts_quarantines: bool,
+    },
     Fetched {
         source: Source,
         commit: Commit,
@@ -64,6 +68,8 @@ pub enum TargetEvent<'a> {
     },
     /// With the activations that will be pending after it.
     WriteStarting(&'a PendingActivations),
+    /// Of this application.
+    Trial(&'a ResourceId, TrialEvent<'a>),
     JobStarted(RunningJob),
     /// One that an earlier pass left running.
     JobEnded {
@@ -101,7 +107,10 @@ impl TargetState {
                 self.configure(server);
                 self.volatile = Volatile { generation, edits, only_reports, has_more: false, ..self.volatile };
             }
-            TargetEvent::RetryRequested(asked_at) => self.start_afresh(asked_at),
+            TargetEvent::RetryRequested { asked_at, lifts_quarantines } => {
+                self.start_afresh(asked_at);
+                self.retry_trials(asked_at, lifts_quarantines, now);
+            }
             TargetEvent::Fetched { source, commit } => (self.source, self.fetched) = (source, Some(commit)),
             TargetEvent::HistoryAccepted { reference, commit } => drop(self.anchors.insert(reference.into(), commit)),
             TargetEvent::Loaded { commit, inputs, described, claim } => {
@@ -121,6 +130,7 @@ impl TargetState {
                 self.pending.clone_from(pending);
                 self.out_of_sync_since.get_or_insert(now);
             }
+            TargetEvent::Trial(application, event) => self.judge(application, event, now),
             TargetEvent::JobStarted(job) => self.jobs.push(job),
             TargetEvent::JobEnded { job, failure } => {
                 self.jobs.retain(|other| other.id != job.id);
@@ -203,6 +213,7 @@ impl TargetState {
                 self.fail(&step, failure, None, now);
             }
         }
+        self.follow_rollbacks(work, now);
         if whole.sees_all() {
             let open: Vec<_> = work.steps().collect();
             self.failures.retain(|failed, _| open.iter().any(|step| failed.covers(step)));
@@ -241,13 +252,15 @@ impl TargetState {
         let (liveness, is_unknown) = (self.liveness(), self.sync_state().0 == SyncState::Unknown);
         if let (Some(commit), Some(plan), true) = (&self.planned, &self.last_plan, is_followed) {
             let is_busy = plan.view.empty && plan.view.count(NoteKind::Busy) > 0;
-            match self.problem.is_some() || is_unknown || is_busy {
+            let is_unproved = self.verifying().is_some() && self.broken().is_none();
+            match self.problem.is_some() || is_unknown || is_busy || is_unproved {
                 true => self.soaks.lose_sight(),
                 false => self.soaks.observe(&commit.id, liveness == Liveness::Live, now),
             }
         }
         self.attempted().cloned().iter().for_each(|commit| self.revisions.observe(commit, &liveness, now));
-        let is_troubled = self.problem.is_some() || is_unknown || liveness.is_recovering();
+        let is_troubled =
+            self.problem.is_some() || is_unknown || liveness.is_recovering() || self.trials.is_going_back();
         self.volatile.troubled = if is_troubled { self.volatile.troubled.saturating_add(1) } else { 0 };
     }
 

@@ -9,6 +9,7 @@ use super::{Outcome, SyncState};
 use crate::documents::yaml::keywords;
 use crate::model::names::{Commit, ConfigName};
 use crate::plan::{ChangeView, Kind};
+use crate::policy::verification::Breakage;
 
 keywords! {
     /// Why a pass ran. It never decides what the pass does.
@@ -25,6 +26,8 @@ keywords! {
         File = "file",
         /// Another target moved.
         Peer = "peer",
+        /// There is news of an application that is being verified.
+        Verification = "verification",
     }
 }
 
@@ -62,6 +65,9 @@ pub struct PassSummary {
     /// The changes that it found.
     pub plan: Vec<ChangeView>,
     pub outcomes: Vec<Outcome>,
+    /// The failed verifications of which it had news.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub broken: Vec<Breakage>,
     pub milliseconds: u64,
 }
 

@@ -81,6 +81,7 @@ impl TargetState {
         let (state, reason) = self.sync_state();
         let reason = reason.unwrap_or_default();
         let will_retry = self.failures.values().any(|failure| failure.retry_at.is_some());
+        let will_go_back = self.trials.is_going_back() && !self.is_rollback_held();
         if let Some(problem) = &self.problem {
             let cause = if problem.kind.blinds() { Cause::Unknown } else { Cause::Failed };
             return cause.because(problem.in_public(), problem.is_final);
@@ -89,10 +90,14 @@ impl TargetState {
         let note = |kind| plan.view.notes.iter().find(|note| note.kind == kind);
         let is_unfinished = plan.findings.has_work || self.applied != self.planned || note(NoteKind::Busy).is_some();
         match state {
+            SyncState::Applying => Cause::UnderWay.because(reason, false),
+            SyncState::Unknown if let Some((application, _)) = self.unverifiable() => {
+                Cause::Unknown.because(format!("the agent cannot verify {application}"), false)
+            }
             SyncState::Unknown => {
                 Cause::Unknown.because("the agent cannot read all that it has to compare", plan.findings.lacks_a_right)
             }
-            SyncState::Failed => Cause::Failed.because(reason, !will_retry),
+            SyncState::Failed => Cause::Failed.because(reason, !will_retry && !will_go_back),
             SyncState::Waiting if is_unfinished => {
                 Cause::Held.because(reason, self.holds.iter().any(|hold| hold.is_final))
             }

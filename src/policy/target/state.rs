@@ -10,6 +10,7 @@ use super::{Claim, Description, LastPlan, Problem, ProblemKind, Revisions};
 use crate::model::names::{Commit, CommitId, ResourceId, ServerId};
 use crate::plan::{ChangeView, PendingActivations, PlanView, Provenance, Schedules, StepId};
 use crate::policy::gates::{FlapTracker, Hold, Reason, Soaks};
+use crate::policy::verification::Trials;
 
 /// Stored as it is serialised, so a field may be added, and renamed only by a migration.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -54,6 +55,7 @@ pub struct TargetState {
     pub rejections: BTreeMap<StepId, String>,
     pub jobs: Vec<RunningJob>,
     pub pending: PendingActivations,
+    pub trials: Trials,
     pub schedules: Schedules,
     pub flaps: FlapTracker,
 

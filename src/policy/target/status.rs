@@ -40,7 +40,9 @@ impl Status {
     pub fn sync_state(&self) -> (SyncState, Option<String>) {
         match (&self.applying, self.state.sync_state(), self.overtaken()) {
             (Some(run), ..) => (SyncState::Applying, Some(run.to_string())),
-            (None, (before, _), Some((state, reason))) if state < before => (state, Some(reason)),
+            (None, (before, _), Some((state, reason))) if state < before || before == SyncState::Applying => {
+                (state, Some(reason))
+            }
             (None, as_of_the_last_pass, _) => as_of_the_last_pass,
         }
     }

@@ -43,11 +43,14 @@ impl TargetState {
         };
         // An unread part of an older plan says nothing of a commit that was never planned.
         let unread = || first_note(NoteKind::Unread).filter(|_| self.problem.is_none());
+        let unverifiable =
+            || self.unverifiable().map(|(application, why)| format!("cannot verify {application}: {why}"));
         let unplanned =
             || (self.plan().is_none() && self.problem.is_none()).then(|| "nothing has been planned yet".to_owned());
         [
-            (SyncState::Unknown, problem(true).or_else(unread).or_else(unplanned)),
-            (SyncState::Failed, problem(false).or_else(failure).or_else(|| hold(true))),
+            (SyncState::Applying, self.verifying()),
+            (SyncState::Unknown, problem(true).or_else(unread).or_else(unplanned).or_else(unverifiable)),
+            (SyncState::Failed, problem(false).or_else(failure).or_else(|| self.broken()).or_else(|| hold(true))),
             (SyncState::Waiting, hold(false).or_else(|| first_note(NoteKind::Busy))),
             (SyncState::Pending, changes(false).or_else(|| self.due().first().map(|due| format!("{due} is due")))),
             (SyncState::Drifted, changes(true)),
@@ -61,7 +64,7 @@ impl TargetState {
 
     /// Whether the last pass read and compared all that the manifest names.
     pub fn has_compared_all(&self) -> bool {
-        self.current_plan().is_some() && self.sync_state().0 != SyncState::Unknown
+        self.current_plan().is_some_and(|plan| self.problem.is_some() || plan.view.count(NoteKind::Unread) == 0)
     }
 
     fn is_drift(&self, plan: &PlanView) -> bool {
@@ -75,7 +78,7 @@ impl TargetState {
         let is_busy = self.plan().is_some_and(|plan| plan.count(NoteKind::Busy) > 0);
         match self.sync_state().0 {
             SyncState::Failed => Some(true),
-            _ if found => Some(true),
+            _ if found || self.trials.breakages().next().is_some() => Some(true),
             SyncState::Unknown => None,
             _ => (!is_busy).then_some(false),
         }

@@ -152,10 +152,10 @@ fn a_passing_failure_is_retried_after_its_wait_wherever_the_clock_steps() {
 fn a_refusal_waits_for_a_new_commit_or_a_request_made_after_it() {
     let mut target = Target::default();
     target.fail_to_apply('a', false);
-    target.on(TargetEvent::RetryRequested(target.now - RETRY));
+    target.on(TargetEvent::RetryRequested { asked_at: target.now - RETRY, lifts_quarantines: false });
     target.pass('a', &differing());
     assert_eq!((target.obstacle(), target.wakes_in(&[])), (Some((Cause::Failed, true)), None));
-    target.on(TargetEvent::RetryRequested(target.now));
+    target.on(TargetEvent::RetryRequested { asked_at: target.now, lifts_quarantines: false });
     assert_eq!(target.state.parked(target.now), []);
 
     target.fail_to_apply('a', false);

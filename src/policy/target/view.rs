@@ -9,6 +9,7 @@ use super::{Awaiting, Identity, Obstacle, ProblemKind, Revisions, Status, SyncSt
 use crate::model::names::Commit;
 use crate::plan::{PlanView, Provenance};
 use crate::policy::gates::{Approval, Hold, Pin, Suspension};
+use crate::policy::verification::Breakage;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct TargetView {
@@ -31,6 +32,12 @@ pub struct TargetView {
     pub token_expires_at: Option<DateTime<Utc>>,
     pub waiting: Vec<Hold>,
     pub failures: Vec<FailureView>,
+    /// The applications that are being verified.
+    #[serde(default)]
+    pub verifying: Vec<String>,
+    /// Those that have failed their verification.
+    #[serde(default)]
+    pub broken: Vec<Breakage>,
     pub approval: Option<Awaiting>,
     /// An approval that has been given and not yet used.
     pub approved: Option<Approval>,
@@ -87,6 +94,8 @@ impl Status {
             failures: failures
                 .map(|(step, failure)| FailureView { step: step.to_string(), failure: failure.clone() })
                 .collect(),
+            verifying: state.watched().map(|(application, _)| application.to_string()).collect(),
+            broken: state.trials.breakages().cloned().collect(),
             approval: state.awaiting.clone(),
             approved: controls.approval.clone(),
             suspensions: whole

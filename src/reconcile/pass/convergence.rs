@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::gatekeeper::{Gatekeeper, Proposal};
 use super::recorder::ApplyRecorder;
-use super::{Context, Journal, PassReport, ServerCache, StateWriter, jobs, server_problem};
+use super::{Context, Journal, PassReport, Probation, ServerCache, StateWriter, jobs, server_problem};
 use crate::model::names::Site;
 use crate::plan::{Invalidation, Plan};
 use crate::policy::gates::{Admitted, Approval, Reason};
@@ -17,6 +17,7 @@ pub struct Convergence<'a> {
     pub session: &'a mut Session,
     pub state: &'a mut StateWriter,
     pub server: &'a mut ServerCache,
+    pub probation: &'a mut Probation,
     pub journal: &'a mut Journal,
     pub gatekeeper: Gatekeeper<'a>,
     pub report: &'a mut PassReport,
@@ -85,7 +86,8 @@ impl Convergence<'_> {
             keep_going: target.config.keep_going(),
             stop: cell.stop.clone(),
         };
-        let mut recorder = ApplyRecorder::new(self.context, self.state, &mut self.gatekeeper, proposal, admitted);
+        let mut recorder =
+            ApplyRecorder::new(self.context, self.state, self.probation, &mut self.gatekeeper, proposal, admitted);
         let mut run = self.session.carry_out(admitted, options, &mut recorder).await;
         let store_problem = recorder.finish(admitted, &mut run, &self.session.pending);
         if run.has_written() {

@@ -6,7 +6,9 @@ use super::selection::Selection;
 use super::{Context, StateWriter, peers};
 use crate::model::names::ConfigName;
 use crate::plan::{Change, Invalidation, Neighbour, Plan};
-use crate::policy::gates::{self, Admitted, Approval, GateDecision, Hold, Insufficient, Reason, Situation, Step};
+use crate::policy::gates::{
+    self, Admitted, Approval, GateDecision, Hold, Insufficient, Reason, Rollbacks, Situation, Step,
+};
 use crate::policy::target::{Awaiting, Problem, ProblemKind, TargetEvent};
 
 /// What is to be done, with the digest by which a person approves it.
@@ -20,6 +22,7 @@ pub struct Proposal {
 pub struct Gatekeeper<'a> {
     context: &'a Context,
     pub selection: Selection,
+    pub rollbacks: Rollbacks,
     /// Another target is writing to the server.
     pub is_queued: bool,
     /// It was asked to fetch before a removal, and has not done so in time.
@@ -29,8 +32,8 @@ pub struct Gatekeeper<'a> {
 }
 
 impl<'a> Gatekeeper<'a> {
-    pub fn new(context: &'a Context, selection: Selection) -> Self {
-        Self { context, selection, is_queued: false, late_neighbour: None, second_person: Vec::new() }
+    pub fn new(context: &'a Context, selection: Selection, rollbacks: Rollbacks) -> Self {
+        Self { context, selection, rollbacks, is_queued: false, late_neighbour: None, second_person: Vec::new() }
     }
 
     /// Keeps the approval if it still stands and names the plan as it is now, and says whether it does.
@@ -100,6 +103,7 @@ impl<'a> Gatekeeper<'a> {
                 .late_neighbour
                 .clone()
                 .or_else(|| context.neighbours().unsettled(&proposal.neighbours)),
+            rollbacks: &self.rollbacks,
             is_queued: self.is_queued,
             second_person: &self.second_person,
         })

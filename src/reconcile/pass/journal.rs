@@ -12,6 +12,7 @@ use crate::policy::gates::Reason;
 use crate::policy::target::{
     Drift, Entry, Event, Outcome, OutcomeStatus, PassSummary, ProblemKind, SyncState, TargetState, Trigger,
 };
+use crate::policy::verification::Breakage;
 
 /// Of a pass's changes and of its outcomes, so that one entry of the history stays small.
 const LISTED_IN_HISTORY: usize = 200;
@@ -29,6 +30,7 @@ struct Finding {
     reasons: BTreeSet<Reason>,
     commit: Option<CommitId>,
     digest: Option<String>,
+    broken: Vec<Breakage>,
 }
 
 /// A pass that has ended.
@@ -85,8 +87,11 @@ impl Journal {
         if state.has_problem(ProblemKind::Starting) {
             return None;
         }
-        let is_new = std::mem::replace(&mut self.last_finding, Finding::of(state)) != self.last_finding;
-        (is_new || pass.has_tried()).then(|| context.entry(Event::Pass(pass.summary(state))))
+        let earlier = std::mem::replace(&mut self.last_finding, Finding::of(state));
+        let broken = self.last_finding.broken.iter().filter(|breakage| !earlier.broken.contains(breakage));
+        let summary =
+            || PassSummary { broken: broken.take(LISTED_IN_HISTORY / 10).cloned().collect(), ..pass.summary(state) };
+        (earlier != self.last_finding || pass.has_tried()).then(|| context.entry(Event::Pass(summary())))
     }
 }
 
@@ -97,6 +102,7 @@ impl Finding {
             problem: state.problem.as_ref().map(|problem| problem.kind),
             reasons: state.holds.iter().map(|hold| hold.reason).collect(),
             commit: state.fetched.as_ref().map(|commit| commit.id.clone()),
+            broken: state.trials.breakages().cloned().collect(),
             digest: state.plan().map(|plan| plan.digest.clone()),
         }
     }
@@ -123,6 +129,7 @@ impl Ended<'_> {
             reason,
             plan,
             outcomes,
+            broken: Vec::new(),
             milliseconds: self.took.as_millis() as u64,
         }
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::gatekeeper::{Gatekeeper, Proposal};
-use super::{Context, StateWriter, jobs};
+use super::{Context, Probation, StateWriter, jobs};
 use crate::model::names::ResourceId;
 use crate::plan::{ManagedField, PendingActivations, Plan, StepId};
 use crate::policy::gates::{Admitted, Step};
@@ -19,6 +19,7 @@ const FRESH_LATER: Duration = Duration::from_secs(5);
 pub struct ApplyRecorder<'a, 'pass> {
     context: &'a Context,
     state: &'a mut StateWriter,
+    probation: &'a mut Probation,
     gatekeeper: &'a mut Gatekeeper<'pass>,
     proposal: &'a Proposal,
     applying: Applying,
@@ -31,12 +32,13 @@ impl<'a, 'pass> ApplyRecorder<'a, 'pass> {
     pub fn new(
         context: &'a Context,
         state: &'a mut StateWriter,
+        probation: &'a mut Probation,
         gatekeeper: &'a mut Gatekeeper<'pass>,
         proposal: &'a Proposal,
         admitted: &Admitted,
     ) -> Self {
         let applying = Applying::new(admitted.changes().len() + admitted.activations().len());
-        Self { context, state, gatekeeper, proposal, applying, acquired: None, problem: None }
+        Self { context, state, probation, gatekeeper, proposal, applying, acquired: None, problem: None }
     }
 
     /// Gives the problem that kept the apply from being remembered, if there was one.
@@ -74,8 +76,10 @@ impl ApplyObserver for ApplyRecorder<'_, '_> {
     async fn about_to(&mut self, step: Step<'_>, pending: &PendingActivations) -> Result<(), String> {
         self.acquired = None;
         self.pass_gates(step)?;
+        self.probation.announce(self.context, self.state, step).await;
         self.state.apply(TargetEvent::WriteStarting(pending));
-        if self.context.target.config.after.is_some() {
+        if self.context.target.config.after.is_some() && !self.gatekeeper.rollbacks.going_back.contains(step.resource())
+        {
             self.state.apply(TargetEvent::Promoted(self.gatekeeper.selection.commit.id.clone()));
         }
         if let Step::Change(change) = step {

@@ -104,6 +104,7 @@ impl ServerCache {
             live: true,
             restart: activates && config.restart(),
             deploy: activates && config.deploy(),
+            awaits_answers: !config.rolls_back(),
             prune: config.prunes_declarations(),
             heal: config.heal(),
             ignore: config.ignore.clone(),
@@ -111,8 +112,8 @@ impl ServerCache {
         };
         let api = Api::new(target.client.clone(), desired.clone(), format!("git-{commit}"));
         let (key, pending, schedules) = (store.key.clone(), state.pending.clone(), state.schedules.clone());
-        let (managed, ownership, watched) = Default::default();
-        Session { api, desired, options, key, observation, managed, ownership, watched, pending, schedules }
+        let (managed, ownership, quarantine, watched) = Default::default();
+        Session { api, desired, options, key, observation, managed, ownership, quarantine, watched, pending, schedules }
     }
 
     /// `was_blind`: the server could not be read, so anything may have happened on it.

@@ -218,7 +218,12 @@ fn the_incremental_plan_equals_the_plan_from_a_full_read() {
                 .apply(if rng.bool() { "--restart" } else { "" })
                 .exits(0);
             let essence = |plan: &Value| {
-                let about_named = plan["notes"].as_array().into_iter().flatten().filter(|note| note["message"] != "");
+                // Only the agent remembers what git has named before.
+                let about_named = plan["notes"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .filter(|note| note["message"] != "" && note["type"] != "orphaned");
                 (
                     each(&plan["actions"], "kind"),
                     each(&plan["actions"], "target"),

@@ -197,7 +197,7 @@ fn a_pin_goes_back_and_deletes_nothing(backend: Backend) {
     site.repository.git("switch -q main");
     site.run(&format!("pin {unreviewed}")).exits(1).says("not in the accepted history");
 
-    site.run(&format!("pin main {}", &earlier[..7])).exits(0).says("This deletes nothing");
+    site.run(&format!("pin main {}", &earlier[..7])).exits(0).says("by default it stays");
     let newest = agent.push(&greeting("newest"));
     agent.await_status(json!({ "state": "waiting", "waiting": [{ "reason": "pinned" }], "fetched": { "id": newest }, "applied": { "id": earlier } }));
     assert_has(&server.variables("hello.test"), json!({ "GREETING": "earlier", "ADDED": "x" }));

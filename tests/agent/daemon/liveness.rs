@@ -176,7 +176,7 @@ fn a_conflict_ends_a_wait_at_once() {
     let agent = site.start();
     agent.await_target("other", json!({ "live": true }));
     site.repository.commit(&greeting("mine"));
-    site.run("sync main --wait --timeout 24h").exits(2).says("remove it from one manifest");
+    site.run("sync main --wait --timeout 24h").exits(2).says("the target other owns hello.test");
 }
 
 #[test]

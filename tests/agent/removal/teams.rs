@@ -184,7 +184,7 @@ fn a_scope_that_is_narrowed_ends_a_claim() {
     write_theirs(&site, &greeting("theirs"));
     let (commit, agent) = (site.repository.commit(ANCHOR), site.start());
     await_both(&agent, &commit);
-    let commit = agent.push(&greeting("ours"));
+    let commit = agent.push(&(greeting("ours") + ANCHOR));
     agent.await_waiting("conflict");
     site.configure_targets(
         &[("main", PRUNES), ("other", "apply: auto, path: other.yaml, scope: {domains: [a.test]}")],

@@ -64,7 +64,7 @@ impl<'a> Site<'a> {
                 "branch: main, "
             };
             format!(
-                "  {name}: {{<<: {{{branch}repository: infra, server: prod, retry: 20ms, secrets: {{env: [SECRET]}}}}, {keys}}}\n"
+                "  {name}: {{<<: {{{branch}repository: infra, server: prod, retry: 20ms, verify: {{for: 10ms}}, secrets: {{env: [SECRET]}}}}, {keys}}}\n"
             )
         };
         let repositories =

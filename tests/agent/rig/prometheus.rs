@@ -12,9 +12,12 @@ pub const RULES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/packaging/promethe
 pub struct Prometheus(Service);
 
 impl Prometheus {
-    /// With the rules that are shipped, but for their quarter of an hour.
+    /// With the rules that are shipped, but for their minutes of waiting.
     pub fn scraping(agent: &Agent, site: &Site, alertmanager: Option<&Alertmanager>) -> Self {
-        site.write("rules.yml", &fs::read_to_string(RULES).unwrap().replace("for: 15m", "for: 3s"));
+        site.write(
+            "rules.yml",
+            &fs::read_to_string(RULES).unwrap().replace("for: 15m", "for: 3s").replace("for: 4m", "for: 3s"),
+        );
         let at = |address: &str| json!([{ "targets": [address.trim_start_matches("http://")] }]);
         let alertmanagers = alertmanager.map(|manager| json!({ "static_configs": at(&manager.0.address) }));
         let config = json!({
@@ -41,6 +44,15 @@ impl Prometheus {
     #[track_caller]
     pub fn query(&self, expression: &str) -> Vec<Value> {
         self.ask("query", &[("query", expression)])["result"].as_array().unwrap().clone()
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.0.address)
+    }
+
+    pub fn await_alert(&self, name: &str, application: &str) {
+        let series = format!("ALERTS{{alertstate='firing',alertname='{name}',application='{application}'}}");
+        until(|| self.query(&series), |firing| !firing.is_empty());
     }
 
     pub fn await_firing(&self, alerts: &[&str]) {

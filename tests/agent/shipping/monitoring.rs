@@ -39,9 +39,14 @@ fn each_query_of_the_dashboard_finds_data() {
     server.simulator().expire_at(&server.token, 4_000_000_000);
     let mut site = Site::new(&server);
     site.source = "url: infra, poll: 1s".into();
-    // Something for every panel: a change that is held, an unmanaged application, a receiver and a forge.
-    site.repository.commit(&format!("applications: [{{domain: site.test, {SITE}}}]"));
-    site.configure("apply: approve");
+    // Something for every panel: a change that is held, an unmanaged application, a rollback, a receiver and a forge.
+    let (other, theirs) = (Server::simulated(), |text: &str| format!("version: 1\n{}", greeting(text)));
+    site.repository.write("other.yaml", &theirs("hi"));
+    let held = format!("applications: [{{domain: site.test, {SITE}}}]");
+    site.repository.commit(&held);
+    let targets =
+        [("main", "apply: approve"), ("other", "apply: auto, rollback: true, server: second, path: other.yaml")];
+    site.configure_targets(&targets, &site.second_server(&other));
     let outside = StandIn::serving(Router::new());
     site.write("chat", &outside.url);
     let sections = format!(
@@ -52,12 +57,17 @@ fn each_query_of_the_dashboard_finds_data() {
     let config = std::fs::read_to_string(site.path("config.yaml")).unwrap();
     site.write("config.yaml", &config.replace("repositories:\n", &sections));
     let agent = site.start();
+    agent.await_target("other", json!({ "live": true }));
+    other.set_variable("EXIT_AFTER", "0");
+    site.repository.write("other.yaml", &theirs("new"));
+    agent.push(&held);
+    agent.await_target("other", json!({ "broken": [{ "recovery": "rollback_failed" }] }));
     agent.await_waiting("approval");
     let prometheus = Prometheus::scraping(&agent, &site, None);
 
     let variable = dashboard["templating"]["list"][1]["query"].as_str().unwrap();
     let (series, label) = variable.trim_start_matches("label_values(").trim_end_matches(')').split_once(", ").unwrap();
-    assert_eq!(prometheus.ask(&format!("label/{label}/values"), &[("match[]", series)]), json!(["main"]));
+    assert_eq!(prometheus.ask(&format!("label/{label}/values"), &[("match[]", series)]), json!(["main", "other"]));
 
     let panels = dashboard["panels"].as_array().unwrap();
     let number = |series: &Value| series["value"][1].as_str().unwrap().parse::<f64>().unwrap();
@@ -65,7 +75,9 @@ fn each_query_of_the_dashboard_finds_data() {
         let mut all = Vec::new();
         for query in panel["targets"].as_array().unwrap() {
             let written = query["expr"].as_str().unwrap();
-            let expression = written.replace("$target", "main").replace("$__rate_interval", "1m");
+            let expression = written
+                .replace("$target", if written.contains("_application_") { "other" } else { "main" })
+                .replace("$__rate_interval", "1m");
             let has_data = |found: &[Value]| !found.is_empty() && found.iter().all(|series| number(series).is_finite());
             let (_, found) = until(|| (written, prometheus.query(&expression)), |(_, found)| has_data(found));
             for label in query["legendFormat"].as_str().unwrap().split("{{").skip(1) {

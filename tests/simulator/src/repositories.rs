@@ -38,7 +38,7 @@ pub struct Repositories(BTreeMap<&'static str, Vec<Commit>>);
 impl Default for Repositories {
     fn default() -> Self {
         let site = ["main", "next"].map(|branch| Commit::new(Kind::Static, branch));
-        let hello = ["main", "next", "broken"].map(|branch| Commit::new(Kind::Python, branch));
+        let hello = ["main", "next", "fragile", "broken"].map(|branch| Commit::new(Kind::Python, branch));
         Self(BTreeMap::from([("site", site.into()), ("hello", hello.into())]))
     }
 }

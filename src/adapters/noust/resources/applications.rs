@@ -56,6 +56,10 @@ pub async fn list(api: &Api, site: &Site) -> Answer<ByName<Application>> {
 }
 
 impl Api {
+    pub(super) async fn application(&self, resource: &ResourceId) -> Answer<Application> {
+        Ok(application(self.get(resource.site(), &format!("/apps/{}", resource.name())).await?).1)
+    }
+
     /// In the server's words.
     pub async fn application_status(&self, application: &ResourceId) -> Answer<String> {
         let found: Entry = self.get(application.site(), &format!("/apps/{}", application.name())).await?;

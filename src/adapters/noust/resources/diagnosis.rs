@@ -1,14 +1,29 @@
-//! The one route that asks an application by its health rule. The list of applications only connects to its port.
+//! How an application is doing. Only `diagnose` asks it by its health rule: its status is a connection to its port.
+
+use std::time::Duration;
 
 use serde::Deserialize;
 
 use super::Answer;
 use crate::adapters::noust::Api;
-use crate::model::names::{Domain, Site};
+use crate::model::names::{Domain, ResourceId, Site};
 use crate::plan::facts::Vitals;
+use crate::plan::{RunState, Symptom};
+use crate::policy::verification::Look;
+
+const DEFAULT_TIMEOUT: u64 = 30;
+
+/// What a look needs of an application's health rule.
+#[derive(Clone, Copy)]
+pub struct HealthRule {
+    /// For its first good answer.
+    pub timeout: Duration,
+    /// `diagnose` sends a GET, whatever the rule says. For any other rule, its answer proves nothing.
+    is_a_get: bool,
+}
 
 #[derive(Deserialize)]
-struct Reply {
+struct Diagnosis {
     checks: Vec<Check>,
 }
 
@@ -17,10 +32,76 @@ struct Check {
     name: String,
     status: String,
     summary: String,
+    #[serde(default)]
+    evidence: String,
+}
+
+impl Diagnosis {
+    async fn of(api: &Api, site: &Site, domain: &str) -> Answer<Self> {
+        api.get(site, &format!("/apps/{domain}/diagnose")).await
+    }
+
+    fn complaint(&self) -> Option<&str> {
+        let failed = self.checks.iter().find(|check| check.name == "http_direct" && check.status == "fail");
+        failed.map(|check| &*check.summary)
+    }
+
+    /// A property of its systemd unit.
+    fn unit(&self, property: &str) -> Option<&str> {
+        let mut lines = self.checks.iter().find(|check| check.name == "unit")?.evidence.lines();
+        lines.find_map(|line| line.strip_prefix(property)?.strip_prefix('='))
+    }
+
+    fn crash(&self) -> Option<String> {
+        self.unit("SubState").filter(|state| matches!(*state, "auto-restart" | "failed"))?;
+        Some(match (self.unit("Result"), self.unit("ExecMainStatus").and_then(|status| status.parse::<u8>().ok())) {
+            (Some("oom-kill"), _) => "ran out of memory".into(),
+            (Some("signal" | "core-dump"), Some(signal)) => format!("was killed by signal {signal}"),
+            (_, Some(status)) => format!("exited with status {status}"),
+            (_, None) => "crashed".into(),
+        })
+    }
 }
 
 pub async fn vitals(api: &Api, site: &Site, domain: &Domain) -> Answer<Vitals> {
-    let Reply { checks } = api.get(site, &format!("/apps/{domain}/diagnose")).await?;
-    let failed = checks.iter().find(|check| check.name == "http_direct" && check.status == "fail");
-    Ok(Vitals { complaint: failed.map(|check| api.clean(&check.summary)) })
+    Ok(Vitals { complaint: Diagnosis::of(api, site, domain).await?.complaint().map(|words| api.clean(words)) })
+}
+
+impl Api {
+    pub async fn health_rule(&self, application: &ResourceId) -> Answer<HealthRule> {
+        #[derive(Deserialize)]
+        struct Reply {
+            timeout: Option<u32>,
+            kind: Option<String>,
+            method: Option<String>,
+        }
+        let route = format!("/apps/{}/health", application.name());
+        let Reply { timeout, kind, method } = self.get(application.site(), &route).await?;
+        Ok(HealthRule {
+            timeout: Duration::from_secs(timeout.map_or(DEFAULT_TIMEOUT, u64::from)),
+            is_a_get: kind.is_none_or(|kind| kind == "http") && method.is_none_or(|method| method == "GET"),
+        })
+    }
+
+    /// `diagnose` costs the server a dozen programs, so it is not asked where the status says all.
+    pub async fn look(&self, application: &ResourceId, rule: HealthRule) -> Answer<Look> {
+        let found = self.application(application).await?;
+        let mut look = Look {
+            complaint: (found.status != RunState::Running).then(|| Symptom::Process(found.status.clone()).to_string()),
+            is_stopped: found.is_stopped(),
+            last_deployment: found.last_deployment.map_or(0, |last| last.id),
+            ..Look::default()
+        };
+        if !found.is_static() && !matches!(found.status, RunState::NoAnswer | RunState::Stopped) {
+            let diagnosis = Diagnosis::of(self, application.site(), &application.name()).await?;
+            let complaint = diagnosis.complaint().filter(|_| rule.is_a_get).map(|words| {
+                let status = words.strip_prefix("HTTP ").and_then(|rest| rest.split(' ').next()?.parse::<u16>().ok());
+                status.map_or_else(|| "does not answer".into(), |status| format!("answers HTTP {status}"))
+            });
+            look.complaint = look.complaint.or(complaint);
+            (look.crash, look.restarts) =
+                (diagnosis.crash(), diagnosis.unit("NRestarts").and_then(|count| count.parse().ok()));
+        }
+        Ok(look)
+    }
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Answer, Items, given, write_to};
 use crate::adapters::noust::{Api, ApiError, Cause, Sent};
-use crate::model::names::{Domain, Site};
+use crate::model::names::{Domain, ResourceId, Site};
 use crate::plan::facts::{Pending, Release};
 use crate::plan::{Activation, Way};
 
@@ -34,7 +34,7 @@ pub async fn pending(api: &Api, site: &Site, domain: &Domain) -> Answer<Pending>
 }
 
 /// After a rollback, the live release is not the one that was built last.
-pub async fn live(api: &Api, site: &Site, domain: &Domain) -> Answer<Release> {
+pub async fn live(api: &Api, site: &Site, domain: &str) -> Answer<Release> {
     #[derive(Deserialize)]
     struct Entry {
         id: String,
@@ -69,11 +69,28 @@ pub async fn live(api: &Api, site: &Site, domain: &Domain) -> Answer<Release> {
 }
 
 impl Api {
+    pub async fn live_release(&self, application: &ResourceId) -> Answer<Release> {
+        live(self, application.site(), &application.name()).await
+    }
+
+    /// A deployment after this one that changed the schema of a database. One that failed may have done so too.
+    pub async fn migration_since(&self, application: &ResourceId, deployment: u64) -> Answer<Option<u64>> {
+        #[derive(Deserialize)]
+        struct Deployment {
+            id: u64,
+            #[serde(default)]
+            schema_changed: bool,
+        }
+        let route = format!("/deployments?domain={}&limit=50", application.name());
+        let Items::<Deployment> { items } = self.get(application.site(), &route).await?;
+        Ok(items.iter().find(|later| later.id > deployment && later.schema_changed).map(|later| later.id))
+    }
+
     pub async fn activate(&self, Activation { resource, way, .. }: &Activation) -> Answer<Sent> {
         // Without `force`, the server may say from its cache that the former branch has nothing new.
         let (verb, body) = match way {
             Way::Restart => ("restart", json!({})),
-            Way::Rebuild(commit) => ("deploy", json!({ "force": true, "commit": commit })),
+            Way::Rebuild(commit) | Way::Rollback(commit) => ("deploy", json!({ "force": true, "commit": commit })),
             Way::Deploy => ("deploy", json!({ "force": true })),
         };
         let reply: Value = self.call(&write_to(resource, Method::POST, verb, body)).await?;

@@ -27,7 +27,7 @@ pub async fn reveal(api: &Api, site: &Site, domain: &Domain, name: &str) -> Answ
     Ok(value)
 }
 
-async fn read(api: &Api, site: &Site, domain: &Domain, unmasks: bool) -> Answer<ByName<Variable>> {
+pub(super) async fn read(api: &Api, site: &Site, domain: &str, unmasks: bool) -> Answer<ByName<Variable>> {
     #[derive(Deserialize)]
     struct Reply {
         variables: BTreeMap<String, Secret>,

@@ -6,6 +6,7 @@ use super::parts::{Moment, Prose, Tone, count};
 use crate::plan::NoteKind;
 use crate::policy::gates::{ApplyMode, Controls, Hold, Reason};
 use crate::policy::target::{Commands, Problem, ProblemKind, Status, SyncState, TargetState};
+use crate::policy::verification::{Breakage, Recovery};
 
 const LINES_SHOWN: usize = 8;
 const TOKEN_WARNING: TimeDelta = TimeDelta::days(14);
@@ -14,6 +15,8 @@ pub struct Advice {
     pub tone: Tone,
     pub title: String,
     pub lines: Vec<Prose>,
+    /// The end of an application's log.
+    pub log: String,
     /// Such as "Ends" and "in 2 h".
     pub when: Option<(&'static str, Moment)>,
     /// What it is for, and the command.
@@ -28,7 +31,7 @@ impl Advice {
         let mut lines: Vec<_> = all.by_ref().take(LINES_SHOWN).map(Into::into).collect();
         let left_out = all.count();
         lines.extend((left_out > 0).then(|| format!("and {left_out} more").into()));
-        Self { tone, title: title.into(), lines, when: None, command: None, digest: None }
+        Self { tone, title: title.into(), lines, log: String::new(), when: None, command: None, digest: None }
     }
 
     fn run(self, purpose: &'static str, command: String) -> Self {
@@ -44,6 +47,8 @@ impl Advice {
 pub fn advise(status: &Status, commands: &Commands, now: DateTime<Utc>) -> Vec<Advice> {
     let record = &status.state;
     let mut advice: Vec<_> = record.problem.iter().map(|problem| on_problem(problem, commands)).collect();
+    advice.extend(record.trials.breakages().map(|breakage| on_breakage(breakage, commands, now)));
+    advice.extend(on_verifications(record));
     // Otherwise these are left from an earlier pass, and their commands would be refused.
     if record.problem.is_none() && status.applying.is_none() {
         advice.extend(on_failures(record, commands, now));
@@ -94,6 +99,29 @@ fn on_failures(record: &TargetState, commands: &Commands, now: DateTime<Utc>) ->
     Some(advice.timed("Next try", next_try, now).run(purpose, commands.line("sync", &[])))
 }
 
+fn on_breakage(breakage: &Breakage, commands: &Commands, now: DateTime<Utc>) -> Advice {
+    let name = &breakage.application;
+    let advice = |title| Advice::new(Tone::Bad, title, [breakage.to_string()]).timed("Failed", Some(breakage.at), now);
+    let advice = match breakage.recovery {
+        Recovery::NotTried => {
+            advice(format!("{name} has failed its verification")).run("To verify it again", commands.line("sync", &[]))
+        }
+        _ => advice(format!("{name} is quarantined"))
+            .run("A commit that changes it ends that. To try the same one again", commands.line("sync", &["--retry"])),
+    };
+    Advice { log: breakage.log.join("\n"), ..advice }
+}
+
+fn on_verifications(record: &TargetState) -> Option<Advice> {
+    let lines = record.watched().map(|(application, trial)| match &trial.blindness {
+        Some(why) => format!("{application} cannot be verified: {why}"),
+        None => application.to_string(),
+    });
+    let lines: Vec<_> = lines.collect();
+    (!lines.is_empty())
+        .then(|| Advice::new(Tone::Busy, format!("Verifying {}", count(lines.len(), "application")), lines))
+}
+
 fn on_notes(record: &TargetState) -> impl Iterator<Item = Advice> {
     let kinds = [
         (NoteKind::Unread, Tone::Bad, "A part of the server cannot be read"),
@@ -126,6 +154,7 @@ fn on_holds(holds: &[&Hold], record: &TargetState, commands: &Commands, now: Dat
         Reason::FourEyes => advice(Tone::Busy, "Waiting for a second person in Noust"),
         Reason::Superseded => advice(Tone::Busy, "Planning again"),
         Reason::Job => advice(Tone::Busy, "Waiting for a job on the server"),
+        Reason::Quarantined => advice(Tone::Bad, "Nothing is written to a quarantined application"),
         Reason::Contested => afresh("Something keeps undoing a change"),
         Reason::NotConverging => afresh("A change does not take effect"),
         // These have advice of their own.

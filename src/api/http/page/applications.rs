@@ -75,6 +75,7 @@ impl Application {
             Configured::Pending => Tone::Busy.badge("To be changed"),
             Configured::Drifted => Tone::Caution.badge("Drifted"),
             Configured::Blocked => Tone::Bad.badge("Blocked"),
+            Configured::Quarantined => Tone::Bad.badge("Quarantined"),
             Configured::Unverified => Tone::Caution.badge("Unverified"),
             Configured::Busy => Tone::Busy.badge("Job running"),
             Configured::Unknown => Tone::Unknown.badge("Unknown"),
@@ -85,7 +86,10 @@ impl Application {
             None if standing.configured == Configured::Missing => Tone::Unknown.badge("Not yet"),
             None => Tone::Unknown.badge("Unknown"),
         };
-        let live = answer(standing.live, "Live", Tone::Caution.badge("Not live"));
+        let live = match status.state.trials.get(id).is_some_and(|trial| trial.is_due) {
+            true => Tone::Busy.badge("Being verified"),
+            false => answer(standing.live, "Live", Tone::Caution.badge("Not live")),
+        };
         let is_healthy = (standing.health != Health::Unknown).then_some(standing.health == Health::Healthy);
         let healthy = answer(is_healthy, "Healthy", Tone::Bad.badge("Unhealthy"));
         // Where `live` or `healthy` is not known, `configured` says why.

@@ -117,6 +117,7 @@ fn note_badge(kind: NoteKind) -> Badge {
         NoteKind::Busy => Tone::Busy.badge("Busy"),
         NoteKind::Unverified => Tone::Caution.badge("Unverified"),
         NoteKind::Unhealthy => Tone::Bad.badge("Unhealthy"),
+        NoteKind::Quarantined => Tone::Bad.badge("Quarantined"),
         NoteKind::NotLive => Tone::Caution.badge("Not live"),
         NoteKind::Warning => Tone::Caution.badge("Warning"),
         NoteKind::Orphaned => Tone::Caution.badge("Orphaned"),

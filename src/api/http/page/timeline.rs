@@ -8,6 +8,7 @@ use super::parts::{Badge, CommitLine, Moment, Prose, Tone, count, span};
 use crate::adapters::store::Store;
 use crate::model::names::{Commit, ConfigName};
 use crate::policy::target::{Action, Drift, Entry, Event, Outcome, OutcomeStatus, PassSummary};
+use crate::policy::verification::Recovery;
 
 #[derive(Template)]
 #[template(path = "timeline.html", whitespace = "minimize")]
@@ -68,7 +69,11 @@ fn of_pass(pass: PassSummary) -> Story {
         pass.outcomes.iter().filter(|outcome| outcome.status == OutcomeStatus::Failed).map(outcome_line).collect(),
         pass.outcomes.iter().filter(|outcome| outcome.status.is_done()).map(outcome_line).collect(),
     );
-    let (tone, title, lines) = if !failed.is_empty() {
+    let (tone, title, lines) = if !pass.broken.is_empty() {
+        let is_back = pass.broken.iter().all(|breakage| breakage.recovery == Recovery::RolledBack);
+        let lines = pass.broken.iter().map(ToString::to_string).collect();
+        (Tone::Bad, if is_back { "Rolled back" } else { "Verification failed" }, lines)
+    } else if !failed.is_empty() {
         (Tone::Bad, "Apply failed", failed)
     } else if !done.is_empty() {
         (Tone::Good, "Applied", done)

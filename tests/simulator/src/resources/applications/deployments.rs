@@ -40,6 +40,7 @@ pub struct Deployment {
     job_id: String,
     commit: Commit,
     wants_certificate: bool,
+    migrates: bool,
     /// When it ended and how. One that was interrupted never ends.
     end: Option<(Instant, Result<(), String>)>,
 }
@@ -64,6 +65,7 @@ impl Deployment {
         description["domain"] = json!(self.domain);
         description["git_branch"] = json!(self.commit.branch);
         description["error"] = json!(self.error());
+        description["schema_changed"] = json!(self.migrates);
         description["job_id"] = json!(self.job_id);
         // No certificate can be issued, and the deployment succeeds all the same.
         description["certificate_state"] =
@@ -79,7 +81,9 @@ pub fn last<'a>(server: &'a Server, domain: &str) -> Option<&'a Deployment> {
 pub fn begin(server: &mut Server, job: &Job, commit: Commit, wants_certificate: bool) {
     let id = server.deployments.last().map_or(1, |last| last.id + 1);
     let (domain, job_id) = (job.domain.clone(), job.id.clone());
-    server.deployments.push(Deployment { id, domain, job_id, commit, wants_certificate, end: None });
+    let hooks = server.applications.get(&domain).and_then(|own| own.declared.hooks["pre_deploy"].as_array());
+    let migrates = hooks.into_iter().flatten().any(|hook| hook["migrates"] == true);
+    server.deployments.push(Deployment { id, domain, job_id, commit, wants_certificate, migrates, end: None });
 }
 
 /// Makes the job's commit live. If that fails, the old release goes on serving.

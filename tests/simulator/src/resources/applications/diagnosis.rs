@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::unit::Phase;
+use super::unit::{Phase, Unit};
 use super::{Kind, deployments};
 use crate::server::Server;
 use crate::wire::{Call, Outcome, Reply, Route};
@@ -41,8 +41,12 @@ fn diagnose(server: &mut Server, call: &Call) -> Outcome {
     ];
     let is_down = checks.iter().any(|(_, status)| *status == "fail");
     let describe = |(name, status)| {
-        let evidence = if name == "unit" { format!("NRestarts={}", unit.restarts) } else { String::new() };
-        json!({ "name": name, "status": status, "summary": name, "evidence": evidence })
+        let summary = match unit.answer() {
+            Some(code) if name == "http_direct" => format!("HTTP {code} from 127.0.0.1"),
+            _ => format!("{name} is {status}"),
+        };
+        let evidence = if name == "unit" { properties(unit) } else { String::new() };
+        json!({ "name": name, "status": status, "summary": summary, "evidence": evidence })
     };
     Reply::ok(json!({
         "domain": application.domain,
@@ -50,6 +54,22 @@ fn diagnose(server: &mut Server, call: &Call) -> Outcome {
         "probable_cause": cause,
         "checks": checks.map(describe),
     }))
+}
+
+/// As `systemctl show` gives them.
+fn properties(unit: &Unit) -> String {
+    let state = match unit.phase {
+        Phase::Starting | Phase::Listening => "running",
+        Phase::Stopped => "dead",
+        Phase::Restarting => "auto-restart",
+        Phase::Failed => "failed",
+    };
+    let (result, status) = match unit.phase {
+        Phase::Restarting | Phase::Failed if unit.program.is_killed => ("signal", 9),
+        Phase::Restarting | Phase::Failed => ("exit-code", 1),
+        _ => ("success", 0),
+    };
+    format!("Result={result}\nNRestarts={}\nExecMainStatus={status}\nSubState={state}", unit.restarts)
 }
 
 /// The first release listens one above the application's `port`, and each later one takes the other of the two.

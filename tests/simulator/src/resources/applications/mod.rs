@@ -28,7 +28,7 @@ pub use removal::Removal;
 use serde::Serialize;
 use serde_json::{Value, json};
 pub use standby::Reshaping;
-use unit::{Phase, Unit};
+use unit::{Phase, Program, Unit};
 
 use super::teams::{Destination, Place};
 use crate::rules::names;
@@ -118,7 +118,22 @@ impl Application {
 
     /// Nothing announces a crash or a recovery.
     pub fn pass_time(&mut self, time: Duration) {
-        self.unit.pass_time(time, || variables::values(&self.variables));
+        let mut unit = std::mem::take(&mut self.unit);
+        unit.pass_time(time, || self.program());
+        self.unit = unit;
+    }
+
+    /// What a process would do that was started now.
+    fn program(&self) -> Program {
+        let values = variables::values(&self.variables);
+        let needed = values.get("ALLOCATE_MB").and_then(|megabytes| megabytes.parse().ok());
+        match Program::new(&values) {
+            program if self.limits.memory_max_mb.zip(needed).is_some_and(|(limit, needed)| limit < needed) => {
+                program.killed()
+            }
+            program if self.active_release().is_some_and(|live| live.commit.branch == "fragile") => program.fragile(),
+            program => program,
+        }
     }
 
     pub fn active_release(&self) -> Option<&deployments::Release> {

@@ -27,7 +27,7 @@ impl Application {
     /// Starts the process anew, even one that was stopped on purpose. A static application has none.
     pub(super) fn restart(&mut self) {
         if self.kind != Kind::Static {
-            self.unit.start(&self.values());
+            self.unit.start(&self.program());
             self.assume_restarted();
         }
     }

@@ -29,7 +29,7 @@ fn operate(server: &mut Server, call: &Call, operation: fn(&mut Application)) ->
 /// The process reads what is saved, but Noust goes on saying that a restart is needed.
 fn start(application: &mut Application) {
     if !application.unit.is_active() {
-        application.unit.start(&application.values());
+        application.unit.start(&application.program());
     }
 }
 
@@ -40,6 +40,6 @@ fn stop(application: &mut Application) {
 fn logs(server: &mut Server, call: &Call) -> Outcome {
     let application = server.application(call.parameter("domain"))?;
     let (journal, lines) = (&application.unit.journal, call.query("lines")?.unwrap_or(100));
-    let logs: String = journal[journal.len().saturating_sub(lines)..].iter().flat_map(|line| [*line, "\n"]).collect();
+    let logs: String = journal[journal.len().saturating_sub(lines)..].iter().flat_map(|line| [line, "\n"]).collect();
     Reply::ok(json!({ "domain": application.domain, "logs": logs, "lines": lines }))
 }

@@ -68,7 +68,7 @@ impl Application {
     pub fn reboot(&mut self) {
         self.unit = Default::default();
         if self.standby.starts_at_boot {
-            self.unit.start(&self.values());
+            self.unit.start(&self.program());
         }
     }
 }

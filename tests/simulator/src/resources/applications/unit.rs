@@ -17,18 +17,34 @@ pub struct Program {
     pub greeting: String,
     pub status: u16,
     pub listens_after: Duration,
+    pub is_killed: bool,
     exits_after: Option<Duration>,
+    password: Option<String>,
 }
 
 impl Program {
     pub fn new(environment: &Environment) -> Self {
         let seconds = |name| Duration::try_from_secs_f64(environment.get(name)?.parse().ok()?).ok();
+        let password = environment.get("PASSWORD").cloned();
+        let status = environment.get("STATUS").and_then(|status| status.parse().ok()).unwrap_or(200);
         Self {
             greeting: environment.get("GREETING").map(|value| as_received(value)).unwrap_or_default(),
-            status: environment.get("STATUS").and_then(|status| status.parse().ok()).unwrap_or(200),
+            status: if password.as_ref().is_some_and(|password| password.starts_with("wrong")) { 500 } else { status },
             listens_after: seconds("LISTEN_AFTER").unwrap_or_default(),
             exits_after: seconds("EXIT_AFTER"),
+            password,
+            is_killed: false,
         }
+    }
+
+    /// As the kernel ends one that takes more than its limit.
+    pub fn killed(self) -> Self {
+        Self { exits_after: Some(Duration::ZERO), is_killed: true, ..self }
+    }
+
+    /// As the branch `fragile` has it.
+    pub fn fragile(self) -> Self {
+        Self { exits_after: self.exits_after.or(Some(Duration::from_secs(4))), ..self }
     }
 
     pub fn has_exited(&self, age: Duration) -> bool {
@@ -62,7 +78,7 @@ pub struct Unit {
     pub program: Program,
     /// By systemd, since someone last started it.
     pub restarts: u32,
-    pub journal: Vec<&'static str>,
+    pub journal: Vec<String>,
     pid: u32,
     /// Of the latest process, whether or not it still lives.
     age: Duration,
@@ -70,17 +86,17 @@ pub struct Unit {
 
 impl Unit {
     /// Noust resets a failed unit first, so the limit on starts never refuses this.
-    pub fn start(&mut self, environment: &Environment) {
+    pub fn start(&mut self, program: &Program) {
         (self.restarts, self.age) = (0, Duration::ZERO);
-        self.spawn(environment);
-        self.pass_time(Duration::ZERO, || environment.clone());
+        self.spawn(program);
+        self.pass_time(Duration::ZERO, || program.clone());
     }
 
     /// A unit that has failed stays so.
     pub fn stop(&mut self) {
         if self.phase != Phase::Failed {
             self.phase = Phase::Stopped;
-            self.journal.push("Deactivated successfully.");
+            self.journal.push("Deactivated successfully.".into());
         }
     }
 
@@ -97,22 +113,22 @@ impl Unit {
         (self.phase == Phase::Listening).then_some(self.program.status)
     }
 
-    /// Each restart reads the variables that are `saved` by then.
-    pub fn pass_time(&mut self, time: Duration, saved: impl Fn() -> Environment) {
+    /// Each restart runs with what is `saved` by then.
+    pub fn pass_time(&mut self, time: Duration, saved: impl Fn() -> Program) {
         self.age += time;
         loop {
             let period = self.program.exits_after.unwrap_or_default() + RESTART_DELAY;
             match self.phase {
                 Phase::Starting | Phase::Listening if self.program.has_exited(self.age) => {
                     self.phase = Phase::Restarting;
-                    self.journal.push("Main process exited, code=exited, status=1/FAILURE");
+                    self.journal.push("Main process exited, code=exited, status=1/FAILURE".into());
                 }
                 Phase::Starting if self.age >= self.program.listens_after => self.phase = Phase::Listening,
                 Phase::Restarting if self.age >= period => {
                     (self.restarts, self.age) = (self.restarts + 1, self.age - period);
                     if self.restarts >= START_LIMIT && period * START_LIMIT < START_LIMIT_INTERVAL {
                         self.phase = Phase::Failed;
-                        self.journal.push("Start request repeated too quickly.");
+                        self.journal.push("Start request repeated too quickly.".into());
                     } else {
                         self.spawn(&saved());
                     }
@@ -122,11 +138,12 @@ impl Unit {
         }
     }
 
-    fn spawn(&mut self, environment: &Environment) {
+    fn spawn(&mut self, program: &Program) {
         static NEXT_PID: AtomicU32 = AtomicU32::new(100);
         self.pid = NEXT_PID.fetch_add(1, Ordering::Relaxed);
-        self.program = Program::new(environment);
+        self.program = program.clone();
         self.phase = Phase::Starting;
-        self.journal.push("Started.");
+        self.journal.push("Started.".into());
+        self.journal.extend(program.password.iter().map(|password| format!("signing in with {password}")));
     }
 }

@@ -1,0 +1,130 @@
+//! One application, from the first write of a change until it is verified or its quarantine ends.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use super::{Breakage, Recovery};
+use crate::model::names::{FieldPath, ResourceId};
+use crate::plan::{Change, Version};
+
+/// Stored as it is serialised.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    /// As of the last write.
+    pub version: Version,
+    /// `None` unless it could be rolled back.
+    pub before: Option<Before>,
+    /// Since its last verified version, of itself and of its cron jobs. Each with whether it was taken away.
+    pub written: BTreeMap<ResourceId, BTreeMap<FieldPath, bool>>,
+    /// It has been started anew, and has no verdict since.
+    pub is_due: bool,
+    /// Counts its starts and verdicts, so that nothing that was seen before the last of them counts.
+    pub round: u32,
+    pub breakage: Option<Breakage>,
+    /// Why it cannot be verified just now.
+    #[serde(skip)]
+    pub blindness: Option<String>,
+}
+
+/// What was seen just before the first write.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Before {
+    pub at: DateTime<Utc>,
+    pub was_well: bool,
+    pub last_deployment: u64,
+    /// What ran before its branch was changed.
+    pub commit: Option<String>,
+    pub branch: Option<String>,
+}
+
+/// Of a failure.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Evidence {
+    /// Goes on from "it".
+    pub seen: String,
+    pub log: Vec<String>,
+    pub is_stopped: bool,
+    /// The query that failed did so before the change too.
+    pub is_old: bool,
+    /// A deployment since the change that the server has recorded a migration for.
+    pub migration: Option<u64>,
+}
+
+impl Trial {
+    pub(super) fn new(version: Version) -> Self {
+        Self {
+            version,
+            before: None,
+            written: BTreeMap::new(),
+            is_due: false,
+            round: 0,
+            breakage: None,
+            blindness: None,
+        }
+    }
+
+    pub fn recovery(&self) -> Option<Recovery> {
+        self.breakage.as_ref().map(|breakage| breakage.recovery)
+    }
+
+    pub fn is_quarantined(&self) -> bool {
+        self.breakage.as_ref().is_some_and(Breakage::is_quarantined)
+    }
+
+    /// It has failed, nothing more is done about that, and it may yet be mended on the server.
+    pub fn is_left_failing(&self) -> bool {
+        matches!(self.recovery(), Some(Recovery::NotTried | Recovery::Failed))
+    }
+
+    pub fn has_changed_branch(&self, application: &ResourceId) -> bool {
+        self.written.get(application).is_some_and(|fields| fields.contains_key(&FieldPath::from("branch")))
+    }
+
+    pub(super) fn record(&mut self, change: &Change) {
+        for difference in change.differences.iter().filter(|difference| !difference.drifted) {
+            self.written.entry(change.resource.clone()).or_default().insert(difference.field.clone(), change.removes());
+        }
+    }
+
+    pub(super) fn make_due(&mut self, is_due: bool) {
+        (self.is_due, self.round, self.blindness) = (is_due, self.round.wrapping_add(1), None);
+    }
+
+    pub(super) fn recover(&mut self, recovery: Recovery, why: Option<String>) {
+        if let Some(breakage) = &mut self.breakage {
+            (breakage.recovery, breakage.why) = (recovery, why);
+        }
+        self.make_due(recovery == Recovery::Verifying);
+    }
+
+    /// Why going back would be a guess, or could not work. `lost` is as [`crate::plan::Earlier`] has it.
+    pub(super) fn obstacle(
+        &self,
+        application: &ResourceId,
+        evidence: &Evidence,
+        lost: Option<&BTreeSet<FieldPath>>,
+    ) -> Option<String> {
+        let is_lost = |(resource, field)| resource == application && lost.is_some_and(|lost| lost.contains(field));
+        Some(match (&self.before, evidence.migration) {
+            _ if self.written.is_empty() => "nothing has been written to it since its last verified version".into(),
+            (None, _) => "it could not be seen before the change".into(),
+            (Some(before), _) if !before.was_well || evidence.is_old => "it was failing before the change".into(),
+            (_, Some(id)) => format!("the deployment {id} ran a migration, which the earlier version may not survive"),
+            _ if evidence.is_stopped => "the agent never starts what has been stopped".into(),
+            (Some(before), _) if self.has_changed_branch(application) && before.commit.is_none() => {
+                "the commit that it ran before is not known".into()
+            }
+            _ if lost.is_none() => "its last verified version can no longer be read".into(),
+            _ if self.fields().all(is_lost) => {
+                "the earlier value of its secret was only in memory, and the agent has been restarted".into()
+            }
+            _ => return None,
+        })
+    }
+
+    pub(super) fn fields(&self) -> impl Iterator<Item = (&ResourceId, &FieldPath)> {
+        self.written.iter().flat_map(|(resource, fields)| fields.keys().map(move |field| (resource, field)))
+    }
+}

@@ -1,0 +1,142 @@
+//! Tells a target's trials what happens to their applications: verdicts, new versions, writes, and coming to rest.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::fallbacks::{Fallbacks, InForce};
+use super::lookouts::{Finding, Lookouts};
+use super::{Context, StateWriter};
+use crate::adapters::noust::Api;
+use crate::model::names::ResourceId;
+use crate::plan::{Change, Desired, Health, Kind, Version};
+use crate::policy::gates::Step;
+use crate::policy::target::{Configured, TargetEvent, TargetState};
+use crate::policy::verification::{Before, Trial, TrialEvent};
+
+#[derive(Default)]
+pub struct Probation {
+    lookouts: Lookouts,
+    fallbacks: Fallbacks,
+    /// As git has it, for the length of a pass.
+    manifest: Option<Arc<Desired>>,
+}
+
+impl Probation {
+    /// Needs neither git nor the server, so a verdict is told whatever else is wrong.
+    pub async fn take_findings(&mut self, context: &Context, state: &mut StateWriter) {
+        for (application, finding) in self.lookouts.findings(context, state) {
+            let earlier;
+            let event = match finding {
+                Finding::Watching => TrialEvent::Blind(None),
+                Finding::Blind(why) => TrialEvent::Blind(Some(why)),
+                Finding::Passed => {
+                    tracing::info!(%application, "verified");
+                    TrialEvent::Passed
+                }
+                Finding::Failed(evidence) => {
+                    tracing::error!(%application, seen = evidence.seen, "verification failed");
+                    earlier = self.fallbacks.recall(context, state, &application).await;
+                    let (rolls_back, lost) =
+                        (context.target.config.rolls_back(), earlier.as_ref().map(|earlier| &earlier.lost));
+                    TrialEvent::Failed { evidence, rolls_back, lost }
+                }
+            };
+            state.apply(TargetEvent::Trial(&application, event));
+        }
+    }
+
+    /// Ends the quarantines of which git or a secret says something new.
+    pub async fn read(&mut self, context: &Context, state: &mut StateWriter, git: Arc<Desired>) -> InForce {
+        self.manifest = Some(git.clone());
+        for application in state.trials.applications() {
+            let is_ours = git.describes(&application) && !state.claim.yielded.contains_key(&application);
+            if !is_ours || state.trials.get(&application).is_some() {
+                let version = self.version(context, state, &application).filter(|_| is_ours);
+                state.apply(TargetEvent::Trial(&application, TrialEvent::Named(version.as_ref())));
+            }
+        }
+        self.fallbacks.in_force(context, state, &git).await
+    }
+
+    /// Comes before the step is recorded and sent.
+    pub async fn announce(&mut self, context: &Context, state: &mut StateWriter, step: Step<'_>) {
+        let application = match step {
+            Step::Change(change) => change.application(),
+            Step::Activation(activation) => Some(activation.resource.clone()),
+        };
+        let Some(application) = application else { return };
+        let Some(version) = self.version(context, state, &application) else { return };
+        let trial = state.trials.get(&application);
+        let event = match step {
+            Step::Change(change) if !change.starts() => {
+                if change.is_drift()
+                    || trial.is_some_and(Trial::is_quarantined)
+                    || state.trials.verified(&application).is_none()
+                {
+                    return;
+                }
+                self.fallbacks.remember_replaced(change);
+                TrialEvent::Writing { version, change, before: before(context, &application, trial, change).await }
+            }
+            _ => TrialEvent::Starting(version),
+        };
+        state.apply(TargetEvent::Trial(&application, event));
+    }
+
+    /// At the end of a pass: closes the trials that are over, and has the others watched.
+    pub fn conclude(&mut self, context: &Context, state: &mut StateWriter) {
+        let keeps_versions = context.target.config.rolls_back();
+        for application in at_rest(state) {
+            let version = self.version(context, state, &application).filter(|_| keeps_versions);
+            if let Some(manifest) = self.manifest.as_ref().filter(|_| version.is_some()) {
+                self.fallbacks.keep(&application, manifest);
+            }
+            if state.trials.get(&application).is_some() || state.trials.verified(&application) != version.as_ref() {
+                state.apply(TargetEvent::Trial(&application, TrialEvent::Settled(version)));
+            }
+        }
+        self.manifest = None;
+        self.fallbacks.forget_others(state);
+        self.lookouts.post(context, state);
+    }
+
+    fn version(&self, context: &Context, state: &TargetState, application: &ResourceId) -> Option<Version> {
+        let (manifest, commit) = (self.manifest.as_ref()?, state.planned.as_ref()?);
+        Some(manifest.version_of(manifest.application(application)?, &commit.id, &context.services.store.key))
+    }
+}
+
+/// The applications that are as git says, run with that, are healthy, and wait for no verdict.
+fn at_rest(state: &TargetState) -> Vec<ResourceId> {
+    let changes = state.plan().into_iter().flat_map(|plan| &plan.actions);
+    let changing: BTreeSet<_> =
+        changes.filter(|change| change.kind.is_of_cron_job()).map(|change| &change.target).collect();
+    let has_jobs_to_write = |trial: &Trial| trial.written.keys().any(|part| changing.contains(&part.name()));
+    let at_rest = state.standings().filter(|(application, standing)| {
+        let is_open = |trial: &Trial| trial.is_due || trial.breakage.is_some() || has_jobs_to_write(trial);
+        matches!(standing.configured, Configured::Yes | Configured::Drifted)
+            && standing.live == Some(true)
+            && standing.health == Health::Healthy
+            && !state.pending.contains_key(*application)
+            && !state.trials.get(application).is_some_and(is_open)
+    });
+    at_rest.map(|(application, _)| application.clone()).collect()
+}
+
+/// What was seen before the trial's first write. `None` if the server could not tell, which rules a rollback out.
+async fn before(context: &Context, application: &ResourceId, trial: Option<&Trial>, change: &Change) -> Option<Before> {
+    let api = Api::reading(context.target.client.clone());
+    let mut before = match trial.filter(|trial| !trial.written.is_empty()) {
+        Some(trial) => trial.before.clone()?,
+        None => {
+            let look = api.look(application, api.health_rule(application).await.ok()?).await.ok()?;
+            let (at, was_well, last_deployment) = (chrono::Utc::now(), look.is_well(), look.last_deployment);
+            Before { at, was_well, last_deployment, commit: None, branch: None }
+        }
+    };
+    if change.kind() == Kind::AppBranch && !trial.is_some_and(|trial| trial.has_changed_branch(application)) {
+        let release = api.live_release(application).await.ok()?;
+        (before.commit, before.branch) = (release.commit, release.branch);
+    }
+    Some(before)
+}
