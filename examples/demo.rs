@@ -60,7 +60,10 @@ fn demo() -> Outcome {
     git(home, "init -q -b main")?;
     commit(home, "version: 1\n", "Start")?;
     let server = |url: String, variable: &str| json!({ "url": url, "token": { "from_env": variable } });
-    let target = |server, apply| json!({ "repository": "infra", "branch": "main", "server": server, "apply": apply });
+    let target = |server, apply| {
+        let verify = json!({ "for": "1s" });
+        json!({ "repository": "infra", "branch": "main", "server": server, "apply": apply, "verify": verify })
+    };
     let config = json!({
         "version": 1, "listen": address.to_string(), "state_dir": "state",
         "repositories": { "infra": { "url": ".", "webhook_secret": { "from_env": "HOOK_SECRET" } } },

@@ -30,6 +30,7 @@ mod generate;
 mod manual;
 mod page;
 mod project;
+mod releasing;
 mod removal;
 mod reporting;
 mod rig;

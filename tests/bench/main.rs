@@ -12,7 +12,7 @@ mod workload;
 use std::cell::LazyCell;
 use std::process::ExitCode;
 
-const REAL: [&str; 2] = ["commands", "reactions"];
+const REAL: [&str; 3] = ["commands", "reactions", "rollbacks"];
 const SIMULATED: [&str; 4] = ["targets", "files", "passes", "webhooks"];
 
 /// How much to measure.
@@ -47,6 +47,9 @@ fn main() -> ExitCode {
         if wants("quiet") {
             real::quiet(&server);
         }
+    }
+    if wants("rollbacks") {
+        real::rollbacks(effort);
     }
     let measures: [fn(Effort); 4] = [simulated::targets, simulated::files, simulated::passes, simulated::webhooks];
     for (part, measure) in SIMULATED.into_iter().zip(measures) {

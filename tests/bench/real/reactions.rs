@@ -53,7 +53,7 @@ pub fn reactions(server: &Server, effort: Effort) {
 /// Also gives the daemon's peak memory.
 fn pushes(server: &Server, rounds: usize) -> (Sample, f64) {
     let (original, value) = (server.workload.manifest(), server.workload.value(NUMBER, 1));
-    let host = Host::new(&original, "1h", &[(server.new_token(), "apply: auto".into())]);
+    let host = Host::new(&original, "1h", &[(server.new_token(), "apply: auto, verify: {for: 10ms}".into())]);
     let daemon = host.start();
     daemon.log.reaches("in_sync");
     let announce = daemon.web.webhook("{}".into());

@@ -1,14 +1,13 @@
-//! The real server, through tests/lab/noust.
+//! The real server of 200 applications, and the two clients that are compared on it.
 
 use std::cell::RefCell;
 use std::fs;
-use std::net::TcpListener;
-use std::path::Path;
 use std::process::Command;
 
 use serde_json::json;
 use tempfile::TempDir;
 
+use super::lab::Lab;
 use crate::api::{Api, Call};
 use crate::process::{self, Usage, measure, output, wait_until};
 use crate::statistics::Sample;
@@ -36,7 +35,7 @@ pub struct Server {
 
 impl Server {
     pub fn boot() -> Self {
-        if !script().args(["has", SAVED_AS]).status().unwrap().success() {
+        if !Lab::has(SAVED_AS) {
             eprintln!("Building the server, once. This takes about ten minutes.");
             let server = Self::from_state("");
             output(&mut server.command(Program::Agent, "apply m.yaml --yes", Some(&server.admin)));
@@ -56,14 +55,10 @@ impl Server {
     }
 
     fn from_state(state: &str) -> Self {
-        let is_free = |port| TcpListener::bind(("127.0.0.1", port)).is_ok();
-        let port = (24_000..25_000).find(|port| is_free(*port) && is_free(port + 1)).unwrap();
-        let lab = Lab(std::env::var("NOUST_BENCH_SERVER").expect("run by tests/benchmark"));
-        lab.verb("up", &[&port.to_string(), state]);
-        let token = lab.verb("env", &[]).rsplit('=').next().unwrap().to_owned();
+        let lab = Lab::boot(state);
         let (workload, folder) = (Workload::of(200), tempfile::tempdir().unwrap());
         fs::write(folder.path().join("m.yaml"), workload.manifest()).unwrap();
-        let (admin, peer) = (Api { url: format!("http://127.0.0.1:{port}"), token }, lab.verb("peer", &[]));
+        let (admin, peer) = (lab.admin.clone(), lab.verb("peer", &[]));
         Self { workload, admin, lab, folder, peer, peer_plans: RefCell::default() }
     }
 
@@ -108,24 +103,4 @@ impl Server {
         command.arg("manifest").args(line.split(' '));
         command
     }
-}
-
-/// A running server, by its name.
-struct Lab(String);
-
-impl Lab {
-    fn verb(&self, verb: &str, arguments: &[&str]) -> String {
-        output(script().args([verb, &self.0]).args(arguments))
-    }
-}
-
-impl Drop for Lab {
-    fn drop(&mut self) {
-        // tests/benchmark tries again.
-        let _ = script().args(["down", &self.0]).status();
-    }
-}
-
-fn script() -> Command {
-    Command::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("../lab/noust"))
 }

@@ -1,0 +1,1 @@
+//! The code's version in git, its promotion, and changes on their way back to git.
