@@ -3,5 +3,6 @@
 pub mod compose;
 pub mod declaration;
 pub mod manifest;
+pub mod patch;
 pub mod stand_in;
 pub mod yaml;

@@ -22,6 +22,7 @@ mod source;
 mod target;
 mod turnstile;
 mod verifier;
+pub mod writeback;
 
 pub use apply::{ApplyObserver, ApplyOptions};
 pub use cell::TargetCell;
