@@ -95,7 +95,7 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
     let stop = options.stop.clone();
     let mut report = carry_out(&mut session, &plan, view, consent, options, global).await?;
     if let Some(Span(span)) = args.verify {
-        report.add(verification::verify(&session.api, &report.started, span, &stop).await);
+        report.add(verification::verify(&session.api, &plan, &report.started, span, &stop).await);
     }
     if let Some(result) = result.filter(|_| report.exit == Exit::Done) {
         result.write(&session).await?;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep};
 
@@ -68,10 +69,12 @@ impl Verifier {
         let began = Instant::now();
         let rule = self.api.health_rule(&case.application).await?;
         let mut watch = Watch::new(self.span, if case.is_failing { Duration::ZERO } else { rule.timeout });
+        let mut first_deployment = None;
         loop {
             let turn = self.turn.lock().await;
             let (asked, look) = (Instant::now(), self.api.look(&case.application, rule).await?);
             drop(turn);
+            let is_redeployed = *first_deployment.get_or_insert(look.last_deployment) != look.last_deployment;
             tell(look.complaint.as_deref());
             match watch.take(&look, began.elapsed()) {
                 None => sleep(watch.pause(began.elapsed(), asked.elapsed())).await,
@@ -79,6 +82,7 @@ impl Verifier {
                     return Ok(verdict.map_err(|seen| Evidence {
                         seen,
                         is_stopped: look.is_stopped,
+                        other_deployment: is_redeployed.then_some(look.last_deployment),
                         ..Evidence::default()
                     }));
                 }
@@ -110,7 +114,9 @@ impl Verifier {
                 None => Ok(None),
             }
         };
-        let (log, migration) = tokio::join!(api.last_lines(&case.application), migration);
-        Ok(Evidence { log: log.unwrap_or_default(), migration: migration?, ..evidence })
+        // After a failed deployment, the log is that of the release before it.
+        let log = case.failed_deployment.is_none().then(|| api.last_lines(&case.application));
+        let (log, migration) = tokio::join!(OptionFuture::from(log), migration);
+        Ok(Evidence { log: log.and_then(Result::ok).unwrap_or_default(), migration: migration?, ..evidence })
     }
 }

@@ -30,7 +30,7 @@ enum Series {
 const OF_EACH_TARGET: &[Family] = &[
     Family {
         name: "application_healthy",
-        help: "1 if the application is healthy, 0 if it is not. Absent while that is not known.",
+        help: "1 if the application runs, takes connections and has not failed a verification, else 0. Absent while that is not known.",
         series: Series::OfApplications(|_, _, Standing { health, .. }| {
             (*health != Health::Unknown).then_some(*health == Health::Healthy)
         }),

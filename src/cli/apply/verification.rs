@@ -11,6 +11,7 @@ use crate::adapters::noust::Api;
 use crate::cli::console::{BAD, BUSY, CAUTION, GOOD, paint, tell};
 use crate::cli::{Exit, render};
 use crate::model::names::ResourceId;
+use crate::plan::{PendingActivation, Plan};
 use crate::reconcile::{Blindness, Case, Verifier};
 
 #[derive(Serialize)]
@@ -32,12 +33,26 @@ enum Finding {
 
 pub async fn verify(
     api: &Api,
+    plan: &Plan,
     started: &BTreeSet<ResourceId>,
     span: Duration,
     stop: &CancellationToken,
 ) -> Vec<Verification> {
     let verifier = Verifier { api: api.clone(), span, queries: None, turn: Default::default() };
-    join_all(started.iter().map(|application| verify_one(&verifier, application, stop))).await
+    let awaiting = plan.changes.iter().filter(|change| change.resource.is_application());
+    let awaiting = awaiting.filter(|change| PendingActivation::after(None, change).is_some());
+    let awaiting = BTreeSet::from_iter(awaiting.map(|change| change.resource.clone()));
+    if awaiting.is_empty() && started.is_empty() {
+        tell("No application was started, so there is none to verify.");
+    }
+    let unstarted = awaiting.difference(started).map(|application| Verification {
+        application: application.to_string(),
+        result: Finding::CannotVerify,
+        message: "it does not run with its change, which takes --restart, or --deploy for code".into(),
+        log: Vec::new(),
+    });
+    let watched = join_all(started.iter().map(|application| verify_one(&verifier, application, stop))).await;
+    watched.into_iter().chain(unstarted).collect()
 }
 
 async fn verify_one(verifier: &Verifier, application: &ResourceId, stop: &CancellationToken) -> Verification {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Breakage, Recovery};
 use crate::model::names::{FieldPath, ResourceId};
-use crate::plan::{Change, Version};
+use crate::plan::{Change, Difference, ManagedFields, Value, Version};
 
 /// Stored as it is serialised.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -16,8 +16,15 @@ pub struct Trial {
     pub version: Version,
     /// `None` unless it could be rolled back.
     pub before: Option<Before>,
-    /// Since its last verified version, of itself and of its cron jobs. Each with whether it was taken away.
+    /// Since its last verified version, of itself and of its cron jobs. Each with whether something was there
+    /// that removing it would not bring back.
     pub written: BTreeMap<ResourceId, BTreeMap<FieldPath, bool>>,
+    /// Nothing of its version is left to be written.
+    #[serde(default)]
+    pub is_whole: bool,
+    /// Its verified version has been written back.
+    #[serde(default)]
+    pub has_gone_back: bool,
     /// It has been started anew, and has no verdict since.
     pub is_due: bool,
     /// Counts its starts and verdicts, so that nothing that was seen before the last of them counts.
@@ -48,6 +55,8 @@ pub struct Evidence {
     pub is_stopped: bool,
     /// The query that failed did so before the change too.
     pub is_old: bool,
+    /// One that someone else began while it was watched.
+    pub other_deployment: Option<u64>,
     /// A deployment since the change that the server has recorded a migration for.
     pub migration: Option<u64>,
 }
@@ -58,6 +67,8 @@ impl Trial {
             version,
             before: None,
             written: BTreeMap::new(),
+            is_whole: false,
+            has_gone_back: false,
             is_due: false,
             round: 0,
             breakage: None,
@@ -75,16 +86,20 @@ impl Trial {
 
     /// It has failed, nothing more is done about that, and it may yet be mended on the server.
     pub fn is_left_failing(&self) -> bool {
-        matches!(self.recovery(), Some(Recovery::NotTried | Recovery::Failed))
+        self.recovery() == Some(Recovery::NotTried) || (self.recovery() == Some(Recovery::Failed) && self.has_gone_back)
     }
 
     pub fn has_changed_branch(&self, application: &ResourceId) -> bool {
         self.written.get(application).is_some_and(|fields| fields.contains_key(&FieldPath::from("branch")))
     }
 
-    pub(super) fn record(&mut self, change: &Change) {
-        for difference in change.differences.iter().filter(|difference| !difference.drifted) {
-            self.written.entry(change.resource.clone()).or_default().insert(difference.field.clone(), change.removes());
+    /// `managed` is as it was before the change.
+    pub(super) fn record(&mut self, change: &Change, managed: &ManagedFields) {
+        self.is_whole = false;
+        for Difference { field, old, .. } in change.differences.iter().filter(|difference| !difference.drifted) {
+            let was_ours = *old != Value::Unset && managed.get(&change.resource, field).is_some();
+            let fields = self.written.entry(change.resource.clone()).or_default();
+            fields.entry(field.clone()).or_insert(change.removes() || was_ours);
         }
     }
 
@@ -112,6 +127,9 @@ impl Trial {
             (None, _) => "it could not be seen before the change".into(),
             (Some(before), _) if !before.was_well || evidence.is_old => "it was failing before the change".into(),
             (_, Some(id)) => format!("the deployment {id} ran a migration, which the earlier version may not survive"),
+            _ if let Some(id) = evidence.other_deployment => {
+                format!("the deployment {id} came meanwhile, and may be the cause")
+            }
             _ if evidence.is_stopped => "the agent never starts what has been stopped".into(),
             (Some(before), _) if self.has_changed_branch(application) && before.commit.is_none() => {
                 "the commit that it ran before is not known".into()

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Before, Breakage, Evidence, Recovery, Trial};
 use crate::model::names::{FieldPath, ResourceId};
-use crate::plan::{Change, PendingActivation, PendingActivations, Plan, Version};
+use crate::plan::{Change, ManagedFields, PendingActivation, PendingActivations, Plan, Version};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -32,8 +32,11 @@ pub enum TrialEvent<'a> {
     Writing {
         version: Version,
         change: &'a Change,
+        managed: &'a ManagedFields,
         before: Option<Before>,
     },
+    /// All of its version has been written.
+    Whole,
     /// It is about to be created, started, restarted or deployed.
     Starting(Version),
     Blind(Option<String>),
@@ -97,9 +100,9 @@ impl Trials {
                 self.verified.remove(application);
                 self.verified.extend(version.map(|version| (application.clone(), version)));
             }
-            (TrialEvent::Writing { version, change, before }, _) => {
+            (TrialEvent::Writing { version, change, managed, before }, _) => {
                 let trial = self.begin(application, version);
-                trial.record(change);
+                trial.record(change, managed);
                 trial.before = before;
             }
             (TrialEvent::Starting(_), Some(trial)) if trial.is_quarantined() => trial.make_due(trial.is_due),
@@ -123,14 +126,21 @@ impl Trials {
                     trial.breakage = None;
                     trial.make_due(true);
                 }
-                Some(Recovery::Failed) => trial.recover(Recovery::Verifying, None),
+                Some(Recovery::Failed) if trial.has_gone_back => trial.recover(Recovery::Verifying, None),
+                Some(Recovery::Failed) => trial.recover(Recovery::GoingBack, None),
                 _ => {}
             },
+            (TrialEvent::Whole, Some(trial)) => trial.is_whole = true,
             (TrialEvent::Blind(why), Some(trial)) => trial.blindness = why.filter(|_| trial.is_due),
             (TrialEvent::Passed, Some(trial)) if trial.is_quarantined() => trial.recover(Recovery::RolledBack, None),
             (TrialEvent::Passed, Some(trial)) => {
                 trial.breakage = None;
                 trial.make_due(false);
+                // Git may be further on already, so that it never comes to rest at this version.
+                if trial.is_whole {
+                    (trial.before, trial.written) = Default::default();
+                    self.verified.insert(application.clone(), trial.version.clone());
+                }
             }
             (TrialEvent::Failed { evidence, .. }, Some(trial)) if trial.is_quarantined() => {
                 trial.recover(Recovery::Failed, Some(format!("it {}", evidence.seen)))
@@ -162,6 +172,7 @@ impl Trials {
             }
             (TrialEvent::WentBack(plan), Some(trial)) => {
                 take_stock(trial, application, plan);
+                trial.has_gone_back = true;
                 trial.recover(Recovery::Verifying, None);
             }
             (TrialEvent::CannotGoBack(why), Some(trial)) => trial.recover(Recovery::Failed, Some(why)),
@@ -170,6 +181,7 @@ impl Trials {
 
     fn begin(&mut self, application: &ResourceId, version: Version) -> &mut Trial {
         let trial = self.open.entry(application.clone()).or_insert_with(|| Trial::new(version.clone()));
+        trial.is_whole &= version.is_as(&trial.version);
         trial.version = version;
         trial
     }
@@ -182,6 +194,7 @@ fn lift(trial: &mut Trial, application: &ResourceId, pending: &mut PendingActiva
     if breakage.recovery != Recovery::GoingBack {
         (trial.before, trial.written) = Default::default();
     }
+    (trial.is_whole, trial.has_gone_back) = (false, false);
     trial.make_due(breakage.recovery != Recovery::RolledBack);
 }
 

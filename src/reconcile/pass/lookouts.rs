@@ -15,7 +15,7 @@ use crate::model::names::ResourceId;
 use crate::plan::Invalidation;
 use crate::policy::gates::backoff;
 use crate::policy::target::{TargetState, Trigger};
-use crate::policy::verification::Evidence;
+use crate::policy::verification::{Evidence, Trial};
 use crate::reconcile::TargetCell;
 use crate::reconcile::verifier::{Blindness, Case, Queries, Verifier};
 
@@ -26,10 +26,24 @@ pub struct Lookouts {
 }
 
 struct Lookout {
-    /// The trial's round and the configuration's generation, for which alone its finding holds.
-    purpose: (u32, u64),
+    purpose: Purpose,
     finding: watch::Receiver<Finding>,
     _task: AbortOnDropHandle<()>,
+}
+
+/// A finding holds only for as long as this stays the same.
+#[derive(PartialEq)]
+struct Purpose {
+    round: u32,
+    generation: u64,
+    has_failed_deployment: bool,
+}
+
+impl Purpose {
+    fn of(context: &Context, state: &TargetState, application: &ResourceId, trial: &Trial) -> Self {
+        let has_failed_deployment = state.failed_deployment(application).is_some();
+        Self { round: trial.round, generation: context.target.generation, has_failed_deployment }
+    }
 }
 
 #[derive(Clone, PartialEq)]
@@ -47,7 +61,7 @@ impl Lookouts {
             state
                 .trials
                 .get(application)
-                .is_some_and(|trial| (trial.round, context.target.generation) == lookout.purpose)
+                .is_some_and(|trial| Purpose::of(context, state, application, trial) == lookout.purpose)
         };
         let current = self.posted.iter().filter(is_current);
         current.map(|(application, lookout)| (application.clone(), lookout.finding.borrow().clone())).collect()
@@ -58,7 +72,7 @@ impl Lookouts {
         let mut earlier = std::mem::take(&mut self.posted);
         let failing = state.trials.iter().filter(|(_, trial)| trial.is_left_failing());
         for (application, trial) in state.watched().chain(failing) {
-            let purpose = (trial.round, context.target.generation);
+            let purpose = Purpose::of(context, state, application, trial);
             let lookout =
                 earlier.remove(application).filter(|lookout| lookout.purpose == purpose).unwrap_or_else(|| {
                     let case = Case {

@@ -1,6 +1,6 @@
 //! Tells a target's trials what happens to their applications: verdicts, new versions, writes, and coming to rest.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::fallbacks::{Fallbacks, InForce};
@@ -8,7 +8,7 @@ use super::lookouts::{Finding, Lookouts};
 use super::{Context, StateWriter};
 use crate::adapters::noust::Api;
 use crate::model::names::ResourceId;
-use crate::plan::{Change, Desired, Health, Kind, Version};
+use crate::plan::{Change, ChangeView, Desired, Health, Kind, Version};
 use crate::policy::gates::Step;
 use crate::policy::target::{Configured, TargetEvent, TargetState};
 use crate::policy::verification::{Before, Trial, TrialEvent};
@@ -19,6 +19,8 @@ pub struct Probation {
     fallbacks: Fallbacks,
     /// As git has it, for the length of a pass.
     manifest: Option<Arc<Desired>>,
+    /// For each trial whose version is wholly written: what to go back to from then on, should it pass.
+    candidates: BTreeMap<ResourceId, Arc<Desired>>,
 }
 
 impl Probation {
@@ -31,6 +33,10 @@ impl Probation {
                 Finding::Blind(why) => TrialEvent::Blind(Some(why)),
                 Finding::Passed => {
                     tracing::info!(%application, "verified");
+                    let is_whole = state.trials.get(&application).is_some_and(is_candidate);
+                    if let Some(manifest) = self.candidates.remove(&application).filter(|_| is_whole) {
+                        self.fallbacks.keep(&application, &manifest);
+                    }
                     TrialEvent::Passed
                 }
                 Finding::Failed(evidence) => {
@@ -67,6 +73,7 @@ impl Probation {
         let Some(application) = application else { return };
         let Some(version) = self.version(context, state, &application) else { return };
         let trial = state.trials.get(&application);
+        let managed = state.managed();
         let event = match step {
             Step::Change(change) if !change.starts() => {
                 if change.is_drift()
@@ -76,7 +83,8 @@ impl Probation {
                     return;
                 }
                 self.fallbacks.remember_replaced(change);
-                TrialEvent::Writing { version, change, before: before(context, &application, trial, change).await }
+                let before = before(context, &application, trial, change).await;
+                TrialEvent::Writing { version, change, managed: &managed, before }
             }
             _ => TrialEvent::Starting(version),
         };
@@ -95,15 +103,42 @@ impl Probation {
                 state.apply(TargetEvent::Trial(&application, TrialEvent::Settled(version)));
             }
         }
+        if keeps_versions {
+            self.nominate(context, state);
+        }
         self.manifest = None;
         self.fallbacks.forget_others(state);
         self.lookouts.post(context, state);
+    }
+
+    /// Marks the trials of which nothing is left to write, apart from removals, which may wait for days.
+    fn nominate(&mut self, context: &Context, state: &mut StateWriter) {
+        let is_written = |(application, trial): &(&ResourceId, &Trial)| {
+            let is_part = |name: &str| trial.written.keys().chain([*application]).any(|part| part.name() == name);
+            let is_left = |change: &ChangeView| !change.removes && is_part(&change.target);
+            trial.is_due
+                && !trial.is_quarantined()
+                && state.standings().any(|(own, standing)| own == *application && standing.live == Some(true))
+                && !state.plan().is_some_and(|plan| plan.actions.iter().any(is_left))
+                && self.version(context, state, application).is_some_and(|version| version.is_as(&trial.version))
+        };
+        let written =
+            Vec::from_iter(state.trials.iter().filter(is_written).map(|(application, _)| application.clone()));
+        for application in written {
+            state.apply(TargetEvent::Trial(&application, TrialEvent::Whole));
+            self.candidates.extend(self.manifest.clone().map(|manifest| (application, manifest)));
+        }
+        self.candidates.retain(|application, _| state.trials.get(application).is_some_and(is_candidate));
     }
 
     fn version(&self, context: &Context, state: &TargetState, application: &ResourceId) -> Option<Version> {
         let (manifest, commit) = (self.manifest.as_ref()?, state.planned.as_ref()?);
         Some(manifest.version_of(manifest.application(application)?, &commit.id, &context.services.store.key))
     }
+}
+
+fn is_candidate(trial: &Trial) -> bool {
+    trial.is_whole && !trial.is_quarantined()
 }
 
 /// The applications that are as git says, run with that, are healthy, and wait for no verdict.

@@ -98,7 +98,12 @@ impl StateWriter {
             self.edit_managed(&release.resource).into_iter().for_each(|fields| fields.release(&release));
             self.released.insert(release);
         }
-        Ok(self.managed.as_ref().map(|managed| managed.fields.clone()).unwrap_or_default())
+        Ok(self.managed())
+    }
+
+    /// Empty until they are loaded.
+    pub fn managed(&self) -> Arc<ManagedFields> {
+        self.managed.as_ref().map(|managed| managed.fields.clone()).unwrap_or_default()
     }
 
     /// Leaves to the store what only a pass needs.

@@ -147,3 +147,37 @@ fn an_approval_or_a_window_does_not_hold_a_rollback_and_a_suspension_or_a_freeze
     await_broken(&agent, &commit, "rolled_back");
     assert_eq!(server.visit("hello.test").1, "good");
 }
+
+#[test]
+fn a_version_that_passed_while_the_next_waited_is_the_one_to_go_back_to() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    let agent = site.settled(&good(), ROLLS_BACK);
+    let configure = |span: &str, reloads: usize| {
+        site.configure(&format!("{ROLLS_BACK}, verify: {{for: {span}}}"));
+        until(|| agent.events("configuration reloaded"), |seen| seen.len() >= reloads);
+    };
+    configure("1h", 1);
+    let better = agent.push(&with("GREETING: better, EXTRA: one"));
+    agent.await_status(json!({ "verifying": ["hello.test"] }));
+    site.run("suspend").exits(0);
+    let bad = agent.push(&with("GREETING: bad, EXTRA: one, EXIT_AFTER: '0'"));
+    agent.await_status(json!({ "planned": { "id": bad } }));
+    configure("10ms", 2);
+    agent.await_status(json!({ "verifying": [] }));
+    site.run("resume").exits(0);
+    assert_eq!(await_broken(&agent, &bad, "rolled_back")["back_to"], better);
+    assert_eq!(server.variables("hello.test"), json!({ "GREETING": "better", "EXTRA": "one" }));
+}
+
+#[test]
+fn a_leftover_that_the_bad_commit_only_changed_is_not_removed() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    let limited = |limit: u32| good().replace("health:", &format!("limits: {{memory_max_mb: {limit}}}, health:"));
+    let agent = site.settled(&limited(512), ROLLS_BACK);
+    agent.await_status(json!({ "live": true, "planned": { "id": agent.push(&good()) } }));
+    let bad = agent.push(&limited(256).replace("GREETING: good", "GREETING: good, EXIT_AFTER: '0'"));
+    assert_eq!(await_broken(&agent, &bad, "rolled_back")["not_put_back"], json!(["limits.memory_max_mb"]));
+    assert_eq!(server.get("/apps/hello.test")["memory_max_mb"], 256);
+}

@@ -85,3 +85,20 @@ fn one_that_a_person_stops_is_not_started_again() {
     assert_says(&await_broken(&agent, &commit, "not_tried")["why"], "stopped");
     assert_eq!(server.get("/apps/hello.test")["status"], "stopped");
 }
+
+#[test]
+fn a_deployment_that_came_meanwhile_is_not_blamed_on_the_commit() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    let agent = site.settled(&good(), ROLLS_BACK);
+    site.configure(&format!("{ROLLS_BACK}, verify: {{for: 1h}}"));
+    until(|| agent.events("configuration reloaded"), |reloads| !reloads.is_empty());
+    let commit = agent.push(&with("GREETING: innocent, EXIT_AFTER: '600'"));
+    agent.await_status(json!({ "verifying": ["hello.test"] }));
+    server.simulator().take_requests();
+    until(|| server.simulator().take_requests(), |requests| requests.iter().any(|one| one.path.ends_with("/diagnose")));
+    server.post("/apps/hello.test/deploy", json!({ "force": true }));
+    server.await_idle();
+    server.hasten(601);
+    assert_says(&await_broken(&agent, &commit, "not_tried")["why"], "the deployment 2 came meanwhile");
+}

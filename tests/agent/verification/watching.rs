@@ -9,6 +9,8 @@ fn apply_verifies_in_a_terminal(backend: Backend) {
     let apply =
         |variables: &str, flags: &str| Manifest::new(&server, &with(variables)).apply(&format!("--restart {flags}"));
     apply("GREETING: good", "--verify 1s").exits(0).says("verifying  hello.test answers").says("verified   hello.test");
+    let saved = Manifest::new(&server, &with("GREETING: saved")).apply("--verify 1s");
+    saved.exits(1).says("cannot verify hello.test: it does not run with its change");
     server.set_variable("PASSWORD", &format!("wrong-{MARKER}"));
     let told = apply("GREETING: other", "--verify 1s --json").exits(1).json();
     assert_has(

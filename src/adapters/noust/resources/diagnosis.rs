@@ -18,8 +18,27 @@ const DEFAULT_TIMEOUT: u64 = 30;
 pub struct HealthRule {
     /// For its first good answer.
     pub timeout: Duration,
-    /// `diagnose` sends a GET, whatever the rule says. For any other rule, its answer proves nothing.
-    is_a_get: bool,
+    probe: Probe,
+}
+
+/// `diagnose` sends a GET, whatever the rule says.
+#[derive(Clone, Copy)]
+enum Probe {
+    Get,
+    OtherMethod,
+    NoRequest,
+}
+
+impl Probe {
+    /// Whether a bad answer to that GET is one by the rule too. `None` stands for no answer.
+    fn counts(self, status: Option<u16>) -> bool {
+        const NOT_IMPLEMENTED: u16 = 501;
+        match self {
+            Self::Get => true,
+            Self::OtherMethod => status.is_none_or(|status| status >= 500 && status != NOT_IMPLEMENTED),
+            Self::NoRequest => false,
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -79,7 +98,11 @@ impl Api {
         let Reply { timeout, kind, method } = self.get(application.site(), &route).await?;
         Ok(HealthRule {
             timeout: Duration::from_secs(timeout.map_or(DEFAULT_TIMEOUT, u64::from)),
-            is_a_get: kind.is_none_or(|kind| kind == "http") && method.is_none_or(|method| method == "GET"),
+            probe: match (kind.as_deref(), method.as_deref()) {
+                (None | Some("http"), None | Some("GET")) => Probe::Get,
+                (None | Some("http"), _) => Probe::OtherMethod,
+                _ => Probe::NoRequest,
+            },
         })
     }
 
@@ -94,9 +117,10 @@ impl Api {
         };
         if !found.is_static() && !matches!(found.status, RunState::NoAnswer | RunState::Stopped) {
             let diagnosis = Diagnosis::of(self, application.site(), &application.name()).await?;
-            let complaint = diagnosis.complaint().filter(|_| rule.is_a_get).map(|words| {
+            let complaint = diagnosis.complaint().and_then(|words| {
                 let status = words.strip_prefix("HTTP ").and_then(|rest| rest.split(' ').next()?.parse::<u16>().ok());
-                status.map_or_else(|| "does not answer".into(), |status| format!("answers HTTP {status}"))
+                let said = status.map_or_else(|| "does not answer".into(), |status| format!("answers HTTP {status}"));
+                rule.probe.counts(status).then_some(said)
             });
             look.complaint = look.complaint.or(complaint);
             (look.crash, look.restarts) =

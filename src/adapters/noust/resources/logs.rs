@@ -9,6 +9,8 @@ use crate::model::names::ResourceId;
 use crate::model::secret::{Scrubber, Secret};
 
 const LINES: usize = 15;
+/// What systemd writes before each process.
+const STARTED: &str = "Started";
 const MAX_LINE_CHARS: usize = 240;
 /// Hiding every `1` and `on` that any reader may see would leave no line readable.
 const SHORTEST_PLAIN_VALUE: usize = 4;
@@ -24,9 +26,11 @@ impl Api {
         let (scrubber, Reply { logs }) =
             tokio::try_join!(self.hiding_variables(application), self.get(application.site(), &route))?;
         let logs = self.scrub(&scrubber.scrub(&logs));
-        let lines: Vec<_> =
-            logs.lines().rev().take(LINES).map(|line| line.chars().take(MAX_LINE_CHARS).collect()).collect();
-        Ok(lines.into_iter().rev().collect())
+        let lines = Vec::from_iter(logs.lines());
+        // An earlier process may have printed a secret that has been replaced since, and so is not masked.
+        let start = lines.iter().rposition(|line| line.contains(STARTED)).unwrap_or(0);
+        let shown = &lines[start.max(lines.len().saturating_sub(LINES))..];
+        Ok(shown.iter().map(|line| line.chars().take(MAX_LINE_CHARS).collect()).collect())
     }
 
     async fn hiding_variables(&self, application: &ResourceId) -> Answer<Scrubber> {
