@@ -24,6 +24,7 @@ mod quarantine;
 mod removal;
 mod resources;
 mod rights;
+mod rollout;
 mod scope;
 mod step;
 #[cfg(test)]
@@ -53,6 +54,7 @@ use planner::Planner;
 pub use quarantine::Quarantine;
 pub use removal::{Doubt, Neighbour, Ownership, Removal, Switch};
 pub use resources::backups::Schedules;
+pub use rollout::{Deployment, REVISION, Rollout, Seed};
 pub use scope::Scope;
 pub use step::{ActivationKind, Operation, StepId};
 pub use version::{Earlier, Version};
@@ -116,6 +118,8 @@ pub struct Options<'a> {
     pub plan_unverified: bool,
     pub restart: bool,
     pub deploy: bool,
+    /// Otherwise another `revision` than the live one is planned, and held.
+    pub ships_revisions: bool,
     /// Whether an application must be up for its restart to count as done.
     pub awaits_answers: bool,
     /// Removes the names and tasks that a declaration leaves out.
@@ -175,6 +179,7 @@ pub fn draft(desired: &Desired, observation: &Observation, options: Options) -> 
     manifest.placements.iter().for_each(|placement| planner.placement(placement));
     planner.quarantines();
     planner.removals();
+    planner.trial_builds();
     planner.unmanaged_applications();
     planner.unmanaged_cron_jobs();
     planner.activations();

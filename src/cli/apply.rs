@@ -47,7 +47,7 @@ pub struct Args {
     /// Make the variables, files and limits that it writes live: one restart, or a rebuild of the live commit
     #[arg(long)]
     restart: bool,
-    /// Deploy the applications whose branch it changes, and rebuild those that need it
+    /// Deploy the applications whose branch it changes, and rebuild those that need it. A `revision` needs no flag
     #[arg(long)]
     deploy: bool,
     /// Then each application that was created, restarted or deployed must answer, and not crash, for this long

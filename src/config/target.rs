@@ -47,7 +47,7 @@ record! {
         secrets: Option<Grants>,
         /// Whether an application is restarted for the variables and limits that were written: true by default.
         restart: Option<bool>,
-        /// Whether an application is deployed when its branch was changed: true by default.
+        /// Whether an application is deployed when its branch or revision was changed: true by default.
         deploy: Option<bool>,
         /// What an application must show after a change, before the commit is live.
         verify: Option<Verify>,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::facts::{Application, AttemptOutcome, Freeze};
 use super::planner::Planner;
 use super::resources::application::Subject;
-use super::{ActivationKind, Change, NoteKind, Operation, StepId, Write};
+use super::{ActivationKind, Change, NoteKind, Operation, Rollout, StepId, Write};
 use crate::model::names::ResourceId;
 
 /// The second allows for someone's edit just after the first.
@@ -37,6 +37,10 @@ impl PendingActivation {
         let earlier = awaited.cloned().unwrap_or_default();
         match &change.write {
             Write::Branch(_) => Some(Self { branch: true, ..earlier.unasked() }),
+            // If it succeeds, no restart is needed any more.
+            Write::Revision(Rollout::Deploy(deployment)) => {
+                Some(Self { asked_after: Some(deployment.follows), ..earlier })
+            }
             Write::Cron(job) if !job.enabled => Some(Self { switch_off: true, ..earlier }),
             write if write.kind().spec().needs_restart => Some(Self { settings: true, ..earlier.unasked() }),
             _ => None,
@@ -104,8 +108,8 @@ impl Planner<'_> {
             let Some(awaited) = self.options.pending.get(&resource) else { continue };
             // What is still to be written would need another restart.
             let unwritten = self.plan.changes.iter().any(|change| {
-                // A removal may wait for a person for days.
-                let is_certain = !change.unverified && !change.prunes();
+                // A removal, or a deployment that is paused, may wait for a person for days.
+                let is_certain = !change.unverified && !change.prunes() && change.freeze.is_none();
                 change.resource == resource && is_certain && PendingActivation::after(None, change).is_some()
             });
             if unwritten || !self.reach(&site) {
@@ -153,14 +157,17 @@ impl Planner<'_> {
             Some(_) => Due::Failed(way, "its deployment failed, and the former release is still served"),
             None => Due::Now(way),
         };
-        if let Some(commit) = &awaited.release {
+        // Nothing else chooses its code then.
+        let is_pinned = subject.wanted.revision.is_some();
+        if let Some(commit) = awaited.release.as_ref().filter(|_| !is_pinned) {
             let Some(release) = self.release(subject) else { return Due::Later };
             if release.commit.as_ref() != Some(commit) {
                 return if found.is_stopped() { Due::Later } else { deploy(Way::Rollback(commit.clone())) };
             }
         }
         // After a revert, nothing that is in force asks for that branch.
-        if awaited.branch && awaited.release.is_none() && self.options.deploy && subject.wanted.branch.is_some() {
+        let follows_branch = subject.wanted.branch.is_some() && !is_pinned;
+        if awaited.branch && awaited.release.is_none() && self.options.deploy && follows_branch {
             let Some(release) = self.release(subject) else { return Due::Later };
             if found.branch.is_some() && release.branch != found.branch {
                 return if found.is_stopped() { Due::Later } else { deploy(Way::Deploy) };

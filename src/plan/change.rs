@@ -1,7 +1,7 @@
 use std::cmp::Reverse;
 
 use super::facts::Freeze;
-use super::{Doubt, Kind, Operation, Removal, StepId, Switch, Write, named};
+use super::{Deployment, Doubt, Kind, Operation, Removal, Rollout, StepId, Switch, Write, named};
 use crate::model::names::{FieldPath, ResourceId};
 use crate::model::secret::{KeyedHash, Secret};
 
@@ -26,6 +26,7 @@ pub struct Change {
 /// A change's place in the order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Turn {
+    TrialBuild,
     MakingRoom,
     /// With `true`, after the others of the kind.
     Of(Kind, bool),
@@ -66,7 +67,7 @@ impl Value {
     }
 
     /// What a plan shows of it.
-    pub(super) fn text(&self) -> Option<&str> {
+    pub fn text(&self) -> Option<&str> {
         if let Self::Shown(text) = self { Some(text) } else { None }
     }
 
@@ -93,6 +94,7 @@ impl Change {
             Some(_) => Turn::Removing(Reverse(self.kind())),
             // A task goes only once its successors are there.
             None if self.write == Write::RemoveTask => Turn::Of(Kind::DeclarationTasks, true),
+            None if self.is_trial_build() => Turn::TrialBuild,
             None => Turn::Of(self.kind(), false),
         }
     }
@@ -121,7 +123,16 @@ impl Change {
 
     /// Whether it starts the application by itself.
     pub fn starts(&self) -> bool {
-        matches!(self.write, Write::Create(_) | Write::Revive(Switch::Running(true)))
+        matches!(self.write, Write::Create(_) | Write::Revive(Switch::Running(true))) || self.deployment().is_some()
+    }
+
+    /// Of a revision, if it is one.
+    pub fn deployment(&self) -> Option<&Deployment> {
+        if let Write::Revision(Rollout::Deploy(deployment)) = &self.write { Some(deployment) } else { None }
+    }
+
+    pub fn is_trial_build(&self) -> bool {
+        matches!(self.write, Write::Revision(Rollout::TrialBuild(_)))
     }
 
     /// What a removal takes away, for people.
@@ -195,7 +206,8 @@ impl Change {
         matches!(
             self.write,
             Write::Create(_) | Write::Branch(_) | Write::Cron(_) | Write::CronEnabled(true) | Write::Revive(_)
-        ) || self.kind().spec().needs_consent
+        ) || self.kind() == Kind::AppRevision
+            || self.kind().spec().needs_consent
     }
 
     pub(super) fn add_to(&self, hash: &mut KeyedHash) {

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::{RunState, packing};
 use crate::documents::manifest::Serial;
-use crate::model::names::{Calendar, Place};
+use crate::model::names::{Calendar, Place, Revision};
 use crate::model::secret::Secret;
 
 pub type ByName<T> = BTreeMap<String, T>;
@@ -38,6 +38,10 @@ pub struct Application {
     pub is_preview: bool,
     pub starts_at_boot: bool,
     pub is_blue_green: bool,
+    /// Otherwise it is updated in place.
+    pub builds_releases: bool,
+    /// It runs what it was created with, in place of a revision that is still to be deployed.
+    pub is_stand_in: bool,
     /// Its systemd unit, outside blue/green deployment.
     pub unit: Option<String>,
     /// What its cron jobs run as, and in, by default.
@@ -313,6 +317,27 @@ pub struct Release {
     pub exists: bool,
     pub commit: Option<String>,
     pub branch: Option<String>,
+}
+
+/// Which revision an application runs.
+#[derive(Debug, Clone, Default, BorshSerialize, BorshDeserialize)]
+pub struct Code {
+    /// The name of its image, if it runs one from a registry. Otherwise revisions are commits.
+    pub image: Option<String>,
+    /// Each name of what runs, the best first. Empty if that is not known.
+    pub live: Vec<Revision>,
+    /// The commits of the releases that the server remembers.
+    pub built: Vec<Revision>,
+}
+
+impl Code {
+    pub fn runs(&self, revision: &Revision) -> bool {
+        self.live.iter().any(|live| if self.image.is_some() { live == revision } else { live.is_same_commit(revision) })
+    }
+
+    pub fn has_built(&self, commit: &Revision) -> bool {
+        self.built.iter().any(|built| built.is_same_commit(commit))
+    }
 }
 
 #[derive(Debug, Clone, BorshSerialize, BorshDeserialize)]

@@ -66,6 +66,7 @@ impl Invalidation {
                 | Topic::Vitals(_)
                 | Topic::Pending(_)
                 | Topic::Release(_)
+                | Topic::Code(..)
                 | Topic::Sudo
         );
         match self {

@@ -34,6 +34,8 @@ keywords! {
         DeclarationDomains = "declaration.domains",
         DeclarationTasks = "declaration.tasks",
         AppRevive = "app.revive",
+        /// After the application's settings, so that one deployment makes them all live.
+        AppRevision = "app.revision",
         CronSet = "cron.set",
         CronState = "cron.state",
         CronRemove = "cron.remove",
@@ -132,6 +134,12 @@ impl Kind {
             Self::AppRevive => standby("Return"),
             Self::AppMove => KindSpec { sends_back: true, ..of_places("Move", &["team", "project", "environment"]) },
             Self::AppBranch => setting("Branch", &["branch"]),
+            Self::AppRevision => KindSpec {
+                permission: "apps.deploy",
+                needs_sudo: false,
+                is_per_entry: true,
+                ..setting("Revision", &["revision"])
+            },
             Self::AppLimits => KindSpec {
                 sends_back: true,
                 needs_restart: true,

@@ -10,6 +10,7 @@ impl Planner<'_> {
         let health = self.health(subject, found);
         let is_asked = self.options.live || self.options.pending.contains_key(&subject.resource);
         let is_behind = is_asked && (self.settings_are_behind(subject) | self.branch_is_behind(subject, found));
+        let is_behind = is_behind || self.plans_deployment(&subject.resource);
         self.plan.conditions.insert(subject.resource.clone(), Condition { health, is_behind });
     }
 
@@ -64,7 +65,7 @@ impl Planner<'_> {
 
     /// Notes a branch that is followed and not served. That counts only where git names the branch.
     fn branch_is_behind(&mut self, subject: &Subject, found: &Application) -> bool {
-        let Some(branch) = &found.branch else { return false };
+        let Some(branch) = found.branch.as_ref().filter(|_| subject.wanted.revision.is_none()) else { return false };
         let served = self.release(subject).and_then(|release| release.branch.as_ref());
         let Some(served) = served.filter(|served| *served != branch) else { return false };
         let is_named = subject.wanted.branch.is_some();

@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use super::Desired;
 use super::managed::RETIRED;
 use super::resources::databases;
+use super::resources::revision::AUTOMATIC_DEPLOYS;
 use crate::documents::manifest::{Application, CronJob, Limits, Placement};
 use crate::documents::yaml::Setting;
 use crate::model::names::{FieldPath, ResourceId};
@@ -89,6 +90,7 @@ impl Desired {
         let tasks = declaration.into_iter().flat_map(|declared| declared.tasks());
 
         let mut fields = BTreeSet::from(["domain".into()]);
+        fields.extend(application.revision.as_ref().map(|_| AUTOMATIC_DEPLOYS.into()));
         fields.extend(variables.map(|name| FieldPath::entry("env", name)));
         fields.extend(application.aliases().chain(declared_names).map(|name| FieldPath::entry("domains", &name.value)));
         fields.extend(files.map(|file| FieldPath::entry("files", &file.name)));

@@ -6,7 +6,7 @@ use super::Invalidation;
 use super::facts::*;
 use super::packing::PackedFacts;
 use crate::documents::declaration::Exported;
-use crate::model::names::{Calendar, Domain, Site, Slug, VariableName};
+use crate::model::names::{Calendar, Domain, Revision, Site, Slug, VariableName};
 use crate::model::secret::Secret;
 
 /// Declares each thing that can be asked, the type of its answer, and the way to look it up.
@@ -72,6 +72,8 @@ topics! {
     source: Source(source: Secret, branch: Option<String>) -> Judgement,
     /// Whether an application's source has the branch.
     branch: Branch(domain: Domain, source: Secret, branch: String) -> Judgement,
+    /// The commit at the head of a branch, asked through the application if there is one.
+    head: Head(domain: Option<Domain>, source: Secret, branch: Option<String>) -> Option<Revision>,
     databases: Databases(domain: Domain) -> Vec<DatabaseLink>,
     /// With its password. The server audits each asking.
     database_address: DatabaseAddress(domain: Domain, engine: String, name: String) -> DatabaseAddress,
@@ -89,12 +91,16 @@ topics! {
     health: Health(domain: Domain) -> Kept,
     /// The reason for which its deploys are paused, if they are.
     pause: Pause(domain: Domain) -> Option<String>,
+    /// Whether a webhook, a tag or a schedule makes the server deploy it.
+    deploys_itself: DeploysItself(domain: Domain) -> bool,
     /// How many copies each of its workers has.
     processes: Processes(domain: Domain) -> ByName<u32>,
     replicas: Replicas(domain: Domain) -> u32,
     vitals: Vitals(domain: Domain) -> Vitals,
     pending: Pending(domain: Domain) -> Pending,
     release: Release(domain: Domain) -> Release,
+    /// For as long as this is its last deployment, with whether that has ended.
+    code: Code(domain: Domain, deployment: Option<(u64, bool)>) -> Code,
 }
 
 impl Topic {
@@ -113,6 +119,9 @@ impl Topic {
             | Self::Health(domain)
             | Self::SecretValue(domain, _)
             | Self::Pause(domain)
+            | Self::DeploysItself(domain)
+            | Self::Code(domain, _)
+            | Self::Head(Some(domain), ..)
             | Self::Processes(domain)
             | Self::Replicas(domain)
             | Self::Vitals(domain)

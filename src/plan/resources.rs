@@ -10,5 +10,6 @@ pub mod domains;
 pub mod files;
 pub mod fleet;
 pub mod places;
+pub mod revision;
 pub mod settings;
 pub mod variables;

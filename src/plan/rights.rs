@@ -29,7 +29,7 @@ impl Planner<'_> {
             lacks.push("host access (on the node: `noust fleet access --level admin --host-access on`)".into());
         }
         change.lacks = lacks;
-        change.freeze = self.freeze_on(&change.resource);
+        change.freeze = self.freeze_on(&change.resource).or(change.freeze.take());
     }
 
     pub fn permits(&mut self, site: &Site, permission: &str) -> bool {
@@ -70,7 +70,11 @@ impl Planner<'_> {
     fn permission_to_activate(&mut self, change: &Change) -> Option<&'static str> {
         let site = change.resource.site();
         if change.kind() == Kind::AppBranch {
-            return self.options.deploy.then_some("apps.deploy");
+            let is_pinned = self.desired.application(&change.resource).is_some_and(|wanted| wanted.revision.is_some());
+            return (self.options.deploy && !is_pinned).then_some("apps.deploy");
+        }
+        if change.deployment().is_some_and(|deployment| deployment.revision.is_digest()) {
+            return Some("apps.deploy");
         }
         if change.kind() == Kind::DeclarationBuild {
             return self.may_rebuild().then_some("apps.deploy");

@@ -8,6 +8,7 @@ mod fleet;
 mod properties;
 mod reading;
 mod removals;
+mod revisions;
 mod schedules;
 mod server;
 mod snapshot;

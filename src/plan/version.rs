@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Desired;
 use crate::documents::manifest::{Application, CronJob, Input};
 use crate::documents::yaml::Located;
-use crate::model::names::{CommitId, FieldPath, ResourceId, VariableName};
+use crate::model::names::{CommitId, FieldPath, ResourceId, Revision, VariableName};
 use crate::model::secret::{HashKey, Secret};
 
 /// What git and the secrets say of an application, as keyed fingerprints.
@@ -30,6 +30,7 @@ pub struct Earlier {
     /// What the server had before, where that manifest names nothing.
     pub variables: BTreeMap<VariableName, Secret>,
     pub branch: Option<String>,
+    pub revision: Option<Revision>,
 }
 
 impl Version {
@@ -107,6 +108,8 @@ impl Earlier {
             content.map(|content| file.value.content = content).is_some()
         });
         application.branch = former.branch.clone().or_else(|| self.branch.as_ref()?.parse().ok());
+        let ran = self.revision.clone().map(|value| Located { value, origin: place.origin.clone() });
+        application.revision = former.revision.clone().or(ran);
         application
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::facts::{BackupSchedule, ByName, CronJob, HealthGate, Kept, Limits, Placement};
-use super::{Kind, Switch};
+use super::{Kind, Rollout, Seed, Switch};
 use crate::model::names::{CronName, Domain, Engine, Place, Slug, VariableName};
 use crate::model::secret::Secret;
 
@@ -23,6 +23,7 @@ pub enum Write {
     Create(Box<NewApplication>),
     Move(Place),
     Branch(String),
+    Revision(Rollout),
     Limits(Limits),
     Health(HealthGate, Kept),
     AddAlias(Domain),
@@ -67,6 +68,8 @@ pub struct NewApplication {
     pub recipe: Option<String>,
     pub r#type: Option<String>,
     pub branch: Option<String>,
+    #[serde(skip_serializing_if = "Seed::is_latest")]
+    pub seed: Seed,
     pub port: Option<u32>,
     pub ssl: bool,
     pub place: Place,
@@ -109,6 +112,7 @@ impl Write {
             Self::Create(_) => Kind::AppCreate,
             Self::Move(_) => Kind::AppMove,
             Self::Branch(_) => Kind::AppBranch,
+            Self::Revision(_) => Kind::AppRevision,
             Self::Limits(_) => Kind::AppLimits,
             Self::Health(..) => Kind::AppHealth,
             Self::AddAlias(_) | Self::EnableAlias(_) | Self::RemoveAlias(_) | Self::DisableAlias(_) => Kind::AppDomain,
@@ -134,6 +138,7 @@ impl Write {
             Self::RemoveAlias(_) => ("apps.manage", true),
             Self::UnlinkDatabase { .. } => ("databases.manage", false),
             Self::RemoveBackups => ("backups.manage", true),
+            Self::Revision(rollout) => rollout.rights(),
             Self::Retire(switch) | Self::Revive(switch) => switch.rights(),
             _ => (self.kind().spec().permission, self.kind().spec().needs_sudo),
         }

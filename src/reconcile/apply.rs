@@ -10,7 +10,7 @@ use super::Session;
 use super::job::{self, Ending, Progress};
 use crate::adapters::noust::{Api, ApiError, Sent};
 
-use crate::plan::{Activation, Change, Kind, PendingActivation, PendingActivations, Plan, StepId, Way};
+use crate::plan::{Activation, Change, Kind, PendingActivation, PendingActivations, Plan, Rollout, StepId, Way, Write};
 use crate::policy::gates::{Admitted, Step};
 use crate::policy::target::Outcome;
 use crate::policy::target::OutcomeStatus::{self, *};
@@ -319,6 +319,10 @@ impl Applier {
                 plain(Applied, &format!("but its certificate was not issued: {words}"))
             }
             _ if !is_essential => plain(Applied, "its certificate is still being issued"),
+            // The deployment builds again, with the settings that come in between.
+            Ending::Failed(_) if self.has_found_its_commit(step).await => {
+                plain(Applied, "it exists, and does not build with the settings that there are so far")
+            }
             Ending::Failed(words) => plain(Failed, &words),
             Ending::LeftRunning => plain(Queued, &format!("job {id} is running: {how_to_wait}")),
             Ending::Unseen(reason) => {
@@ -326,6 +330,14 @@ impl Applier {
             }
         };
         Outcome { job: Some(id), ..outcome }
+    }
+
+    /// That is all that a trial build is for.
+    async fn has_found_its_commit(&self, step: Step<'_>) -> bool {
+        let Step::Change(Change { write: Write::Revision(Rollout::TrialBuild(commit)), resource, .. }) = step else {
+            return false;
+        };
+        self.api.code(resource).await.is_ok_and(|code| code.has_built(commit))
     }
 }
 

@@ -26,6 +26,7 @@ pub struct PlanOptions {
     pub plan_unverified: bool,
     pub restart: bool,
     pub deploy: bool,
+    pub ships_revisions: bool,
     /// Otherwise a restart is done once it is asked for, and only a verification tells what came of it.
     pub awaits_answers: bool,
     pub prune: bool,
@@ -42,6 +43,7 @@ impl Default for PlanOptions {
             plan_unverified: false,
             restart: false,
             deploy: false,
+            ships_revisions: true,
             awaits_answers: true,
             prune: false,
             untrusted: false,
@@ -138,7 +140,16 @@ impl Session {
     fn planner_options(&self, heal: bool) -> Options<'_> {
         let Self { key, managed, ownership, quarantine, pending, schedules, .. } = self;
         let PlanOptions {
-            live, plan_unverified, restart, deploy, awaits_answers, prune, untrusted, ref ignore, ..
+            live,
+            plan_unverified,
+            restart,
+            deploy,
+            ships_revisions,
+            awaits_answers,
+            prune,
+            untrusted,
+            ref ignore,
+            ..
         } = self.options;
         Options {
             key,
@@ -146,6 +157,7 @@ impl Session {
             plan_unverified,
             restart,
             deploy,
+            ships_revisions,
             prune,
             untrusted,
             ignore,

@@ -1,1 +1,3 @@
 //! The code's version in git, its promotion, and changes on their way back to git.
+
+mod revisions;

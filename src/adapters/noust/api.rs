@@ -39,6 +39,8 @@ pub(super) struct Call {
     pub method: Method,
     pub path: String,
     pub body: Option<Value>,
+    /// Sent as it is, in place of JSON.
+    pub bytes: Option<Vec<u8>>,
     pub writes: bool,
     pub repeatable: bool,
     pub approval: Option<u64>,
@@ -52,7 +54,16 @@ impl Call {
             Some(node) => format!("/api/nodes/{node}/api{route}"),
             None => format!("/api{route}"),
         };
-        Self { method: Method::GET, path, body: None, writes: false, repeatable: true, approval: None, is_bulky: false }
+        Self {
+            method: Method::GET,
+            path,
+            body: None,
+            bytes: None,
+            writes: false,
+            repeatable: true,
+            approval: None,
+            is_bulky: false,
+        }
     }
 
     /// Has a body, and changes nothing.
@@ -166,6 +177,9 @@ impl Api {
             }
             if let Some(id) = call.approval {
                 request = request.header("x-noust-approval", id);
+            }
+            if let Some(bytes) = &call.bytes {
+                request = request.header(reqwest::header::CONTENT_TYPE, "application/octet-stream").body(bytes.clone());
             }
             if let Some(body) = &call.body { request.json(body) } else { request }
         };

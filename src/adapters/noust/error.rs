@@ -53,7 +53,7 @@ impl ApiError {
             (401, _) => Cause::TokenRefused,
             (403, _) => Cause::Forbidden,
             (404, _) => Cause::NotFound,
-            (429, _) | (409, "app_busy" | "deploys_frozen") => Cause::Busy,
+            (429, _) | (409, "app_busy" | "deploys_frozen" | "deploys_paused") => Cause::Busy,
             (_, "node_refused") => Cause::Refused,
             // The server answers much bad input with a 500, but then names the kind of error.
             (500, named) if named.ends_with("error") && !named.starts_with("internal") => Cause::Refused,

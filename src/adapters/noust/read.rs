@@ -2,7 +2,7 @@
 
 use super::resources::{
     access, applications, backups, calendars, cron, databases, declarations, diagnosis, domains, files, fleet, freezes,
-    jobs, places, releases, settings, sources, standby, variables,
+    jobs, places, releases, revisions, settings, sources, standby, variables,
 };
 use super::{Api, ApiError};
 use crate::plan::{Fact, Query, Topic};
@@ -45,6 +45,11 @@ impl Api {
             Topic::SecretValue(domain, name) => Fact::SecretValue(variables::reveal(self, site, domain, name).await?),
             Topic::Pending(domain) => Fact::Pending(releases::pending(self, site, domain).await?),
             Topic::Release(domain) => Fact::Release(releases::live(self, site, domain).await?),
+            Topic::Code(domain, _) => Fact::Code(revisions::code(self, site, domain).await?),
+            Topic::DeploysItself(domain) => Fact::DeploysItself(revisions::deploys_itself(self, site, domain).await?),
+            Topic::Head(domain, source, branch) => {
+                Fact::Head(sources::head(self, site, domain.as_ref(), source, branch.as_deref()).await?)
+            }
             Topic::Health(domain) => Fact::Health(settings::health(self, site, domain).await?),
             Topic::Cores => Fact::Cores(settings::cores(self, site).await?),
             Topic::Types => Fact::Types(sources::types(self, site).await?),

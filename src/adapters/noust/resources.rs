@@ -19,8 +19,10 @@ pub mod jobs;
 pub mod logs;
 pub mod places;
 pub mod releases;
+pub mod revisions;
 pub mod settings;
 pub mod sources;
+pub mod stand_in;
 pub mod standby;
 pub mod variables;
 

@@ -2,11 +2,12 @@
 
 use super::api::Call;
 use super::resources::{
-    applications, backups, cron, databases, declarations, domains, files, fleet, places, settings, standby, variables,
+    applications, backups, cron, databases, declarations, domains, files, fleet, places, revisions, settings, standby,
+    variables,
 };
 use super::{Api, ApiError, Cause, Sent};
 use crate::model::names::ResourceId;
-use crate::plan::{Change, Files, Write};
+use crate::plan::{Change, Files, NewApplication, Seed, Write};
 
 /// The calls that the console would make for a change.
 pub(super) enum Procedure<'a> {
@@ -24,13 +25,21 @@ pub(super) enum Procedure<'a> {
     },
     /// Its last call depends on what the earlier ones did.
     Files(&'a Files),
+    /// What it is created from has to be put on the server, or looked at, first.
+    Seeded(&'a NewApplication),
+    Deployment {
+        preparation: Option<Call>,
+        main: Call,
+    },
 }
 
 impl<'a> Procedure<'a> {
     pub fn of(Change { resource, write, .. }: &'a Change) -> Self {
         use Procedure::Single;
         match write {
+            Write::Create(new) if matches!(new.seed, Seed::StandIn | Seed::Head(_)) => Self::Seeded(new),
             Write::Create(new) => Single(applications::create(resource, new)),
+            Write::Revision(rollout) => revisions::procedure(resource, rollout),
             Write::Backups(schedule) => Single(backups::set(resource, schedule)),
             Write::Cron(job) => cron::set(resource, job),
             Write::CronEnabled(enabled) => Single(cron::switch(resource, *enabled)),
@@ -68,8 +77,11 @@ impl<'a> Procedure<'a> {
     /// The one that a second person may have to approve.
     pub fn into_main(self) -> Option<Call> {
         match self {
-            Self::Single(main) | Self::Prepared { main, .. } | Self::Corrected { main, .. } => Some(main),
-            Self::Files(_) => None,
+            Self::Single(main)
+            | Self::Prepared { main, .. }
+            | Self::Corrected { main, .. }
+            | Self::Deployment { main, .. } => Some(main),
+            Self::Files(_) | Self::Seeded(_) => None,
         }
     }
 }
@@ -93,6 +105,13 @@ impl Api {
                     return Err(ApiError { message: format!("{remedy}\n{error}"), ..error });
                 }
                 sent
+            }
+            Procedure::Seeded(new) => send_main(revisions::creation(self, &change.resource, new).await?).await,
+            Procedure::Deployment { preparation, main } => {
+                if let Some(preparation) = preparation {
+                    self.send(preparation).await?;
+                }
+                self.start_anew(&main).await
             }
             Procedure::Files(wanted) => files::write(self, &change.resource, wanted).await,
         }

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use super::{Database, Input, StatusCodes};
 use crate::documents::yaml::{Int, List, Located, Map, Setting, Text, record};
-use crate::model::names::{Calendar, Domain, FilePath, Id, NodeName, ResourceId, Site, Slug, VariableName};
+use crate::model::names::{Calendar, Domain, FilePath, Id, NodeName, ResourceId, Revision, Site, Slug, VariableName};
 
 record! {
     pub struct Application {
@@ -16,6 +16,8 @@ record! {
         r#type: Option<Text<40>>,
         /// The branch that it deploys.
         branch: Option<Text<255>>,
+        /// Exactly what it runs: a commit of its repository, or the tag or digest of its image.
+        revision: Option<Located<Revision>>,
         /// The port that it is created on; chosen by the server by default.
         port: Option<Int<1, 65535>>,
         /// Whether it is created with a certificate; true by default.
@@ -120,9 +122,32 @@ impl Application {
         self.r#type.as_deref().filter(|name| *name != "auto")
     }
 
+    /// The name of its image, if its source is one and no repository.
+    pub fn image(&self) -> Option<&str> {
+        let source = self.source.as_deref().filter(|_| self.is_container())?;
+        (!is_address(source)).then(|| Revision::split_image(source).0)
+    }
+
+    /// Whether the manifest alone shows that its code is no image from a registry.
+    pub fn is_built(&self) -> bool {
+        self.source.as_deref().is_some_and(is_address) || (self.fixed_type().is_some() && !self.is_container())
+    }
+
+    fn is_container(&self) -> bool {
+        self.fixed_type().is_some_and(|name| name.eq_ignore_ascii_case("container"))
+    }
+
     /// Without repeats and without its own domain.
     pub fn aliases(&self) -> impl Iterator<Item = &Located<Domain>> {
         let mut seen = std::collections::BTreeSet::from([&self.domain]);
         self.domains.iter().filter(move |alias| seen.insert(&alias.value))
     }
+}
+
+/// Of a repository, an archive or a folder.
+fn is_address(source: &str) -> bool {
+    source.contains("://")
+        || source.ends_with(".git")
+        || source.starts_with(['/', '.', '~'])
+        || source.starts_with("git@")
 }

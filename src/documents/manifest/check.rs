@@ -59,6 +59,16 @@ fn check_application(app: &Located<Application>, reader: &mut Reader) {
     if app.source.is_some() && app.recipe.is_some() {
         reader.fault(&app.origin, "has both a source and a recipe: a recipe brings its own source, so keep one");
     }
+    match &app.revision {
+        Some(revision) if app.recipe.is_some() => {
+            reader.fault(&revision.origin, "cannot go with a recipe, which chooses its own version: keep one");
+        }
+        Some(revision) if app.is_built() && !revision.is_commit() => reader.fault(
+            &revision.origin,
+            "must be the id of a commit, in 7 or more hexadecimal digits: a tag or a branch can move, so write what `git rev-parse NAME^{commit}` prints",
+        ),
+        _ => {}
+    }
     if let Some(health) = &app.health
         && let Setting::Set(path) = &health.path
         && !path.starts_with('/')

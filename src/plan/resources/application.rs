@@ -69,7 +69,9 @@ impl<'a> Planner<'a> {
             return self.block(&subject.resource, format_args!("its first deployment was interrupted: {remedy}"));
         }
         self.revival(subject, found);
-        if self.same_origin(subject, found) {
+        let awaits_source = self.source_of_stand_in(subject, found);
+        let has_origin = awaits_source || self.same_origin(subject, found);
+        if has_origin && !awaits_source {
             self.branch(subject, found);
         }
         let place = self.move_application(subject, found);
@@ -83,6 +85,9 @@ impl<'a> Planner<'a> {
         self.files(subject, Some(&found.r#type));
         self.declared_sections(subject);
         self.backups(subject);
+        if has_origin {
+            self.revision(subject, found);
+        }
         self.liveness(subject, found);
     }
 

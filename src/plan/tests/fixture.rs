@@ -59,6 +59,7 @@ impl Fixture {
             plan_unverified: false,
             restart: false,
             deploy: false,
+            ships_revisions: true,
             prune: self.prune,
             untrusted: self.untrusted,
             ignore: &[],

@@ -103,6 +103,8 @@ pub fn running() -> Application {
         is_preview: false,
         starts_at_boot: true,
         is_blue_green: false,
+        builds_releases: true,
+        is_stand_in: false,
         unit: Some("a-test".into()),
         account: None,
         folder: None,

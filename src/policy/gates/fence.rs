@@ -17,7 +17,7 @@ record! {
         kinds: Option<NonEmpty<Kind>>,
         /// A plan with more changes waits whole.
         max_changes: Option<Int<0, 100_000>>,
-        /// false: nothing that runs commands, which is new applications, branches, cron jobs and a declaration's.
+        /// false: nothing that runs commands, which is new applications, branches, revisions, cron jobs and a declaration's.
         commands: Option<bool>,
     }
 }

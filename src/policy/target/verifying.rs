@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 
 use super::{Configured, TargetState};
 use crate::model::names::ResourceId;
-use crate::plan::{ActivationKind, Change, Health, NoteKind, Operation, Plan, StepId};
+use crate::plan::{ActivationKind, Change, Health, NoteKind, Operation, Plan, REVISION, StepId};
 use crate::policy::gates::Reason;
 use crate::policy::verification::{Recovery, Trial, TrialEvent};
 
@@ -18,8 +18,10 @@ impl TargetState {
 
     /// Why the server gave up on the application's deployment.
     pub fn failed_deployment(&self, application: &ResourceId) -> Option<&str> {
-        let is_deployment =
-            |step: &StepId| matches!(step.operation, Operation::Activate(kind) if kind != ActivationKind::Restart);
+        let is_deployment = |step: &StepId| match step.operation {
+            Operation::Activate(kind) => kind != ActivationKind::Restart,
+            _ => step.entry.as_deref() == Some(REVISION),
+        };
         self.lasting_failures()
             .find(|(step, _)| step.resource == *application && is_deployment(step))
             .map(|(_, why)| why)

@@ -6,8 +6,8 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::{Breakage, Recovery};
-use crate::model::names::{FieldPath, ResourceId};
-use crate::plan::{Change, Difference, ManagedFields, Value, Version};
+use crate::model::names::{FieldPath, ResourceId, Revision};
+use crate::plan::{Change, Difference, ManagedFields, REVISION, Value, Version};
 
 /// Stored as it is serialised.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -41,7 +41,7 @@ pub struct Before {
     pub at: DateTime<Utc>,
     pub was_well: bool,
     pub last_deployment: u64,
-    /// What ran before its branch was changed.
+    /// What ran before its branch or revision was changed.
     pub commit: Option<String>,
     pub branch: Option<String>,
 }
@@ -90,7 +90,16 @@ impl Trial {
     }
 
     pub fn has_changed_branch(&self, application: &ResourceId) -> bool {
-        self.written.get(application).is_some_and(|fields| fields.contains_key(&FieldPath::from("branch")))
+        self.has_written(application, "branch")
+    }
+
+    /// What it ran before a `revision` was deployed, if one was.
+    pub fn replaced_revision(&self, application: &ResourceId) -> Option<Revision> {
+        self.before.as_ref().filter(|_| self.has_written(application, REVISION))?.commit.as_ref()?.parse().ok()
+    }
+
+    fn has_written(&self, application: &ResourceId, field: &str) -> bool {
+        self.written.get(application).is_some_and(|fields| fields.contains_key(&FieldPath::from(field)))
     }
 
     /// `managed` is as it was before the change.

@@ -68,6 +68,7 @@ impl Fallbacks {
             lost: good.lost_in(&reread)?,
             variables: replaced.iter().filter_map(|(name, old)| Some((name.clone(), old.clone()?))).collect(),
             branch: trial.before.as_ref().and_then(|before| before.branch.clone()),
+            revision: trial.replaced_revision(application),
         })
     }
 

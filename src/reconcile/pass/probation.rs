@@ -73,22 +73,20 @@ impl Probation {
         let Some(application) = application else { return };
         let Some(version) = self.version(context, state, &application) else { return };
         let trial = state.trials.get(&application);
-        let managed = state.managed();
-        let event = match step {
-            Step::Change(change) if !change.starts() => {
-                if change.is_drift()
-                    || trial.is_some_and(Trial::is_quarantined)
-                    || state.trials.verified(&application).is_none()
-                {
-                    return;
-                }
-                self.fallbacks.remember_replaced(change);
-                let before = before(context, &application, trial, change).await;
-                TrialEvent::Writing { version, change, managed: &managed, before }
-            }
-            _ => TrialEvent::Starting(version),
-        };
-        state.apply(TargetEvent::Trial(&application, event));
+        let may_go_back = !trial.is_some_and(Trial::is_quarantined) && state.trials.verified(&application).is_some();
+        if let Step::Change(change) = step
+            && may_go_back
+            && is_part_of_a_version(change)
+        {
+            self.fallbacks.remember_replaced(change);
+            let before = before(context, &application, trial, change).await;
+            let managed = state.managed();
+            let event = TrialEvent::Writing { version: version.clone(), change, managed: &managed, before };
+            state.apply(TargetEvent::Trial(&application, event));
+        }
+        if step.starts() {
+            state.apply(TargetEvent::Trial(&application, TrialEvent::Starting(version)));
+        }
     }
 
     /// At the end of a pass: closes the trials that are over, and has the others watched.
@@ -158,6 +156,12 @@ fn at_rest(state: &TargetState) -> Vec<ResourceId> {
     at_rest.map(|(application, _)| application.clone()).collect()
 }
 
+/// Whether going back would have to undo it.
+fn is_part_of_a_version(change: &Change) -> bool {
+    let is_setting = !change.starts() && change.kind() != Kind::AppRevision;
+    !change.is_drift() && (is_setting || change.deployment().is_some())
+}
+
 /// What was seen before the trial's first write. `None` if the server could not tell, which rules a rollback out.
 async fn before(context: &Context, application: &ResourceId, trial: Option<&Trial>, change: &Change) -> Option<Before> {
     let api = Api::reading(context.target.client.clone());
@@ -171,7 +175,10 @@ async fn before(context: &Context, application: &ResourceId, trial: Option<&Tria
     };
     if change.kind() == Kind::AppBranch && !trial.is_some_and(|trial| trial.has_changed_branch(application)) {
         let release = api.live_release(application).await.ok()?;
-        (before.commit, before.branch) = (release.commit, release.branch);
+        (before.commit, before.branch) = (before.commit.or(release.commit), release.branch);
+    }
+    if change.deployment().is_some() && before.commit.is_none() {
+        before.commit = change.differences.first().and_then(|replaced| replaced.old.text()).map(String::from);
     }
     Some(before)
 }

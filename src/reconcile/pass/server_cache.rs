@@ -104,6 +104,7 @@ impl ServerCache {
             live: true,
             restart: activates && config.restart(),
             deploy: activates && config.deploy(),
+            ships_revisions: config.deploy(),
             awaits_answers: !config.rolls_back(),
             prune: config.prunes_declarations(),
             heal: config.heal(),

@@ -275,12 +275,29 @@ impl Server {
         );
     }
 
-    pub fn push_application_commit(&self, branch: &str) {
+    /// Of `hello`. Gives its id.
+    pub fn push_application_commit(&self, branch: &str) -> String {
         let git = "git -C /srv/git/hello.git -c user.name=lab -c user.email=lab@example.com";
         self.either(
             |simulator| drop(simulator.push_commit("hello", branch)),
             &format!("{git} branch -f {branch} $({git} commit-tree -p {branch} -m more {branch}^{{tree}})"),
         );
+        self.head_commit("hello", branch)
+    }
+
+    /// Of `hello` or `site`.
+    pub fn head_commit(&self, repository: &str, branch: &str) -> String {
+        match &self.machine {
+            Machine::Simulated(simulator) => simulator.head_commit(repository, branch),
+            Machine::Real(lab) => lab.shell(&format!("git -C /srv/git/{repository}.git rev-parse {branch}")),
+        }
+    }
+
+    /// The 7 digits that the server tells of the active release. Empty if that is of no commit.
+    pub fn live_commit(&self, domain: &str) -> String {
+        let releases = self.get(&format!("/apps/{domain}/releases"))["items"].take();
+        let active = releases.as_array().unwrap().iter().find(|release| release["active"] == true).unwrap();
+        active["commit"].as_str().unwrap_or_default().into()
     }
 
     pub fn enable_approvals(&self) {

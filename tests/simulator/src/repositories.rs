@@ -16,11 +16,24 @@ pub struct Commit {
     pub id: String,
     pub branch: String,
     pub kind: Kind,
+    /// Only an upload tells its own.
+    pub start_command: Option<String>,
 }
 
 impl Commit {
     fn new(kind: Kind, branch: &str) -> Self {
-        Self { id: iter::repeat_with(|| fastrand::digit(16)).take(40).collect(), branch: branch.to_owned(), kind }
+        let id = iter::repeat_with(|| fastrand::digit(16)).take(40).collect();
+        Self { id, branch: branch.to_owned(), kind, start_command: None }
+    }
+
+    /// What stands for a commit where there is no repository.
+    pub fn of_upload(start_command: Option<&str>) -> Self {
+        Self {
+            id: String::new(),
+            branch: String::new(),
+            kind: Kind::Python,
+            start_command: start_command.map(Into::into),
+        }
     }
 
     pub fn short_id(&self) -> Option<&str> {
@@ -54,8 +67,12 @@ impl Repositories {
     }
 
     pub fn commit(&self, source: &str, prefix: &str) -> Result<Commit, Refusal> {
-        let commit = self.commits(source)?.iter().find(|commit| commit.id.starts_with(prefix));
-        commit.cloned().ok_or_else(|| unreadable(format!("{source} has no commit {prefix}")))
+        let commit = self.commits(source)?.iter().find(|commit| commit.id.starts_with(&prefix.to_ascii_lowercase()));
+        commit.cloned().ok_or_else(|| unreadable(format!("Commit {prefix} does not exist in the repository")))
+    }
+
+    pub fn head_of(&self, repository: &str, branch: &str) -> Option<String> {
+        Some(self.0.get(name_of(repository))?.iter().rfind(|commit| commit.branch == branch)?.id.clone())
     }
 
     pub fn push(&mut self, repository: &str, branch: &str) -> Option<String> {

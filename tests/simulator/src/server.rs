@@ -22,6 +22,7 @@ use crate::resources::jobs::Jobs;
 use crate::resources::placements::Placement;
 use crate::resources::shared_variables::SharedVariables;
 use crate::resources::teams::Teams;
+use crate::resources::uploads::Upload;
 use crate::wire::Refusal;
 
 #[derive(Default)]
@@ -39,6 +40,7 @@ pub struct Server {
     /// Domains whose application was deleted without its files, which blocks creating it again.
     pub abandoned_directories: BTreeSet<String>,
     pub deployments: Vec<Deployment>,
+    pub uploads: BTreeMap<String, Upload>,
     pub databases: Databases,
     pub backups: BTreeMap<String, Schedule>,
     pub archives: Archives,

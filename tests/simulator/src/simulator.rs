@@ -105,6 +105,11 @@ impl Simulator {
         self.server.lock().repositories.push(repository, branch).expect("the repository exists")
     }
 
+    /// The id of the commit at the head of a branch of `site` or `hello`.
+    pub fn head_commit(&self, repository: &str, branch: &str) -> String {
+        self.server.lock().repositories.head_of(repository, branch).expect("the branch exists")
+    }
+
     /// Holds every later write of a cron job or a backup schedule for a second person's approval.
     pub fn enable_approvals(&self) {
         self.server.lock().approvals.enabled = true;

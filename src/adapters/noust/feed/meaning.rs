@@ -21,7 +21,8 @@ pub fn of_route(site: &Site, path: &str) -> Option<Vec<Invalidation>> {
         | ["apps", _, "databases", _, _, "url"] => Some(Vec::new()),
         ["apps"]
         | ["apps", "import" | "adopt" | "adopt-site"]
-        | ["deploy" | "jobs" | "backups" | "recipes" | "deploy-freezes", ..] => Some(vec![Invalidation::Activity]),
+        | ["deploy" | "jobs" | "backups" | "recipes" | "deploy-freezes", ..]
+        | ["tags", _, "deploy"] => Some(vec![Invalidation::Activity]),
         // These also reach what is listed apart from the application.
         ["apps", domain] | ["apps", domain, "apply"] => Some(of_whole_application(site, domain.parse().ok()?)),
         ["apps", domain, ..] => Some(vec![Invalidation::Application(site.clone(), domain.parse().ok()?)]),

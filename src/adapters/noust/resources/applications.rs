@@ -4,13 +4,13 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Answer, databases, given, variables, without_nulls};
+use super::{Answer, databases, given, stand_in, variables, without_nulls};
 use crate::adapters::noust::Api;
 use crate::adapters::noust::api::Call;
 use crate::model::names::{Place, ResourceId, Site, Slug};
 use crate::model::secret::Secret;
-use crate::plan::NewApplication;
 use crate::plan::facts::{Application, Attempt, AttemptOutcome, ByName, HealthGate, Limits};
+use crate::plan::{NewApplication, Seed};
 
 #[derive(Deserialize)]
 struct Reply {
@@ -42,6 +42,7 @@ struct Entry {
     run_as: Option<String>,
     path: Option<String>,
     layout: Option<String>,
+    start_command: Option<Secret>,
 }
 
 #[derive(Deserialize)]
@@ -55,9 +56,13 @@ pub async fn list(api: &Api, site: &Site) -> Answer<ByName<Application>> {
     Ok(apps.into_iter().map(application).collect())
 }
 
+pub async fn one(api: &Api, site: &Site, domain: &str) -> Answer<Application> {
+    Ok(application(api.get(site, &format!("/apps/{domain}")).await?).1)
+}
+
 impl Api {
     pub(super) async fn application(&self, resource: &ResourceId) -> Answer<Application> {
-        Ok(application(self.get(resource.site(), &format!("/apps/{}", resource.name())).await?).1)
+        one(self, resource.site(), &resource.name()).await
     }
 
     /// In the server's words.
@@ -76,6 +81,7 @@ fn application(found: Entry) -> (String, Application) {
             _ => AttemptOutcome::Failed,
         },
     };
+    let builds_releases = found.layout.as_deref() == Some("releases");
     let application = Application {
         r#type: found.app_type.unwrap_or_default(),
         source: found.source,
@@ -101,18 +107,23 @@ fn application(found: Entry) -> (String, Application) {
         is_preview: given(found.preview_parent).is_some(),
         starts_at_boot: found.enabled == Some(true),
         is_blue_green: found.zero_downtime == Some(true),
+        builds_releases,
+        is_stand_in: found.start_command.is_some_and(|command| command.expose().starts_with(stand_in::START)),
         unit: given(found.unit),
         account: given(found.run_as),
-        folder: given(found.path)
-            .map(|path| if found.layout.as_deref() == Some("releases") { path + "/current" } else { path }),
+        folder: given(found.path).map(|path| if builds_releases { path + "/current" } else { path }),
     };
     (found.domain, application)
 }
 
 pub fn create(application: &ResourceId, new: &NewApplication) -> Call {
+    let image = if let Seed::Image(reference) = &new.seed { Some(reference) } else { None };
     let body = json!({
         "domain": application.name(),
-        "source": new.source.as_ref().map(Secret::expose),
+        "source": new.source.as_ref().filter(|_| image.is_none()).map(Secret::expose),
+        "container": image.map(|reference| json!({ "image": reference })),
+        // The server changes the source of no other.
+        "layout": (new.seed == Seed::StandIn).then_some("releases"),
         "recipe": new.recipe,
         "app_type": new.r#type,
         "branch": new.branch,

@@ -5,12 +5,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Answer, Items, given, write_to};
+use crate::adapters::noust::api::Call;
 use crate::adapters::noust::{Api, ApiError, Cause, Sent};
-use crate::model::names::{Domain, ResourceId, Site};
+use crate::model::names::{ResourceId, Site};
 use crate::plan::facts::{Pending, Release};
 use crate::plan::{Activation, Way};
 
-pub async fn pending(api: &Api, site: &Site, domain: &Domain) -> Answer<Pending> {
+pub async fn pending(api: &Api, site: &Site, domain: &str) -> Answer<Pending> {
     #[derive(Deserialize)]
     struct Entry {
         area: String,
@@ -33,39 +34,60 @@ pub async fn pending(api: &Api, site: &Site, domain: &Domain) -> Answer<Pending>
     Ok(pending)
 }
 
-/// After a rollback, the live release is not the one that was built last.
+/// What the server remembers of an application's builds, the newest first.
+pub(super) struct History {
+    /// Empty for an application that is updated in place.
+    pub releases: Vec<Build>,
+    pub succeeded: Vec<Deployment>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Build {
+    id: String,
+    pub commit: Option<String>,
+    pub active: bool,
+    #[serde(default)]
+    pub status: String,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Deployment {
+    status: String,
+    pub git_commit: Option<String>,
+    git_branch: Option<String>,
+    release_id: Option<String>,
+    pub job_id: Option<String>,
+}
+
+impl History {
+    pub async fn read(api: &Api, site: &Site, domain: &str) -> Answer<Self> {
+        let releases = match api.get::<Items<Build>>(site, &format!("/apps/{domain}/releases")).await {
+            Ok(releases) => releases.items,
+            Err(error) if error.cause == Cause::Refused && !error.is_about_the_site() => Vec::new(),
+            Err(error) => return Err(error),
+        };
+        let Items::<Deployment> { items: mut succeeded } =
+            api.get(site, &format!("/deployments?domain={domain}&status=success&limit=20")).await?;
+        succeeded.retain(|deployment| deployment.status == "success");
+        Ok(Self { releases, succeeded })
+    }
+
+    /// After a rollback, the live release is not the one that was built last.
+    pub fn live(&self) -> Release {
+        let active = self.releases.iter().find(|release| release.active);
+        let of_active =
+            |built: &&Deployment| active.is_some_and(|active| built.release_id.as_ref() == Some(&active.id));
+        let built = self.succeeded.iter().find(of_active).or(self.succeeded.first());
+        Release {
+            exists: built.is_some(),
+            commit: given(active.and_then(|active| active.commit.clone()).or_else(|| built?.git_commit.clone())),
+            branch: given(built.and_then(|built| built.git_branch.clone())),
+        }
+    }
+}
+
 pub async fn live(api: &Api, site: &Site, domain: &str) -> Answer<Release> {
-    #[derive(Deserialize)]
-    struct Entry {
-        id: String,
-        commit: Option<String>,
-        active: bool,
-    }
-    #[derive(Deserialize)]
-    struct Deployment {
-        status: String,
-        git_commit: Option<String>,
-        git_branch: Option<String>,
-        release_id: Option<String>,
-    }
-    let active = match api.get::<Items<Entry>>(site, &format!("/apps/{domain}/releases")).await {
-        Ok(releases) => releases.items.into_iter().find(|release| release.active),
-        // An application that is updated in place has no releases.
-        Err(error) if error.cause == Cause::Refused && !error.is_about_the_site() => None,
-        Err(error) => return Err(error),
-    };
-    let Items::<Deployment> { items: mut succeeded } =
-        api.get(site, &format!("/deployments?domain={domain}&status=success&limit=20")).await?;
-    succeeded.retain(|deployment| deployment.status == "success");
-    let built = succeeded
-        .iter()
-        .find(|built| active.as_ref().is_some_and(|active| built.release_id.as_ref() == Some(&active.id)));
-    let built = built.or(succeeded.first());
-    Ok(Release {
-        exists: built.is_some(),
-        commit: given(active.and_then(|active| active.commit).or_else(|| built?.git_commit.clone())),
-        branch: given(built.and_then(|built| built.git_branch.clone())),
-    })
+    Ok(History::read(api, site, domain).await?.live())
 }
 
 impl Api {
@@ -93,7 +115,12 @@ impl Api {
             Way::Rebuild(commit) | Way::Rollback(commit) => ("deploy", json!({ "force": true, "commit": commit })),
             Way::Deploy => ("deploy", json!({ "force": true })),
         };
-        let reply: Value = self.call(&write_to(resource, Method::POST, verb, body)).await?;
+        self.start_anew(&write_to(resource, Method::POST, verb, body)).await
+    }
+
+    /// Sends a restart or a deployment.
+    pub(in crate::adapters::noust) async fn start_anew(&self, call: &Call) -> Answer<Sent> {
+        let reply: Value = self.call(call).await?;
         match reply["results"].get(0) {
             Some(result) if result["job_id"].is_null() => Err(ApiError::new(
                 Cause::Refused,

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{Answer, Items};
 use crate::adapters::noust::api::Call;
 use crate::adapters::noust::{Api, Cause};
-use crate::model::names::{Domain, Site};
+use crate::model::names::{Domain, Revision, Site};
 use crate::model::secret::Secret;
 use crate::plan::facts::{ByName, Judgement, Names};
 
@@ -68,6 +68,30 @@ pub async fn inspect_branch(
     branch: &str,
 ) -> Answer<Judgement> {
     inspect_at(api, site, &format!("/apps/{domain}/source/plan"), source, Some(branch)).await
+}
+
+/// `None` where the server cannot tell.
+pub async fn head(
+    api: &Api,
+    site: &Site,
+    application: Option<&Domain>,
+    source: &Secret,
+    branch: Option<&str>,
+) -> Answer<Option<Revision>> {
+    #[derive(Deserialize)]
+    struct Reply {
+        #[serde(alias = "commit")]
+        head: Option<String>,
+    }
+    let route = application.map_or("/apps/inspect".into(), |domain| format!("/apps/{domain}/source/plan"));
+    let call = Call::question(Method::POST, site, &route, json!({ "source": source.expose(), "branch": branch }));
+    match api.call(&call).await {
+        Ok(Reply { head }) => Ok(head.and_then(|commit| commit.parse().ok())),
+        Err(error) if error.code == "timeout" || (error.cause == Cause::Refused && !error.is_about_the_site()) => {
+            Ok(None)
+        }
+        Err(error) => Err(error),
+    }
 }
 
 async fn inspect_at(api: &Api, site: &Site, route: &str, source: &Secret, branch: Option<&str>) -> Answer<Judgement> {

@@ -7,7 +7,7 @@ use crate::model::secret::Secret;
 use crate::plan::change::{Difference, Value};
 use crate::plan::facts::{HealthGate, Limits};
 use crate::plan::planner::Planner;
-use crate::plan::{NewApplication, NoteKind, Write};
+use crate::plan::{NewApplication, NoteKind, Seed, Write};
 
 impl<'a> Planner<'a> {
     pub(super) fn new_application(&mut self, subject: &Subject<'a>, existence: Vec<Difference>) {
@@ -75,12 +75,16 @@ impl<'a> Planner<'a> {
         self.files(subject, detected);
         self.declared_sections(subject);
         self.backups(subject);
+        let seed = self.seed(subject, &mut comparison, detected)?;
+        // Nothing could be detected from a stand-in.
+        let r#type = wanted.fixed_type().or(detected.filter(|_| seed == Seed::StandIn));
 
         let new = NewApplication {
             source,
             recipe: wanted.recipe.as_deref().map(str::to_owned),
-            r#type: wanted.fixed_type().map(str::to_owned),
+            r#type: r#type.map(str::to_owned),
             branch: wanted.branch.as_deref().map(str::to_owned),
+            seed,
             port: self.port_of_new(subject),
             ssl: wanted.ssl.unwrap_or(true),
             place,
@@ -117,6 +121,7 @@ impl<'a> Planner<'a> {
             found
         } else {
             let source = wanted.source.as_deref().filter(|source| self.may_inspect(site, source));
+            let source = source.filter(|_| wanted.revision.is_none() || wanted.image().is_none());
             let branch = wanted.branch.as_deref().map(str::to_owned);
             source.and_then(|source| self.consult(resource, |facts| facts.source(site, &Secret::new(source), &branch)))
         };

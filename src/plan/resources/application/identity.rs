@@ -1,6 +1,7 @@
 //! What an application is. A manifest changes its branch, and never rewrites the rest.
 
 use super::Subject;
+use crate::model::names::Revision;
 use crate::plan::Write;
 use crate::plan::change::Value;
 use crate::plan::facts::Application;
@@ -27,7 +28,10 @@ impl<'a> Planner<'a> {
         wanted.source.as_ref().is_none_or(|source| {
             let current = found.source.as_ref().map_or("none", |source| source.expose());
             let remedy = "correct the manifest, or change the source in Noust";
-            self.fixed(subject, "source", current, source, repository(current) == repository(source), remedy)
+            // The server keeps an image's tag in its source.
+            let image = wanted.image().filter(|_| wanted.revision.is_some());
+            let same = repository(current) == repository(source) || image == Some(Revision::split_image(current).0);
+            self.fixed(subject, "source", current, source, same, remedy)
         })
     }
 
@@ -64,7 +68,7 @@ impl<'a> Planner<'a> {
     }
 
     /// Inspecting a folder of the server can open a request for approval, which a plan must never do.
-    pub(super) fn may_inspect(&mut self, site: &crate::model::names::Site, source: &str) -> bool {
+    pub fn may_inspect(&mut self, site: &crate::model::names::Site, source: &str) -> bool {
         !self.options.untrusted
             && source.contains(':')
             && !source.starts_with(['/', '.', '~'])

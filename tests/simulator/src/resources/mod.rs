@@ -15,6 +15,7 @@ pub mod placements;
 pub mod session;
 pub mod shared_variables;
 pub mod teams;
+pub mod uploads;
 
 use axum::http::Method;
 
@@ -35,6 +36,7 @@ const TABLES: &[&[Route]] = &[
     session::ROUTES,
     shared_variables::ROUTES,
     teams::ROUTES,
+    uploads::ROUTES,
 ];
 
 /// The first route that fits, so a table lists a fixed path ahead of a pattern that would also match it.

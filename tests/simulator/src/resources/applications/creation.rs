@@ -14,6 +14,7 @@ use crate::repositories::{Commit, RECIPE_SOURCES};
 use crate::resources::jobs::{self, Failure, Job, Task};
 use crate::resources::machine::{OFFLINE_RECIPE, RECIPES};
 use crate::resources::teams::Place;
+use crate::resources::uploads;
 use crate::rules::names;
 use crate::server::Server;
 use crate::wire::{Call, Outcome, Refusal, Route};
@@ -126,6 +127,9 @@ impl Creation {
     }
 
     fn fetch(&self, server: &Server) -> Result<Commit, Failure> {
+        if let Some(upload) = self.source.strip_prefix(uploads::SCHEME).and_then(|id| server.uploads.get(id)) {
+            return Ok(Commit::of_upload(upload.start_command()));
+        }
         match self.order.recipe.as_deref() {
             None | Some(OFFLINE_RECIPE) => Ok(server.repositories.head(&self.source, self.order.branch.as_deref())?),
             Some(recipe) => Err(Failure(format!("The download of {recipe} failed"))),

@@ -16,6 +16,7 @@ use crate::wire::{Call, Outcome, Refusal, Reply, Route};
 pub const ROUTES: &[Route] = &[
     Route::new("POST /apps/{domain}/deploy", "apps.deploy", deploy),
     Route::new("POST /jobs/update", "apps.deploy", update),
+    Route::new("POST /apps/{domain}/releases/stage", "apps.deploy", request_stage),
     Route::new("GET /apps/{domain}/releases", "apps.read", releases),
     Route::new("GET /deployments", "apps.read", list),
 ];
@@ -26,6 +27,15 @@ pub struct Release {
     pub id: String,
     pub commit: Commit,
     pub went_live: bool,
+    /// Built, and never tried.
+    is_waiting: bool,
+}
+
+impl Release {
+    fn of(commit: Commit) -> Self {
+        let id = format!("{}-{}", Instant::now().compact(), commit.short_id().unwrap_or("local"));
+        Self { id, commit, went_live: false, is_waiting: true }
+    }
 }
 
 /// The head that was last seen at the source. It is trusted even after the branch has changed.
@@ -111,8 +121,7 @@ fn of_job<'a>(server: &'a mut Server, job: &Job) -> Option<&'a mut Deployment> {
 fn activate(server: &mut Server, domain: &str, commit: Commit) -> Result<(), Failure> {
     let application = server.application_mut(domain)?;
     let trial = try_out(application, &commit);
-    let id = format!("{}-{}", Instant::now().compact(), commit.short_id().unwrap_or("local"));
-    application.releases.push(Release { id, commit, went_live: trial.is_ok() });
+    application.releases.push(Release { went_live: trial.is_ok(), is_waiting: false, ..Release::of(commit) });
     application.assume_restarted();
     trial?;
     application.last_look = None;
@@ -144,7 +153,7 @@ fn try_out(application: &Application, commit: &Commit) -> Result<(), Failure> {
 #[serde(default)]
 pub struct Update {
     force: bool,
-    commit: Option<String>,
+    pub commit: Option<String>,
 }
 
 impl Update {
@@ -211,6 +220,20 @@ fn update(server: &mut Server, call: &Call) -> Outcome {
     request(server, call, &domain)?.ok_or_else(|| Refusal::new(409, "nothing_new", "The head is live"))?.receipt()
 }
 
+fn request_stage(server: &mut Server, call: &Call) -> Outcome {
+    let domain = call.parameter("domain");
+    server.application(domain)?;
+    let commit = call.body["commit"].as_str().unwrap_or_default().to_owned();
+    jobs::enqueue(server, call, domain, Task::Stage { commit }).receipt()
+}
+
+/// Builds a release that waits. That is no deployment, and no pause holds it.
+pub fn stage(server: &mut Server, domain: &str, commit: &str) -> Result<(), Failure> {
+    let commit = server.repositories.commit(&server.application(domain)?.source, commit)?;
+    server.application_mut(domain)?.releases.push(Release::of(commit));
+    Ok(())
+}
+
 fn releases(server: &mut Server, call: &Call) -> Outcome {
     let application = server.application(call.parameter("domain"))?;
     let items = application.releases.iter().rev().map(|release| {
@@ -218,6 +241,7 @@ fn releases(server: &mut Server, call: &Call) -> Outcome {
         let status = match (active, release.went_live) {
             (true, _) => "active",
             (false, true) => "superseded",
+            (false, false) if release.is_waiting => "built",
             (false, false) => "failed",
         };
         json!({ "id": release.id, "commit": release.commit.short_id(), "status": status, "active": active })

@@ -21,7 +21,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use creation::Creation;
-pub use deployments::{Deployment, Update, finish as finish_deployment};
+pub use deployments::{Deployment, Update, finish as finish_deployment, stage};
 pub use domains::DomainKind;
 pub use links::LinkChange;
 pub use removal::Removal;
@@ -176,6 +176,7 @@ impl Application {
             "branch": self.branch,
             "follow_tags": null,
             "layout": "releases",
+            "start_command": self.active_release().and_then(|live| live.commit.start_command.as_ref()),
             "memory_max_mb": self.limits.memory_max_mb,
             "cpu_quota_percent": self.limits.cpu_quota_percent,
             "tasks_max": self.limits.tasks_max,

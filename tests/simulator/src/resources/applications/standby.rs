@@ -16,6 +16,9 @@ pub const ROUTES: &[Route] = &[
     Route::new("GET /apps/{domain}/rollout", "apps.read", rollout),
     Route::new("POST /apps/{domain}/rollout/pause", "apps.deploy", pause),
     Route::new("POST /apps/{domain}/rollout/resume", "apps.deploy", resume),
+    Route::new("POST /apps/{domain}/webhook-secret", "apps.manage", add_webhook).sudo(),
+    Route::new("GET /apps/{domain}/update-schedule", "apps.read", schedule),
+    Route::new("PUT /apps/{domain}/update-schedule", "apps.manage", set_schedule),
     Route::new("GET /apps/{domain}/processes", "apps.read", processes),
     Route::new("PUT /apps/{domain}/processes/{name}", "apps.manage", scale).sudo(),
     Route::new("POST /apps/{domain}/processes/{name}/scale", "apps.manage", scale).sudo(),
@@ -36,6 +39,8 @@ pub struct Standby {
     pub starts_at_boot: bool,
     /// The reason, which may be empty.
     pause: Option<String>,
+    has_webhook: bool,
+    has_schedule: bool,
     workers: BTreeMap<String, u32>,
     replicas: u32,
 }
@@ -54,6 +59,8 @@ impl Standby {
             is_blue_green: has_process,
             starts_at_boot: has_process,
             pause: None,
+            has_webhook: false,
+            has_schedule: false,
             workers: BTreeMap::new(),
             replicas: 1,
         }
@@ -93,9 +100,27 @@ impl Reshaping {
 }
 
 fn rollout(server: &mut Server, call: &Call) -> Outcome {
-    let pause = &server.application(call.parameter("domain"))?.standby.pause;
+    let Standby { pause, has_webhook, .. } = &server.application(call.parameter("domain"))?.standby;
+    // A schedule is not among them.
+    let automatic = Vec::from_iter(has_webhook.then_some("webhook"));
     let paused = pause.as_ref().map(|reason| json!({ "reason": Some(reason).filter(|reason| !reason.is_empty()) }));
-    Reply::ok(json!({ "domain": call.parameter("domain"), "paused": paused, "automatic": [] }))
+    Reply::ok(json!({ "domain": call.parameter("domain"), "paused": paused, "automatic": automatic }))
+}
+
+fn add_webhook(server: &mut Server, call: &Call) -> Outcome {
+    server.application_mut(call.parameter("domain"))?.standby.has_webhook = true;
+    Reply::ok(json!({ "domain": call.parameter("domain") }))
+}
+
+/// It is `enabled` even where there is none.
+fn schedule(server: &mut Server, call: &Call) -> Outcome {
+    let scheduled = server.application(call.parameter("domain"))?.standby.has_schedule;
+    Reply::ok(json!({ "domain": call.parameter("domain"), "scheduled": scheduled, "enabled": true }))
+}
+
+fn set_schedule(server: &mut Server, call: &Call) -> Outcome {
+    server.application_mut(call.parameter("domain"))?.standby.has_schedule = true;
+    schedule(server, call)
 }
 
 /// A second pause replaces the reason of the first.

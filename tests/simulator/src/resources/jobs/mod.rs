@@ -72,8 +72,9 @@ impl Job {
             "progress": progress,
             "current_step": "",
             "created_at": self.created_at,
-            "result": (self.state == State::Succeeded).then(|| match self.task {
+            "result": (self.state == State::Succeeded).then(|| match &self.task {
                 Task::Backup { .. } => json!({ "domain": self.domain, "backup_id": self.id }),
+                Task::Update(update) => json!({ "domain": self.domain, "commit": update.commit }),
                 _ => json!({ "domain": self.domain }),
             }),
             "error": error,

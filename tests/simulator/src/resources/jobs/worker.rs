@@ -16,6 +16,7 @@ const STEP: Duration = Duration::from_millis(5);
 pub enum Task {
     Create(Arc<Creation>),
     Update(Update),
+    Stage { commit: String },
     Link(LinkChange),
     Delete(Removal),
     Reshape(Reshaping),
@@ -26,7 +27,7 @@ impl Task {
     pub(super) fn name(&self) -> &'static str {
         match self {
             Self::Create(_) => "deploy",
-            Self::Update(_) => "update",
+            Self::Update(_) | Self::Stage { .. } => "update",
             Self::Link(_) => "database",
             Self::Delete(_) => "delete",
             Self::Reshape(Reshaping::BlueGreen(_)) => "zero_downtime",
@@ -79,7 +80,7 @@ fn begin(server: &mut Server, job: &Job) -> Result<(), Failure> {
     match &job.task {
         Task::Create(creation) => creation.begin(server, job),
         Task::Update(update) => update.begin(server, job),
-        Task::Link(_) | Task::Delete(_) | Task::Reshape(_) | Task::Backup { .. } => Ok(()),
+        Task::Stage { .. } | Task::Link(_) | Task::Delete(_) | Task::Reshape(_) | Task::Backup { .. } => Ok(()),
     }
 }
 
@@ -87,6 +88,7 @@ fn finish(server: &mut Server, job: &Job) -> Result<(), Failure> {
     match &job.task {
         Task::Create(creation) => creation.finish(server, job),
         Task::Update(_) => applications::finish_deployment(server, job),
+        Task::Stage { commit } => applications::stage(server, &job.domain, commit),
         Task::Link(change) => change.make(server, &job.domain),
         Task::Delete(removal) => removal.make(server, &job.domain),
         Task::Reshape(reshaping) => reshaping.make(server, &job.domain),

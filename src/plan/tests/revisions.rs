@@ -1,0 +1,55 @@
+use insta::assert_snapshot;
+
+use super::fixture::{Fixture, application, plan};
+use super::server::{SOURCE, Server, a_test, facts, name, names, running};
+use crate::model::secret::Secret;
+use crate::plan::facts::{Application, Code};
+
+fn of_commit(application: Application) -> Server {
+    let code = Code { image: None, live: vec![name("aaaaaaa")], built: vec![name("aaaaaaa"), name("bbbbbbb")] };
+    Server::having(application).with(facts![Code(a_test(), None) => code, DeploysItself(a_test()) => false])
+}
+
+fn of_image(live: &[&str]) -> Server {
+    let source = Some(Secret::new("registry.test/a:1.0"));
+    let live = live.iter().map(|revision| name(revision)).collect();
+    let code = Code { image: Some("registry.test/a".into()), live, built: Vec::new() };
+    of_commit(Application { r#type: "container".into(), source, ..running() })
+        .with(facts![Code(a_test(), None) => code])
+}
+
+#[test]
+fn a_commit_that_the_server_has_seen_needs_no_trial_and_is_built_anew_for_new_settings() {
+    let server = of_commit(running())
+        .with(facts![Head(Some(a_test()), Secret::new(SOURCE), Some("main".into())) => Some(name("ccccccc"))]);
+    let with_limits =
+        |commit: &str| plan(&application(&format!("revision: {commit}, limits: {{tasks_max: 64}}")), &server);
+    assert_snapshot!(with_limits("bbbbbbb"), @"");
+    assert_snapshot!(with_limits("ccccccc"), @"");
+    assert_snapshot!(with_limits("ddddddd"), @"");
+}
+
+#[test]
+fn a_strangers_commit_is_not_looked_for() {
+    let mut fixture = Fixture::of(&application("revision: ddddddd, limits: {tasks_max: 64}"));
+    fixture.untrusted = true;
+    assert!(fixture.plan(&of_commit(running())).changes[0].is_trial_build());
+}
+
+#[test]
+fn an_image_runs_under_its_tag_and_its_digest_and_under_no_abbreviation() {
+    let digest = format!("sha256:{}", "a".repeat(64));
+    let at = |revision: &str| application(&format!("type: container, source: registry.test/a, revision: '{revision}'"));
+    for revision in ["abcdef12", &digest] {
+        assert_eq!(plan(&at(revision), &of_image(&["abcdef12", &digest])).to_string(), "in sync");
+    }
+    assert_snapshot!(plan(&at("abcdef1"), &of_image(&["abcdef12", &digest])), @"");
+    assert_snapshot!(plan(&at("1.0"), &Server::empty().with(facts![Types => names(["container"])])), @"");
+}
+
+#[test]
+fn what_has_no_revisions_is_blocked() {
+    let upload = Server::having(Application { source: Some(Secret::new("upload:1")), ..running() });
+    let upload = upload.with(facts![Code(a_test(), None) => Code::default()]);
+    assert_snapshot!(plan(&application("revision: aaaaaaa"), &upload), @"");
+}
