@@ -202,6 +202,7 @@ fn a_failed_deployment_is_not_made_again_until_someone_asks() {
     agent.await_status(json!({ "state": "failed", "live": false }));
     drop(agent);
     let agent = site.start();
+    agent.await_status(json!({ "state": "failed" }));
     agent.await_more_passes(5);
     assert_eq!((server.deployments("hello.test"), server.visit("hello.test").1), (2, "hi".into()));
     site.run("sync --wait").exits(1).says("health check");
@@ -226,7 +227,10 @@ fn it_waits_at_each_gate_and_is_left_to_whoever_owns_it() {
         let commit = site.repository.commit(&manifest);
         site.configure(keys);
         let agent = site.start();
-        reason.map_or_else(|| agent.await_live(&commit), |reason| agent.await_waiting(reason));
+        match reason {
+            Some(reason) => assert_eq!(agent.await_status(json!({ "state": "waiting" }))["waiting"][0]["reason"], reason),
+            None => drop(agent.await_live(&commit)),
+        }
         assert_eq!(deployed(&server, "hello.test"), [&first[..7]], "{keys}");
     }
     let manifest = Manifest::new(&server, &manifest);
@@ -274,7 +278,7 @@ fn a_retirement_gives_back_the_pause_only_to_a_revision() {
     let ours = pause(&server);
     for (manifest, paused) in [(at(&second), ours), (hello(""), Value::Null)] {
         let retiring = agent.push(&format!("applications:\n{other}"));
-        let digest = agent.await_waiting("approval")["awaiting"]["digest"].take();
+        let digest = agent.await_waiting("approval")["approval"]["digest"].take();
         site.run(&format!("approve main {}", digest.as_str().unwrap())).exits(0);
         agent.await_live(&retiring);
         server.await_application("hello.test", "stopped");
@@ -288,7 +292,7 @@ fn a_retirement_gives_back_the_pause_only_to_a_revision() {
 fn a_commit_is_text_whatever_it_looks_like_and_a_name_that_can_move_is_refused() {
     let server = Server::simulated();
     for commit in ["0012345", "1234e56", "12345678901234567890"] {
-        let by_variable = format!("vars: {{code: {commit}}}\n{}", at("'${vars.code}'"));
+        let by_variable = format!("vars: {{code: {commit}}}\n{}", at("'{{ code }}'"));
         for manifest in [at(commit), by_variable] {
             let plan = Manifest::new(&server, &manifest).plan("--json").exits(0).json();
             assert_has(&plan["actions"][0]["fields"], json!([{ "field": "revision", "new": commit }]));
