@@ -4,6 +4,7 @@ use super::fixture::{Fixture, application, plan};
 use super::server::{SOURCE, Server, a_test, facts, name, names, running};
 use crate::model::secret::Secret;
 use crate::plan::facts::{Application, Code};
+use crate::plan::{Seed, Write};
 
 fn of_commit(application: Application) -> Server {
     let code = Code { image: None, live: vec![name("aaaaaaa")], built: vec![name("aaaaaaa"), name("bbbbbbb")] };
@@ -24,9 +25,31 @@ fn a_commit_that_the_server_has_seen_needs_no_trial_and_is_built_anew_for_new_se
         .with(facts![Head(Some(a_test()), Secret::new(SOURCE), Some("main".into())) => Some(name("ccccccc"))]);
     let with_limits =
         |commit: &str| plan(&application(&format!("revision: {commit}, limits: {{tasks_max: 64}}")), &server);
-    assert_snapshot!(with_limits("bbbbbbb"), @"");
-    assert_snapshot!(with_limits("ccccccc"), @"");
-    assert_snapshot!(with_limits("ddddddd"), @"");
+    assert_snapshot!(with_limits("bbbbbbb"), @r#"
+    app.limits a.test: limits.tasks_max: 64
+      write: {"Limits":{"tasks_max":64}}
+    app.revision a.test: revision: aaaaaaa → bbbbbbb
+      after: app.limits a.test
+      write: {"Revision":{"Deploy":{"revision":"bbbbbbb","passes_pause":false,"builds_anew":true}}}
+    "#);
+    assert_snapshot!(with_limits("ccccccc"), @r#"
+    app.limits a.test: limits.tasks_max: 64
+      write: {"Limits":{"tasks_max":64}}
+    app.revision a.test: revision: aaaaaaa → ccccccc
+      after: app.limits a.test
+      write: {"Revision":{"Deploy":{"revision":"ccccccc","passes_pause":false,"builds_anew":false}}}
+    "#);
+    assert_snapshot!(with_limits("ddddddd"), @r#"
+    app.revision a.test: trial_build: ddddddd
+      write: {"Revision":{"TrialBuild":"ddddddd"}}
+    app.limits a.test: limits.tasks_max: 64
+      after: app.revision a.test
+      write: {"Limits":{"tasks_max":64}}
+    app.revision a.test: revision: aaaaaaa → ddddddd
+      after: app.revision a.test
+      after: app.limits a.test
+      write: {"Revision":{"Deploy":{"revision":"ddddddd","passes_pause":false,"builds_anew":false}}}
+    "#);
 }
 
 #[test]
@@ -41,15 +64,20 @@ fn an_image_runs_under_its_tag_and_its_digest_and_under_no_abbreviation() {
     let digest = format!("sha256:{}", "a".repeat(64));
     let at = |revision: &str| application(&format!("type: container, source: registry.test/a, revision: '{revision}'"));
     for revision in ["abcdef12", &digest] {
-        assert_eq!(plan(&at(revision), &of_image(&["abcdef12", &digest])).to_string(), "in sync");
+        assert_eq!(Fixture::of(&at(revision)).plan(&of_image(&["abcdef12", &digest])).changes, []);
     }
-    assert_snapshot!(plan(&at("abcdef1"), &of_image(&["abcdef12", &digest])), @"");
-    assert_snapshot!(plan(&at("1.0"), &Server::empty().with(facts![Types => names(["container"])])), @"");
+    assert_snapshot!(plan(&at("abcdef1"), &of_image(&["abcdef12", &digest])), @r#"
+    app.revision a.test: revision: abcdef12 → abcdef1
+      write: {"Revision":{"Deploy":{"revision":"abcdef1","image":"registry.test/a","passes_pause":false,"builds_anew":false}}}
+    "#);
+    let creation = Fixture::of(&at("1.0")).plan(&Server::empty().with(facts![Types => names(["container"])]));
+    let Write::Create(new) = &creation.changes[0].write else { panic!("{creation:?}") };
+    assert_eq!(new.seed, Seed::Image("registry.test/a:1.0".into()));
 }
 
 #[test]
 fn what_has_no_revisions_is_blocked() {
     let upload = Server::having(Application { source: Some(Secret::new("upload:1")), ..running() });
     let upload = upload.with(facts![Code(a_test(), None) => Code::default()]);
-    assert_snapshot!(plan(&application("revision: aaaaaaa"), &upload), @"");
+    assert_snapshot!(plan(&application("revision: aaaaaaa"), &upload), @"[blocked] a.test: is deployed neither from git nor from a registry, so it has no revisions: remove `revision`");
 }

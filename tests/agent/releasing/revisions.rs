@@ -228,7 +228,9 @@ fn it_waits_at_each_gate_and_is_left_to_whoever_owns_it() {
         site.configure(keys);
         let agent = site.start();
         match reason {
-            Some(reason) => assert_eq!(agent.await_status(json!({ "state": "waiting" }))["waiting"][0]["reason"], reason),
+            Some(reason) => {
+                assert_eq!(agent.await_status(json!({ "state": "waiting" }))["waiting"][0]["reason"], reason)
+            }
             None => drop(agent.await_live(&commit)),
         }
         assert_eq!(deployed(&server, "hello.test"), [&first[..7]], "{keys}");
