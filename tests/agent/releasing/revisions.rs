@@ -5,6 +5,7 @@ use crate::rig::*;
 on_both!(
     a_commit_is_deployed_healed_reverted_and_pinned_and_a_head_never_is,
     a_new_application_never_runs_the_head_of_its_branch,
+    a_node_gets_its_stand_in_through_the_central,
     a_commit_that_does_not_exist_changes_nothing,
     automatic_deploys_are_paused_for_as_long_as_git_names_a_revision,
     a_revision_that_fails_is_rolled_back,
@@ -61,7 +62,11 @@ fn a_commit_is_deployed_healed_reverted_and_pinned_and_a_head_never_is(backend: 
     server.await_answer("hello.test", "newer");
     assert_eq!(deployed(&server, "hello.test"), [&first[..7], &second[..7]]);
 
-    server.post("/apps/hello.test/deploy", json!({ "commit": head }));
+    match server.lab() {
+        Some(lab) => drop(lab.shell(&format!("noust update hello.test --commit {head}"))),
+        None => drop(server.post("/apps/hello.test/deploy", json!({ "commit": head }))),
+    }
+    assert_eq!(deployed(&server, "hello.test")[2], head[..7]);
     until(|| server.live_commit("hello.test"), |live| *live == second[..7]);
 
     agent.await_live(&agent.push(&at(&first)));
@@ -91,6 +96,15 @@ fn a_new_application_never_runs_the_head_of_its_branch(backend: Backend) {
     Manifest::new(&server, &on("main")).converges("");
     Manifest::new(&server, &on("next")).converges("--deploy");
     assert_eq!(deployed(&server, "site.test"), [&behind[..7]]);
+}
+
+fn a_node_gets_its_stand_in_through_the_central(backend: Backend) {
+    let (central, node) = (Server::empty(backend), Server::empty(backend));
+    let (name, tested) = (central.join(&node), node.head_commit("hello", "main"));
+    node.push_application_commit("main");
+    Manifest::new(&central, &with(&tested, &format!("source: 'git://127.0.0.1/hello.git', server: {name}")))
+        .converges("");
+    assert_eq!(deployed(&node, "hello.test"), ["", &tested[..7]]);
 }
 
 fn a_commit_that_does_not_exist_changes_nothing(backend: Backend) {
