@@ -40,7 +40,7 @@ pub struct Application {
     pub is_blue_green: bool,
     /// Otherwise it is updated in place.
     pub builds_releases: bool,
-    /// It runs what it was created with, in place of a revision that is still to be deployed.
+    /// It runs what it was created with, in place of a revision that no deployment has tried yet.
     pub is_stand_in: bool,
     /// Its systemd unit, outside blue/green deployment.
     pub unit: Option<String>,

@@ -17,10 +17,11 @@ use automation::Pause;
 impl<'a> Planner<'a> {
     /// After the application's other changes have been planned.
     pub fn revision(&mut self, subject: &Subject, found: &Application) {
+        let is_stand_in = self.runs_stand_in(subject, found);
         // A stand-in is nobody else's to replace.
-        let is_ours = found.is_stand_in || !self.is_ignored(&subject.resource, REVISION);
+        let is_ours = is_stand_in || !self.is_ignored(&subject.resource, REVISION);
         let Some(wanted) = subject.wanted.revision.as_ref().filter(|_| is_ours) else {
-            if found.is_stand_in {
+            if is_stand_in {
                 self.block(&subject.resource, "runs only a stand-in: give it a `revision`, or deploy it in Noust");
             }
             return self.resume_automatic_deploys(subject);
@@ -30,7 +31,7 @@ impl<'a> Planner<'a> {
             return self.block(&subject.resource, reason);
         }
         let Some(pause) = self.pause_automatic_deploys(subject, found) else { return };
-        let mut comparison = Comparison::of(&subject.resource, found.is_stand_in);
+        let mut comparison = Comparison::of(&subject.resource, is_stand_in);
         let old = Value::of(code.live.first());
         if !self.manage(&mut comparison, REVISION, old, Value::shown(&wanted.value), code.runs(wanted)) {
             return;
@@ -54,7 +55,7 @@ impl<'a> Planner<'a> {
         let domain = &subject.wanted.domain;
         let hold = match pause {
             Pause::Theirs(reason) => Some(format!("paused in Noust ({reason}), until `noust deploy resume {domain}`")),
-            _ if !self.options.ships_revisions && !found.is_stand_in => Some("the target has `deploy: false`".into()),
+            _ if !self.options.ships_revisions && !is_stand_in => Some("the target has `deploy: false`".into()),
             Pause::None | Pause::Ours => None,
         };
         self.deploy(comparison, deployment, hold);

@@ -5,6 +5,7 @@ use crate::rig::*;
 on_both!(
     a_commit_is_deployed_healed_reverted_and_pinned_and_a_head_never_is,
     a_new_application_never_runs_the_head_of_its_branch,
+    a_creation_goes_on_from_wherever_it_stopped_and_a_stand_in_is_never_in_sync,
     a_node_gets_its_stand_in_through_the_central,
     a_commit_that_does_not_exist_changes_nothing,
     automatic_deploys_are_paused_for_as_long_as_git_names_a_revision,
@@ -271,17 +272,19 @@ fn it_takes_the_right_to_deploy_and_never_passes_a_freeze_or_starts_what_was_sto
     assert_runs(&server, &newer);
 }
 
-#[test]
-fn a_creation_goes_on_from_wherever_it_stopped_and_a_stand_in_is_never_in_sync() {
-    let server = Server::empty(Backend::Simulated);
-    let (tested, source) = (server.head_commit("hello", "main"), "source: 'git://127.0.0.1/hello.git'");
+fn a_creation_goes_on_from_wherever_it_stopped_and_a_stand_in_is_never_in_sync(backend: Backend) {
+    let server = Server::empty(backend);
+    let [tested, broken] = ["main", "broken"].map(|branch| server.head_commit("hello", branch));
+    let source = "source: 'git://127.0.0.1/hello.git', health: {timeout: 5}";
     server.push_application_commit("main");
     Manifest::new(&server, &with(NO_SUCH_COMMIT, source)).apply("--no-wait");
     server.await_idle();
-    Manifest::new(&server, &with(NO_SUCH_COMMIT, source)).apply("").exits(1).says("does not exist");
-    Manifest::new(&server, &hello(source)).is_blocked("runs only a stand-in");
+    for (revision, failure) in [(NO_SUCH_COMMIT, "does not exist"), (&broken, "health check")] {
+        Manifest::new(&server, &with(revision, source)).apply("").exits(1).says(failure);
+        Manifest::new(&server, &hello(source)).is_blocked("runs only a stand-in");
+    }
     Manifest::new(&server, &with(&tested, source)).converges("");
-    assert_eq!(deployed(&server, "hello.test"), ["", &tested[..7]]);
+    assert_eq!(deployed(&server, "hello.test"), ["", &broken[..7], &tested[..7]]);
 }
 
 #[test]

@@ -11,7 +11,7 @@ use crate::model::names::Site;
 use crate::model::secret::Secret;
 use crate::plan::NewApplication;
 
-/// The server lists it as the start command for as long as the stand-in is the live release.
+/// The server lists it as the start command until another release is tried.
 pub const START: &str = "/usr/bin/env python3 noust-agent-stand-in.py";
 /// Python is on every server, since Noust is written in it. No file is served: the application's variables are beside it.
 const PROGRAM: &str = r#"import http.server, os, sys

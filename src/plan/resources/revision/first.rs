@@ -7,7 +7,7 @@ use super::{is_repository, not_a_commit};
 use crate::model::names::Revision;
 use crate::model::secret::{Scrubber, Secret};
 use crate::plan::change::{Difference, Value};
-use crate::plan::facts::Application;
+use crate::plan::facts::{Application, AttemptOutcome};
 use crate::plan::planner::{Comparison, Planner};
 use crate::plan::resources::application::Subject;
 use crate::plan::{Deployment, REVISION, Rollout, Seed, Write};
@@ -50,6 +50,15 @@ impl Planner<'_> {
         };
         self.manage(creation, REVISION, Value::Unset, Value::shown(revision), false);
         Some(seed)
+    }
+
+    /// After a failed deployment the server lists the start command that failed, and only the live release tells.
+    pub(super) fn runs_stand_in(&mut self, subject: &Subject, found: &Application) -> bool {
+        let may_be_hidden = found.last_deployment.is_some_and(|last| last.outcome != AttemptOutcome::Succeeded)
+            && TYPES_WITH_STAND_IN.contains(&&*found.r#type)
+            && subject.wanted.source.as_deref().is_some_and(is_repository);
+        found.is_stand_in
+            || (may_be_hidden && self.release(subject).is_some_and(|live| live.exists && live.commit.is_none()))
     }
 
     /// Plans the source of a stand-in that does not have it yet, and says whether this is one.

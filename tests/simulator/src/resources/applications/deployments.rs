@@ -28,7 +28,7 @@ pub struct Release {
     pub commit: Commit,
     pub went_live: bool,
     /// Built, and never tried.
-    is_waiting: bool,
+    pub is_waiting: bool,
 }
 
 impl Release {

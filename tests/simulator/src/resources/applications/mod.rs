@@ -140,6 +140,11 @@ impl Application {
         self.releases.iter().rfind(|release| release.went_live)
     }
 
+    /// That of the release that was tried last, even if it failed.
+    fn start_command(&self) -> Option<&str> {
+        self.releases.iter().rfind(|release| !release.is_waiting)?.commit.start_command.as_deref()
+    }
+
     pub fn directory(&self) -> String {
         format!("/var/www/apps/{}", names::unit(&self.domain))
     }
@@ -176,7 +181,7 @@ impl Application {
             "branch": self.branch,
             "follow_tags": null,
             "layout": "releases",
-            "start_command": self.active_release().and_then(|live| live.commit.start_command.as_ref()),
+            "start_command": self.start_command(),
             "memory_max_mb": self.limits.memory_max_mb,
             "cpu_quota_percent": self.limits.cpu_quota_percent,
             "tasks_max": self.limits.tasks_max,
