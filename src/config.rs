@@ -1,5 +1,6 @@
 //! The agent's configuration. It belongs to the host: nothing in a repository can change it.
 
+mod after;
 mod check;
 mod notification;
 mod page;
@@ -16,6 +17,7 @@ mod verification;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
+pub use after::Prerequisite;
 pub use notification::Receiver;
 pub use page::StatusPage;
 pub use repository::Repository;

@@ -76,6 +76,8 @@ pub struct Desired {
     /// By their paths as the manifest has them.
     pub declarations: BTreeMap<String, Declaration>,
     pub digests: Digests,
+    /// Of all that it says, but for the values of its secrets.
+    pub digest: u64,
     pub values: Values,
     pub warnings: Vec<Diagnostic>,
     /// In order: the resources that two targets could describe differently, the tasks of declarations included.
@@ -83,8 +85,8 @@ pub struct Desired {
 }
 
 impl Desired {
-    pub fn new(values: Values, Composed { manifest, declarations, digests, warnings, .. }: Composed) -> Self {
-        let desired = Self { manifest, declarations, digests, values, warnings, claims: Arc::default() };
+    pub fn new(values: Values, Composed { manifest, declarations, digests, digest, warnings, .. }: Composed) -> Self {
+        let desired = Self { manifest, declarations, digests, digest, values, warnings, claims: Arc::default() };
         Self { claims: desired.named(), ..desired }
     }
 

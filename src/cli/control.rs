@@ -13,7 +13,7 @@ use crate::api::control::{self, Reply, Request};
 use crate::daemon::{ConfigSource, SyncRequest};
 use crate::documents::yaml::Span;
 use crate::model::names::{Domain, NodeName};
-use crate::policy::target::{OutcomeStatus, SYSTEM_STATE_DIR, SyncState};
+use crate::policy::target::{OutcomeStatus, SYSTEM_STATE_DIR, SyncState, TargetView};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -27,15 +27,18 @@ pub enum Command {
         owned: bool,
     },
     /// Fetch and read the server now, and try again what has failed
-    #[command(after_help = "Example:\n  noust-agent sync production --wait --commit \"$GIT_COMMIT\"")]
+    #[command(
+        group = clap::ArgGroup::new("uses_commit").args(["wait", "skip_soak"]).multiple(true),
+        after_help = "Example:\n  noust-agent sync production --wait --commit \"$GIT_COMMIT\""
+    )]
     Sync {
         #[command(flatten)]
         scope: Scope,
         /// Wait until the commit is live, or cannot be
         #[arg(long)]
         wait: bool,
-        /// The commit to wait for; the newest by default
-        #[arg(long, requires = "wait", value_parser = commit_prefix)]
+        /// The commit to wait for, or whose soak to skip; the newest by default
+        #[arg(long, requires = "uses_commit", value_parser = commit_prefix)]
         commit: Option<String>,
         /// How long to wait
         #[arg(long, value_name = "T", default_value = "30m", requires = "wait")]
@@ -49,6 +52,9 @@ pub enum Command {
         /// Try a refused token once more. Five refusals lock the host out for 15 minutes
         #[arg(long)]
         retry_token: bool,
+        /// In an emergency, let this one commit past `after`. It needs --reason, and is recorded
+        #[arg(long)]
+        skip_soak: bool,
     },
     /// Show passes, drift and commands, newest first
     #[command(after_help = "Example:\n  noust-agent history production --limit 50")]
@@ -63,7 +69,7 @@ pub enum Command {
     ///
     /// The repository and the server are read again first, and nothing is approved if the plan has changed. While a
     /// window, a suspension or another gate holds the plan, the approval is kept. It ends when it is used, when the
-    /// plan or the commit changes, and with `reject`.
+    /// plan changes, and with `reject`.
     #[command(allow_missing_positional = true, after_help = "Example:\n  noust-agent approve production DIGEST")]
     Approve {
         #[command(flatten)]
@@ -158,9 +164,9 @@ pub fn run(command: Command, global: &Global) -> Result<Exit, Error> {
             (scope, if owned { control::Command::Owned } else { control::Command::Status })
         }
         Command::History { scope, limit } => (scope, control::Command::History { limit, before: None }),
-        Command::Sync { scope, wait, commit, timeout, accept, retry, retry_token } => (
+        Command::Sync { scope, wait, commit, timeout, accept, retry, retry_token, skip_soak } => (
             scope,
-            control::Command::Sync(SyncRequest { wait: wait.then_some(timeout.0), commit, accept, retry, retry_token }),
+            control::Command::Sync(SyncRequest { wait: wait.then_some(timeout.0), commit, accept, retry, retry_token, skip_soak }),
         ),
         Command::Approve { scope, digest } => {
             (scope, control::Command::Approve { digest: digest.trim().to_lowercase() })
@@ -213,12 +219,14 @@ fn exit_of(command: &control::Command, reply: &Reply) -> Exit {
         {
             Exit::Failed
         }
-        // With `heal: false`, drift is left on purpose.
-        control::Command::Approve { .. } if reply.targets.iter().any(|target| target.state != SyncState::Drifted) => {
-            worst
-        }
+        control::Command::Approve { .. } if !reply.targets.iter().all(differs_on_purpose) => worst,
         _ => Exit::Done,
     }
+}
+
+/// With `heal: false` drift is left, and with `after` a later commit.
+fn differs_on_purpose(target: &TargetView) -> bool {
+    target.state == SyncState::Drifted || (target.soaking.is_some() && target.live)
 }
 
 fn text(command: &control::Command, reply: &Reply) -> String {
@@ -239,6 +247,9 @@ fn text(command: &control::Command, reply: &Reply) -> String {
     match command {
         Status => status,
         History { .. } => render::history(&reply.history),
+        Sync(sync) if sync.wait.is_none() && sync.skip_soak => {
+            format!("{status}\n\nThe commit skips its soak on {names}. Every other gate still applies.")
+        }
         Sync(sync) if sync.wait.is_none() => format!("Asked for a sync of {names}. `--wait` waits for it."),
         Sync(_) if reply.live => format!("{status}\n\nThe commit is live."),
         Sync(_) if reply.unverified => {
@@ -250,7 +261,11 @@ fn text(command: &control::Command, reply: &Reply) -> String {
             let obstacle = || {
                 reply.targets.iter().find_map(|target| Some(target.not_live.as_ref()?.reason.lines().next()?.into()))
             };
-            let reason = at_pin.or_else(obstacle).unwrap_or_else(|| "it has not been fetched".into());
+            let soak = || {
+                let deferring = reply.targets.iter().find(|target| target.soaking.is_some() && target.live)?;
+                Some(deferring.waiting.last()?.message.lines().next()?.into())
+            };
+            let reason = at_pin.or_else(soak).or_else(obstacle).unwrap_or_else(|| "it has not been fetched".into());
             format!("{status}\n\nThe commit is not live: {}.", reason.trim_end_matches('.'))
         }
         Reject if reply.was_idle => format!("{names} has no approval to withdraw."),

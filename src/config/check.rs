@@ -32,12 +32,13 @@ pub fn across_fields(config: &Config, reader: &mut Reader) {
         if let Some(repository) = named(&config.repositories, "repositories", &target.repository, reader) {
             check_source(target, repository, reader);
         }
-        check_gates(name, target, config, reader);
+        check_gates(target, reader);
+        super::after::check(name, target, config, reader);
         target.ignore.iter().for_each(|rule| check_ignore_rule(rule, reader));
     }
 }
 
-fn named<'c, T, const MAX: usize>(
+pub(super) fn named<'c, T, const MAX: usize>(
     map: &'c Map<ConfigName, T, MAX>,
     section: &str,
     name: &Located<ConfigName>,
@@ -138,7 +139,7 @@ fn check_source(target: &Located<Target>, repository: &Repository, reader: &mut 
     reader.fault(&target.origin, fault);
 }
 
-fn check_gates(name: &ConfigName, target: &Target, config: &Config, reader: &mut Reader) {
+fn check_gates(target: &Target, reader: &mut Reader) {
     if let Some(fence) = target.fence.as_ref().filter(|_| target.apply() == ApplyMode::Approve) {
         reader.fault(
             &fence.origin,
@@ -147,18 +148,6 @@ fn check_gates(name: &ConfigName, target: &Target, config: &Config, reader: &mut
     }
     if let Some(windows) = &target.windows {
         windows.check(reader);
-    }
-    let Some(after) = &target.after else { return };
-    let chain =
-        std::iter::successors(Some(&after.target), |name| Some(&config.targets.get(name)?.after.as_ref()?.target));
-    let earlier = Located { value: after.target.clone(), origin: after.origin.clone() };
-    let is_known = |target: &Target| config.repositories.contains_key(&target.repository.value);
-    if chain.take(config.targets.len()).any(|earlier| earlier == name) {
-        reader.fault(&after.origin, "leads back to this target, so it would wait for ever");
-    } else if named(&config.targets, "targets", &earlier, reader)
-        .is_some_and(|earlier| earlier.repository != target.repository && is_known(earlier) && is_known(target))
-    {
-        reader.fault(&after.origin, "names a target of another repository, which never has the same commit");
     }
 }
 

@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use super::after::{After, Prerequisite};
 use super::verification::Verify;
 use super::{HostPath, Schedule};
 use crate::documents::compose::{Choices, Given};
@@ -67,8 +68,8 @@ record! {
         fence: Option<Located<Fence>>,
         /// When changes may be made.
         windows: Option<Located<Windows>>,
-        /// Another target that must prove each commit first.
-        after: Option<Located<After>>,
+        /// Another target that must prove each commit first, or a list of them.
+        after: Option<After>,
         /// What declarations may do without a person.
         declarations: Option<DeclarationPolicy>,
         /// Fields that something else owns.
@@ -98,15 +99,6 @@ record! {
         vault: List<Located<VaultPath>>,
         /// The age identities that open the repository's sops files.
         age: List<Located<Source>>,
-    }
-}
-
-record! {
-    pub struct After {
-        /// A target of the same repository.
-        target: ConfigName,
-        /// For how long it must have been in sync and healthy on the commit.
-        r#for: Span,
     }
 }
 
@@ -159,6 +151,10 @@ impl Target {
 
     pub fn applies(&self) -> bool {
         self.apply() != ApplyMode::Never
+    }
+
+    pub fn after(&self) -> &[Prerequisite] {
+        self.after.as_ref().map_or(&[], |after| &after.0)
     }
 
     pub fn heal(&self) -> bool {

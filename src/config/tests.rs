@@ -54,6 +54,7 @@ fn what_can_never_work_is_refused_with_one_fault() {
         (HTTPS, "fence: {kinds: [app.enw]}", "must be one of"),
         (HTTPS, "after: {target: main, for: 1h}", "wait for ever"),
         (HTTPS, "after: {target: other, for: 1h}", "not one of `targets`"),
+        (HTTPS, "after: [{target: other, for: 1h}]", "targets.main.after[0].target"),
         (HTTPS, "ignore: [{application: '*', fields: [limit]}]", "did you mean `limits`"),
         (HTTPS, "ignore: [{application: '*', fields: [limits.memory]}]", "did you mean `limits.memory_max_mb`"),
         (HTTPS, "windows: {timezone: Europe/Madird, deny: [{days: [sat]}]}", "IANA"),

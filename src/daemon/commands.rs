@@ -3,6 +3,7 @@
 mod approve;
 mod hold;
 mod ownership;
+mod skip_soak;
 mod sync;
 
 use std::sync::Arc;

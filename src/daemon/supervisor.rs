@@ -85,7 +85,7 @@ impl Supervisor {
                 .filter(|cell| {
                     [Reason::After, Reason::Conflict, Reason::AnotherTarget]
                         .into_iter()
-                        .any(|reason| cell.state().hold(reason).is_some())
+                        .any(|reason| cell.state().waits_for(reason))
                 })
                 .count()
         };

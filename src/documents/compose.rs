@@ -78,6 +78,8 @@ pub struct Composed {
     /// By their paths as the manifest has them.
     pub declarations: BTreeMap<String, Declaration>,
     pub digests: Digests,
+    /// Of all that it says.
+    pub digest: u64,
     pub warnings: Vec<Diagnostic>,
     /// It has `environments` to choose from.
     pub has_environments: bool,
@@ -112,10 +114,11 @@ impl Composer<'_> {
         let read = tree.and_then(|tree| {
             let manifest = Manifest::from_tree(&tree, &mut reader)?;
             let (declarations, of_files) = declarations::read(self.files, folder, &manifest, &mut reader);
-            Some((digests::of_applications(&tree, &manifest, &of_files), manifest, declarations))
+            let digests = digests::of_applications(&tree, &manifest, &of_files);
+            Some((digests, digests::of_whole(&tree, &of_files), manifest, declarations))
         });
-        let ((digests, manifest, declarations), warnings) = reader.finish(read)?;
-        Ok(Composed { manifest, declarations, digests, warnings, has_environments: has_environments == Some(true) })
+        let ((digests, digest, manifest, declarations), warnings) = reader.finish(read)?;
+        Ok(Composed { manifest, declarations, digests, digest, warnings, has_environments: has_environments == Some(true) })
     }
 
     /// One document that means the same as all of the files, with the warnings.

@@ -12,19 +12,21 @@ mod situation;
 mod soak;
 #[cfg(test)]
 mod tests;
+mod upstream;
 mod window;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-pub use controls::{Approval, Attribution, Controls, Pin, Suspension};
+pub use controls::{Approval, Attribution, Controls, Pin, Suspension, Waiver};
 pub use fence::Fence;
 pub use flapping::FlapTracker;
 use gate::Gate;
 pub use gate::Step;
 pub use hold::{Hold, Reason};
 pub use situation::{Policy, Rewrite, Rollbacks, Situation, Supersession};
-pub use soak::{Proof, Soaks, Trouble, Upstream};
+pub use soak::{Proof, Sighting, Soaks};
+pub use upstream::{Deferral, Trouble, Upstream};
 pub use window::Windows;
 
 use crate::documents::yaml::keywords;

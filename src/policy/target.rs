@@ -11,6 +11,7 @@ mod liveness;
 mod outcome;
 mod problem;
 mod revisions;
+mod soaking;
 mod state;
 mod status;
 mod succession;

@@ -5,10 +5,12 @@ mod fallbacks;
 mod gatekeeper;
 mod jobs;
 mod journal;
+mod likeness;
 mod lookouts;
 mod manifest_cache;
 mod peers;
 mod probation;
+mod promotion;
 mod recorder;
 mod selection;
 mod server_cache;
@@ -26,6 +28,7 @@ use fallbacks::InForce;
 use futures_util::future::OptionFuture;
 use gatekeeper::Gatekeeper;
 use journal::{Ended, Journal};
+use likeness::Likenesses;
 use manifest_cache::ManifestCache;
 pub use manifest_cache::SharedManifests;
 use parking_lot::Mutex;
@@ -98,6 +101,7 @@ pub struct Reconciler {
     services: Arc<Services>,
     state: StateWriter,
     manifest: ManifestCache,
+    likenesses: Likenesses,
     server: ServerCache,
     probation: Probation,
     journal: Journal,
@@ -121,6 +125,7 @@ impl Reconciler {
             services,
             state,
             manifest: ManifestCache::default(),
+            likenesses: Likenesses::default(),
             server: ServerCache::default(),
             probation: Probation::default(),
             journal,
@@ -176,7 +181,7 @@ impl Reconciler {
         lock: Option<WriterLock>,
         report: &mut PassReport,
     ) -> Result<Ending, Problem> {
-        let Self { state, manifest, server, probation, journal, .. } = self;
+        let Self { state, manifest, likenesses, server, probation, journal, .. } = self;
         let target = &context.target;
         if state.server.as_ref().is_some_and(|former| *former != target.server.id) {
             context.cell.edit_controls(|controls| controls.approval = None);
@@ -189,7 +194,7 @@ impl Reconciler {
         probation.take_findings(context, state).await;
         server.forget(std::mem::take(&mut wake.stale));
 
-        let (selection, composed) = selection::select_commit(context, state).await?;
+        let (selection, composed) = selection::select_commit(context, state, likenesses).await?;
         let loaded = manifest.load(context, &selection.commit.id, composed, wake.asked_at).await;
         let (desired, inputs) = loaded.map_err(|problem| selection.explain(problem))?;
         state.apply(TargetEvent::Loaded {
@@ -223,8 +228,8 @@ impl Reconciler {
     /// The one ending of every pass: the state is stored with the history, and then published.
     async fn end(&mut self, context: &Context, problem: Option<Problem>, pass: &Ended<'_>) {
         let Context { cell, target, services, files } = context;
-        let is_followed = !cell.target().followers.is_empty();
-        self.state.apply(TargetEvent::PassEnded { problem, read_whole: self.server.read_whole, is_followed });
+        let longest_soak = cell.target().followers.iter().map(|follower| follower.soak).max();
+        self.state.apply(TargetEvent::PassEnded { problem, read_whole: self.server.read_whole, longest_soak });
         self.server.read_whole &= !self.state.has_compared_all();
         self.probation.conclude(context, &mut self.state);
         let entry = self.journal.entry_of(context, pass, &self.state);

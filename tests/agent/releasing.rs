@@ -1,3 +1,4 @@
 //! The code's version in git, its promotion, and changes on their way back to git.
 
 mod revisions;
+mod soaking;

@@ -117,6 +117,11 @@ impl Mirror {
         self.with_objects(|objects| objects.descends_from(commit, ancestor))
     }
 
+    /// Those of the candidates that `commit` descends from, in their order.
+    pub fn ancestors_among(&self, commit: &CommitId, candidates: &[CommitId]) -> Result<Vec<CommitId>, GitError> {
+        self.with_objects(|objects| objects.ancestors_among(commit, candidates))
+    }
+
     /// Says who signed the commit, if their key is trusted and is valid at `now`.
     pub fn verify(&self, commit: &CommitId, keys: &TrustedKeys, now: DateTime<Utc>) -> Result<String, GitError> {
         self.with_objects(|objects| {

@@ -155,6 +155,17 @@ impl Objects {
         Ok(false)
     }
 
+    pub fn ancestors_among(&self, commit: &CommitId, candidates: &[CommitId]) -> Result<Vec<CommitId>, GitError> {
+        let mut unseen: HashSet<_> = candidates.iter().map(object_id).collect();
+        let mut history = self.history([self.commit(commit)?.id]);
+        while !unseen.is_empty()
+            && let Some(id) = history.next()
+        {
+            unseen.remove(&Some(id?));
+        }
+        Ok(candidates.iter().filter(|candidate| !unseen.contains(&object_id(candidate))).cloned().collect())
+    }
+
     /// The tips and their ancestors, nearest first. It ignores dates, which a committer can set at will.
     pub fn history(
         &self,

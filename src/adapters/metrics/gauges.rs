@@ -90,7 +90,7 @@ const OF_EACH_TARGET: &[Family] = &[
         name: "target_waiting",
         help: "1 for each reason for which something is held.",
         series: Series::By("reason", |status| {
-            Reason::ALL.iter().map(|reason| (reason.as_str(), status.state.hold(*reason).is_some().into())).collect()
+            Reason::ALL.iter().map(|reason| (reason.as_str(), status.state.waits_for(*reason).into())).collect()
         }),
     },
     Family {

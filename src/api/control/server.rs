@@ -105,7 +105,7 @@ async fn answer(
             return Ok(Answer { reply, history: Some(page), ..Answer::default() });
         }
         Command::Sync(request) => {
-            if request.accept.is_some() {
+            if request.accept.is_some() || request.skip_soak {
                 only()?;
             }
             let arrivals =

@@ -39,6 +39,7 @@ fn target(view: &TargetView) -> String {
     let until = |end: Option<DateTime<Utc>>| end.map(|end| format!(" (until {})", time(end))).unwrap_or_default();
 
     line(FAINT, "fetched", view.fetched.as_ref().map(commit));
+    line(FAINT, "planned", view.planned.as_ref().filter(|_| view.soaking.is_some() && view.planned != view.applied).map(commit));
     line(FAINT, "applied", view.applied.as_ref().map(commit));
     let unwell = view.not_live.as_ref().filter(|obstacle| obstacle.cause == Cause::Unwell);
     let notes_of_plan = || view.plan.iter().flat_map(|plan| &plan.notes);
@@ -52,6 +53,8 @@ fn target(view: &TargetView) -> String {
     line(FAINT, "retired", view.plan.as_ref().map(|plan| plan.retired.join(", ")).filter(|names| !names.is_empty()));
     line(FAINT, "token", view.token_expires_at.map(|at| format!("expires {}", time(at))));
     line(BUSY, "pinned", view.pin.as_ref().map(|pin| format!("to {}, {}", commit(&pin.commit), pin.attribution)));
+    let skipped = view.soak_skipped.as_ref();
+    line(CAUTION, "no soak", skipped.map(|waiver| format!("for {}, {}", waiver.commit.short(), waiver.attribution)));
     let approved = view
         .approved
         .as_ref()

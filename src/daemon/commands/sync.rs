@@ -24,13 +24,15 @@ const REFETCH: Duration = Duration::from_secs(3);
 pub struct SyncRequest {
     /// For how long to wait until the commit is live.
     pub wait: Option<Duration>,
-    /// The commit to wait for; by default the newest.
+    /// The commit to wait for, or whose soak to skip; by default the newest.
     pub commit: Option<String>,
     /// A head that rewrote history.
     pub accept: Option<String>,
     /// Writes the versions that are quarantined once more.
     pub retry: bool,
     pub retry_token: bool,
+    /// Lets the commit past `after`.
+    pub skip_soak: bool,
 }
 
 /// What came of waiting for a commit, from best to worst.
@@ -60,6 +62,10 @@ impl Daemon {
             let action = action("accept", Some(head.id.to_string()), &attribution);
             self.control(&cell, action, |controls| controls.accepted = Some(head.id)).await?;
         }
+        let mut wanted = request.commit.clone();
+        if request.skip_soak {
+            wanted = Some(self.skip_soak(&cell, wanted.as_deref(), attribution.clone()).await?.to_string());
+        }
         if request.retry_token {
             self.retry_token(&cell).await?;
         }
@@ -76,7 +82,7 @@ impl Daemon {
         let Some(wait) = request.wait else { return Ok(Arrival::NotLive) };
         let arrival = async {
             pass.await.ok();
-            cell.stop.run_until_cancelled(self.await_commit(&cell, request.commit.clone())).await
+            cell.stop.run_until_cancelled(self.await_commit(&cell, wanted)).await
         };
         Ok(tokio::time::timeout(wait, arrival).await.ok().flatten().unwrap_or(Arrival::NotLive))
     }
@@ -129,14 +135,25 @@ impl Daemon {
             let (state, liveness) = (&status.state, status.liveness());
             wanted = wanted.or_else(|| state.fetched.as_ref().map(|head| head.id.to_string()));
             let wanted = wanted.as_deref().unwrap_or_default();
+            let is_blind = state.problem.as_ref().is_some_and(|problem| problem.is_final && problem.kind.blinds());
             if !includes(cell, state.fetched.as_ref(), wanted).await {
-                if state.problem.as_ref().is_some_and(|problem| problem.is_final && problem.kind.blinds()) {
+                if is_blind {
                     return Arrival::NotLive;
                 }
                 tokio::time::sleep(REFETCH).await;
                 cell.fetch().await;
                 // The target has been told of the fetch, and has still to take it in.
                 cell.inbox.ask(|_| ()).await;
+                continue;
+            }
+            // However the target stands on an earlier commit, that says nothing of one that has yet to soak.
+            if let Some(deferral) = &state.deferral
+                && !includes(cell, Some(&deferral.meanwhile), wanted).await
+            {
+                if (deferral.hold.is_final || is_blind) && !status.is_overtaken() {
+                    return Arrival::NotLive;
+                }
+                changes.next().await;
                 continue;
             }
             let arrival = match liveness {

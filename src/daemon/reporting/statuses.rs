@@ -7,12 +7,13 @@ use tokio::time::{Instant, sleep};
 
 use super::{PostedToForge, first_retry};
 use crate::adapters::forge::{ForgeError, Occasion};
+use crate::adapters::tasks::blocking;
 use crate::daemon::ticker::sleep_until;
 use crate::model::names::{CommitId, ConfigName};
 use crate::policy::gates::{Reason, backoff};
 use crate::policy::messages::{CommitStatus, Phase};
 use crate::policy::target::Status;
-use crate::reconcile::ResolvedTarget;
+use crate::reconcile::{ManifestSource, ResolvedTarget};
 
 pub struct Statuses {
     posted: PostedToForge,
@@ -22,7 +23,7 @@ pub struct Statuses {
     refused: BTreeMap<ConfigName, Refused>,
 }
 
-type News = (CommitId, CommitStatus);
+type News = Vec<(CommitId, CommitStatus)>;
 
 /// A right may be lacking on one branch alone, so a refusal holds no other target up.
 struct Refused {
@@ -61,15 +62,16 @@ impl Statuses {
         for target in &self.targets {
             let name = &target.identity.name;
             let Some(status) = self.posted.services.registry.status(name) else { continue };
-            let Some(news) = CommitStatus::of_target(&status).filter(|now| self.said.get(name) != Some(now)) else {
+            let news = CommitStatus::of_target(&status);
+            if news.is_empty() || self.said.get(name) == Some(&news) {
                 continue;
-            };
+            }
             let earlier = refused.remove(name);
             if earlier.as_ref().is_some_and(|earlier| earlier.news == news && Instant::now() < earlier.retry_at) {
                 self.refused.extend(earlier.map(|earlier| (name.clone(), earlier)));
                 continue;
             }
-            match self.tell(&status, &news, Occasion::Target(&target.config.reference())).await {
+            match self.tell(target, &status, &news).await {
                 Ok(()) => drop(self.said.insert(name.clone(), news)),
                 Err(error) if error.is_refusal() => {
                     if earlier.is_none_or(|earlier| earlier.error != error) {
@@ -87,7 +89,22 @@ impl Statuses {
         result
     }
 
-    async fn tell(&self, status: &Status, (commit, verdict): &News, occasion: Occasion<'_>) -> Result<(), ForgeError> {
+    async fn tell(&self, target: &ResolvedTarget, status: &Status, news: &News) -> Result<(), ForgeError> {
+        for (commit, verdict) in news {
+            self.tell_of(commit, verdict, target, status).await?;
+        }
+        Ok(())
+    }
+
+    async fn tell_of(
+        &self,
+        commit: &CommitId,
+        verdict: &CommitStatus,
+        ResolvedTarget { config, source, .. }: &ResolvedTarget,
+        status: &Status,
+    ) -> Result<(), ForgeError> {
+        let reference = config.reference();
+        let occasion = Occasion::Target(&reference);
         let (posted, target) = (&self.posted, &*status.identity.name);
         if verdict.phase != Phase::Success {
             // What happens to the server later is not the commit's doing, unless the commit is taken off it.
@@ -99,7 +116,13 @@ impl Statuses {
         }
         posted.status(commit, target, verdict, occasion).await?;
         let superseded = Phase::Superseded.because(format!("Superseded by {}, which is live", commit.short()));
-        for earlier in posted.unfinished(target).await.iter().filter(|earlier| *earlier != commit) {
+        let mut unfinished = posted.unfinished(target).await;
+        // Those that came after it are still to have their turn.
+        if let (ManifestSource::Git(mirror), Some(_)) = (source.clone(), &status.state.deferral) {
+            let commit = commit.clone();
+            unfinished = blocking(move || mirror.ancestors_among(&commit, &unfinished).unwrap_or_default()).await;
+        }
+        for earlier in unfinished.iter().filter(|earlier| *earlier != commit) {
             match posted.status(earlier, target, &superseded, occasion).await {
                 // A rewrite has taken it away.
                 Err(ForgeError::NotFound(_)) => {}

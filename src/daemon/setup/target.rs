@@ -31,7 +31,7 @@ impl Preparer<'_> {
             config.servers.get(&other.server.value).is_some_and(|theirs| theirs.url == client.endpoint.url)
         };
         let followers = others().filter_map(|(follower, other)| {
-            let after = other.after.as_ref().filter(|after| after.target == *name)?;
+            let after = other.after().iter().find(|after| after.target.value == *name)?;
             Some(Follower { name: follower.clone(), soak: after.r#for.0 })
         });
         let mut fresh = ResolvedTarget {

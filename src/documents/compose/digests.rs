@@ -29,6 +29,11 @@ pub fn of_applications(tree: &Node, manifest: &Manifest, declarations: &BTreeMap
     digests.collect()
 }
 
+/// Of the manifest with all of its declarations.
+pub fn of_whole(tree: &Node, declarations: &BTreeMap<String, u64>) -> u64 {
+    of_all(declarations.values().copied().chain([of_node(tree)]))
+}
+
 pub fn of_bytes(bytes: impl AsRef<[u8]>) -> u64 {
     Sha256::digest(bytes).iter().take(8).fold(0, |digest, byte| digest << 8 | u64::from(*byte))
 }

@@ -18,6 +18,8 @@ pub struct Controls {
     pub approval: Option<Approval>,
     /// A head that rewrote history, and was accepted.
     pub accepted: Option<CommitId>,
+    /// Until the target has taken its commit, or a later one.
+    pub waiver: Option<Waiver>,
     /// Until a pass has stored them with the managed fields.
     #[serde(default)]
     pub releases: BTreeSet<Release>,
@@ -51,6 +53,14 @@ pub struct Approval {
     #[serde(flatten)]
     pub attribution: Attribution,
     pub digest: String,
+}
+
+/// Lets one commit past `after`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Waiver {
+    #[serde(flatten)]
+    pub attribution: Attribution,
+    pub commit: CommitId,
 }
 
 impl fmt::Display for Attribution {

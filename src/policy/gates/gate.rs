@@ -83,7 +83,7 @@ impl Gate {
             Self::Superseded => situation.superseded.map(superseded),
             Self::Rewritten => rewritten(situation),
             Self::Window => policy.windows?.hold(*now),
-            Self::After => situation.upstream.first().map(|upstream| upstream.hold()),
+            Self::After => situation.upstream.as_ref().map(|upstream| upstream.hold()),
             Self::Suspension => {
                 let applications = step.change().map_or(&[][..], |change| &change.applications);
                 situation.controls.suspension_of(step.resource(), applications, *now)

@@ -16,8 +16,8 @@ pub struct Situation<'a> {
     pub fetched: Option<&'a CommitId>,
     pub superseded: Option<Supersession>,
     pub rewrite: Option<&'a Rewrite>,
-    /// The targets that have still to prove the commit, the earliest in the chain first.
-    pub upstream: Vec<Upstream>,
+    /// A target that has still to prove the commit.
+    pub upstream: Option<Upstream>,
     pub controls: Controls,
     /// A person approved exactly this plan.
     pub is_approved: bool,

@@ -1,64 +1,131 @@
-//! For how long a target has been in sync and healthy on each recent commit.
+//! For how long a target has been in sync and healthy since it took each recent commit.
+//!
+//! A commit's time goes on under the commits that build on it, or none would ever soak on a busy branch. It stops for
+//! good at the first trouble, since nothing tells which of them is the cause.
+
+#[cfg(test)]
+mod tests;
 
 use std::time::Duration;
 
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::{Hold, Reason};
-use crate::model::names::{CommitId, ConfigName};
+use crate::model::names::CommitId;
 
 /// A target that follows tags may ask about a commit from a while ago.
 const COMMITS_KEPT: usize = 100;
 
+/// Oldest first, and only of commits that have been live.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Vec<Soak>")]
 pub struct Soaks(Vec<Soak>);
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 struct Soak {
     commit: CommitId,
+    /// A fingerprint of all that the commit says to the target. Release 0.1.0 kept none.
+    content: Option<u64>,
     since: DateTime<Utc>,
     /// The last time that the server was read and found well.
     confirmed: DateTime<Utc>,
     /// Nobody has been able to look since then.
     unwatched: bool,
+    #[serde(default)]
+    is_running: bool,
+}
+
+/// What a pass has seen of a target that others come after.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Sighting {
+    Live,
+    /// It is well, and has yet to take its new commit.
+    Behind,
+    /// The verdict on its new commit is open, and will tell whether this time counts.
+    Changing,
+    /// This time neither counts nor starts the time again.
+    Blind,
+    Troubled,
+}
+
+/// Whether a commit has soaked for as long as a later target wants, from best to worst.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Proof {
+    Given,
+    DueAt(DateTime<Utc>),
+    NotBegun,
+}
+
+impl From<Vec<Soak>> for Soaks {
+    /// Where no content was kept, the last soak was the one that ran.
+    fn from(mut stored: Vec<Soak>) -> Self {
+        if let Some(last) = stored.last_mut().filter(|last| last.content.is_none()) {
+            last.is_running = true;
+        }
+        Self(stored)
+    }
+}
+
+impl Soak {
+    fn has_lasted(&self, span: Duration) -> bool {
+        self.confirmed >= self.since + span
+    }
+
+    /// Whether the target runs the same with either commit.
+    fn is_of(&self, commit: &CommitId, content: Option<u64>) -> bool {
+        self.commit == *commit || (content.is_some() && self.content == content)
+    }
 }
 
 impl Soaks {
-    /// Trouble on a commit starts its time again.
-    pub fn observe(&mut self, commit: &CommitId, is_well: bool, read_at: DateTime<Utc>) {
-        match self.0.last_mut() {
-            Some(soak) if soak.commit == *commit && is_well => {
-                if std::mem::take(&mut soak.unwatched) {
-                    soak.since += read_at - soak.confirmed;
-                }
-                soak.confirmed = read_at;
+    /// The target is to be at this commit. If it has been as that says before, all that came since is taken back.
+    pub fn turn_to(&mut self, commit: &CommitId, content: Option<u64>) {
+        if let Some(same) = self.0.iter().rposition(|soak| soak.is_of(commit, content))
+            && same + 1 < self.0.len()
+        {
+            self.0.truncate(same + 1);
+            self.stop();
+        }
+    }
+
+    /// The target has left the history that it followed. `undone` are the commits that it went back from.
+    pub fn diverge(&mut self, undone: &[CommitId]) {
+        self.0.retain(|soak| !undone.contains(&soak.commit));
+        self.stop();
+    }
+
+    /// `longest` is the most that any later target asks for.
+    pub fn observe(
+        &mut self,
+        commit: &CommitId,
+        content: Option<u64>,
+        sighting: Sighting,
+        longest: Duration,
+        now: DateTime<Utc>,
+    ) {
+        match sighting {
+            Sighting::Live => {
+                self.confirm(now);
+                self.begin(commit, content, now);
+                self.make_room(longest);
             }
-            _ => {
-                self.0.retain(|soak| soak.commit != *commit);
-                self.0.extend(is_well.then(|| Soak {
-                    commit: commit.clone(),
-                    since: read_at,
-                    confirmed: read_at,
-                    unwatched: false,
-                }));
-                self.0.drain(..self.0.len().saturating_sub(COMMITS_KEPT));
+            Sighting::Behind => self.confirm(now),
+            Sighting::Changing => {}
+            Sighting::Blind => self.lose_sight(),
+            Sighting::Troubled => {
+                while self.0.pop_if(|soak| soak.is_of(commit, content)).is_some() {}
+                self.stop();
             }
         }
     }
 
-    /// Time in which the server cannot be seen neither counts nor starts the time again.
     pub fn lose_sight(&mut self) {
-        self.0.iter_mut().last().into_iter().for_each(|soak| soak.unwatched = true);
+        self.running().for_each(|soak| soak.unwatched = true);
     }
 
-    /// When the current commit will have been well for `span`, unless that is confirmed already.
-    pub fn completes_at(&self, span: Duration) -> Option<DateTime<Utc>> {
-        self.0
-            .last()
-            .map(|soak| (soak.since + span, soak.confirmed))
-            .filter(|(end, confirmed)| confirmed < end)
-            .map(|(end, _)| end)
+    /// Each commit keeps the time that it has, and gains no more.
+    pub fn stop(&mut self) {
+        self.running().for_each(|soak| soak.is_running = false);
     }
 
     pub fn shift(&mut self, step: TimeDelta) {
@@ -67,46 +134,53 @@ impl Soaks {
         }
     }
 
+    /// Newest first.
+    pub fn commits(&self) -> impl Iterator<Item = &CommitId> {
+        self.0.iter().rev().map(|soak| &soak.commit)
+    }
+
+    /// When the next commit will have soaked for `span`.
+    pub fn completes_at(&self, span: Duration) -> Option<DateTime<Utc>> {
+        let open = self.0.iter().filter(|soak| soak.is_running && !soak.has_lasted(span));
+        open.map(|soak| soak.since + span).min()
+    }
+
     pub fn proof(&self, commit: &CommitId, span: Duration) -> Proof {
         match self.0.iter().find(|soak| soak.commit == *commit) {
-            Some(soak) if soak.confirmed >= soak.since + span => Proof::Given,
-            Some(soak) if Some(soak) == self.0.last() => Proof::DueAt(soak.since + span),
+            Some(soak) if soak.has_lasted(span) => Proof::Given,
+            Some(soak) if soak.is_running => Proof::DueAt(soak.since + span),
             _ => Proof::NotBegun,
         }
     }
-}
 
-/// Whether a commit has been live for as long as a later target wants.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Proof {
-    Given,
-    DueAt(DateTime<Utc>),
-    NotBegun,
-}
+    fn running(&mut self) -> impl Iterator<Item = &mut Soak> {
+        self.0.iter_mut().filter(|soak| soak.is_running)
+    }
 
-/// A target that has still to prove the commit.
-pub struct Upstream {
-    pub name: ConfigName,
-    pub commit: CommitId,
-    pub span: Duration,
-    pub proof: Proof,
-    pub trouble: Option<Trouble>,
-}
+    fn confirm(&mut self, now: DateTime<Utc>) {
+        for soak in self.running() {
+            if std::mem::take(&mut soak.unwatched) {
+                soak.since += now - soak.confirmed;
+            }
+            soak.confirmed = now;
+        }
+    }
 
-/// Why the commit is not live there.
-pub struct Trouble {
-    /// Goes on from "it".
-    pub words: String,
-    pub is_final: bool,
-}
+    /// A commit that changes nothing for the target has been soaking for as long as the one before it.
+    fn begin(&mut self, commit: &CommitId, content: Option<u64>, now: DateTime<Utc>) {
+        let alike = self.0.last().filter(|last| last.is_running && last.is_of(commit, content));
+        let since = alike.map_or(now, |last| last.since);
+        self.0.retain(|soak| soak.commit != *commit);
+        self.0.push(Soak { commit: commit.clone(), content, since, confirmed: now, unwatched: false, is_running: true });
+    }
 
-impl Upstream {
-    pub(super) fn hold(&self) -> Hold {
-        let Self { name, commit, span, proof, trouble } = self;
-        let (commit, span) = (commit.short(), humantime::format_duration(*span));
-        let why = trouble.as_ref().map(|trouble| format!(": it {}", trouble.words)).unwrap_or_default();
-        let hold = Hold::new(Reason::After, format!("{name} has not yet been live on {commit} for {span}{why}"));
-        let until = if let Proof::DueAt(end) = proof { Some(*end) } else { None };
-        Hold { is_final: trouble.as_ref().is_some_and(|trouble| trouble.is_final), ..hold.until(until) }
+    /// The oldest goes only once it is of no use, or a flood of commits would push each out before its time.
+    fn make_room(&mut self, longest: Duration) {
+        while self.0.len() > COMMITS_KEPT {
+            let has_served = self.0[1..].iter().any(|later| later.has_lasted(longest));
+            let is_hopeless = |soak: &Soak| !soak.is_running && !soak.has_lasted(longest);
+            let spare = if has_served { Some(0) } else { self.0.iter().position(is_hopeless) };
+            self.0.remove(spare.unwrap_or(self.0.len() - 2));
+        }
     }
 }

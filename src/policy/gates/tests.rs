@@ -1,7 +1,7 @@
 use chrono::{DateTime, TimeDelta, Utc};
 
 use super::*;
-use crate::model::names::{CommitId, ResourceId, Site};
+use crate::model::names::{ResourceId, Site};
 use crate::plan::{Difference, Value, Write};
 
 const RETRY: Duration = Duration::from_secs(5);
@@ -40,25 +40,4 @@ fn heals_slow_down_then_stop_and_only_a_quiet_period_resets_them() {
     assert!(repeats.hold(&heal(), next_day, RETRY).is_some());
     repeats.forget_stable(&clean, next_day);
     assert!(repeats.hold(&heal(), next_day, RETRY).is_none());
-}
-
-#[test]
-fn a_soak_counts_only_time_that_was_watched_and_well() {
-    let span = Duration::from_secs(600);
-    let [first, second]: [CommitId; 2] = ["a", "b"].map(|digit| digit.repeat(40).parse().unwrap());
-    let mut soaks = Soaks::default();
-    let mut see = |commit, is_well, at, is_blind_before| {
-        if is_blind_before {
-            soaks.lose_sight();
-        }
-        soaks.observe(commit, is_well, minute(at));
-        soaks.proof(&first, span)
-    };
-    assert_eq!(see(&first, true, 0, false), Proof::DueAt(minute(10)));
-    assert_eq!(see(&first, false, 5, false), Proof::NotBegun);
-    assert_eq!(see(&first, true, 6, false), Proof::DueAt(minute(16)));
-    assert_eq!(see(&first, true, 9, false), Proof::DueAt(minute(16)));
-    assert_eq!(see(&first, true, 39, true), Proof::DueAt(minute(46)));
-    assert_eq!(see(&first, true, 46, false), Proof::Given);
-    assert_eq!(see(&second, false, 47, true), Proof::Given);
 }

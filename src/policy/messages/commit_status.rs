@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::names::CommitId;
+use crate::model::names::{Commit, CommitId};
 use crate::policy::gates::Reason;
 use crate::policy::target::{Cause, Liveness, ProblemKind, Status};
 
@@ -32,10 +32,19 @@ impl Phase {
 }
 
 impl CommitStatus {
-    /// Of the newest commit of the target's reference. `None` while there is nothing to say.
-    pub fn of_target(status: &Status) -> Option<(CommitId, Self)> {
+    /// Of the commit that the target is at, and then of the newest of its reference if that waits for `after`.
+    pub fn of_target(status: &Status) -> Vec<(CommitId, Self)> {
         let state = &*status.state;
-        let commit = state.fetched.as_ref().filter(|_| !state.has_problem(ProblemKind::Starting))?.id.clone();
+        let Some(newest) = state.fetched.as_ref().filter(|_| !state.has_problem(ProblemKind::Starting)) else {
+            return Vec::new();
+        };
+        let own = state.deferral.as_ref().map_or(newest, |deferral| &deferral.meanwhile);
+        let deferred = state.deferral.iter().map(|deferral| (newest.id.clone(), waiting(&deferral.hold.message)));
+        [(own.id.clone(), Self::of(own, status))].into_iter().chain(deferred).collect()
+    }
+
+    fn of(commit: &Commit, status: &Status) -> Self {
+        let state = &*status.state;
         // The last pass's word stands for its own commit, so that the retries of a failure do not make it flicker.
         let liveness = match state.liveness() {
             Liveness::NotLive(obstacle) if matches!(obstacle.cause, Cause::Failed | Cause::Unknown) => {
@@ -44,14 +53,14 @@ impl CommitStatus {
             _ if status.applying.is_some() => status.liveness(),
             as_of_the_last_pass => as_of_the_last_pass,
         };
-        let told = match (
+        match (
             liveness.obstacle().map(|obstacle| (obstacle.cause, &obstacle.reason)),
             state.hold(Reason::Pinned),
         ) {
             (Some((Cause::Unknown, reason)), _) => waiting(reason),
             (_, Some(pin)) => waiting(&pin.message),
             // It was unpinned during the pass.
-            (None, None) if state.planned != state.fetched => Phase::Pending.because("Being applied"),
+            (None, None) if state.planned.as_ref() != Some(commit) => Phase::Pending.because("Being applied"),
             (None, None) => Phase::Success.because("Live"),
             (Some((Cause::Failed, reason)), None) => Phase::Failure.because(format!("Failed: {reason}")),
             (Some((Cause::UnderWay, _)), None) if status.applying.is_none() && state.watched().next().is_some() => {
@@ -61,8 +70,7 @@ impl CommitStatus {
             (Some((Cause::Held, reason)), None) => waiting(reason),
             (Some((Cause::Unwell, reason)), None) => waiting(&format!("applied, but {reason}")),
             (Some((Cause::Unverified, reason)), None) => waiting(&format!("it may not be live: {reason}")),
-        };
-        Some((commit, told))
+        }
     }
 }
 

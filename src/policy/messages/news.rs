@@ -137,7 +137,7 @@ impl Told {
 
     fn recovery(&mut self, pass: &PassFindings) -> Option<Notice> {
         self.is_troubled |= self.failure.is_some() || !self.drifts.is_empty() || !self.broken.is_empty();
-        let is_well = matches!(pass.after.sync_state().0, SyncState::InSync | SyncState::Unverified);
+        let is_well = matches!(pass.after.state_of_plan().0, SyncState::InSync | SyncState::Unverified);
         (is_well && std::mem::take(&mut self.is_troubled)).then(|| pass.notice(NoticeEvent::Recovered, Vec::new()))
     }
 }

@@ -7,12 +7,12 @@ use std::time::Duration;
 use chrono::{DateTime, TimeDelta, Utc};
 
 use super::{
-    Awaiting, Claim, Failure, Inputs, LastPlan, Liveness, Outcome, OutcomeStatus, Problem, ProblemKind, RunningJob,
+    Awaiting, Claim, Failure, Inputs, LastPlan, Outcome, OutcomeStatus, Problem, ProblemKind, RunningJob,
     Source, SyncState, TargetState, Volatile,
 };
 use crate::model::names::{Commit, CommitId, ResourceId, ServerId};
 use crate::plan::{Change, NoteKind, PendingActivations, Plan, Provenance, StepId};
-use crate::policy::gates::{FlapTracker, Hold, backoff};
+use crate::policy::gates::{Deferral, FlapTracker, Hold, backoff};
 use crate::policy::verification::TrialEvent;
 
 /// An older state may come from a backup, and not know what has been released or made by hand since.
@@ -44,6 +44,12 @@ pub enum TargetEvent<'a> {
         reference: &'a str,
         commit: CommitId,
     },
+    /// The commit does not build on the last that was live. `undone` are those that the target goes back from.
+    Diverged {
+        undone: &'a [CommitId],
+    },
+    /// The fetched commit waits for the targets before this one.
+    Deferred(Deferral),
     Loaded {
         commit: Commit,
         inputs: Inputs,
@@ -88,11 +94,11 @@ pub enum TargetEvent<'a> {
         after: Option<&'a Plan>,
         pending: &'a PendingActivations,
     },
-    /// `is_followed`: another target comes after this one.
+    /// `longest_soak` is the most that a target which comes after this one asks for.
     PassEnded {
         problem: Option<Problem>,
         read_whole: bool,
-        is_followed: bool,
+        longest_soak: Option<Duration>,
     },
     /// What the pass found could not be stored.
     NotStored(Problem),
@@ -111,7 +117,11 @@ impl TargetState {
                 self.start_afresh(asked_at);
                 self.retry_trials(asked_at, lifts_quarantines, now);
             }
-            TargetEvent::Fetched { source, commit } => (self.source, self.fetched) = (source, Some(commit)),
+            TargetEvent::Fetched { source, commit } => {
+                (self.source, self.fetched, self.deferral) = (source, Some(commit), None);
+            }
+            TargetEvent::Diverged { undone } => self.soaks.diverge(undone),
+            TargetEvent::Deferred(deferral) => self.deferral = Some(deferral),
             TargetEvent::HistoryAccepted { reference, commit } => drop(self.anchors.insert(reference.into(), commit)),
             TargetEvent::Loaded { commit, inputs, described, claim } => {
                 self.claim = claim;
@@ -144,9 +154,10 @@ impl TargetState {
                     .into_iter()
                     .for_each(|after| made.iter().for_each(|change| self.flaps.record(change, after, now)));
             }
-            TargetEvent::PassEnded { problem, read_whole, is_followed } => {
+            TargetEvent::PassEnded { problem, read_whole, longest_soak } => {
                 self.problem = problem;
-                self.end_pass(read_whole, is_followed, now);
+                self.soak(longest_soak, now);
+                self.end_pass(read_whole, now);
             }
             TargetEvent::NotStored(problem) => {
                 self.problem = Some(problem);
@@ -194,6 +205,7 @@ impl TargetState {
             self.jobs.clear();
             self.volatile.troubled = 0;
         }
+        self.soaks.turn_to(&commit.id, self.inputs.content);
         (self.planned, self.described) = (Some(commit), described);
     }
 
@@ -219,7 +231,7 @@ impl TargetState {
             self.failures.retain(|failed, _| open.iter().any(|step| failed.covers(step)));
             self.flaps.forget_stable(whole, now);
             if open.is_empty() && !work.has(NoteKind::Blocked) && !is_rewritten {
-                self.applied.clone_from(&self.planned);
+                (self.applied, self.promoted) = (self.planned.clone(), None);
             }
         }
         let summary = summary.following(self.last_plan.as_deref());
@@ -240,7 +252,7 @@ impl TargetState {
         }
     }
 
-    fn end_pass(&mut self, read_whole: bool, is_followed: bool, now: DateTime<Utc>) {
+    fn end_pass(&mut self, read_whole: bool, now: DateTime<Utc>) {
         if read_whole && self.has_compared_all() {
             self.checked_at = Some(now);
         }
@@ -250,14 +262,6 @@ impl TargetState {
             None => {}
         }
         let (liveness, is_unknown) = (self.liveness(), self.sync_state().0 == SyncState::Unknown);
-        if let (Some(commit), Some(plan), true) = (&self.planned, &self.last_plan, is_followed) {
-            let is_busy = plan.view.empty && plan.view.count(NoteKind::Busy) > 0;
-            let is_unproved = self.verifying().is_some() && self.broken().is_none();
-            match self.problem.is_some() || is_unknown || is_busy || is_unproved {
-                true => self.soaks.lose_sight(),
-                false => self.soaks.observe(&commit.id, liveness == Liveness::Live, now),
-            }
-        }
         self.attempted().cloned().iter().for_each(|commit| self.revisions.observe(commit, &liveness, now));
         let is_troubled =
             self.problem.is_some() || is_unknown || liveness.is_recovering() || self.trials.is_going_back();

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Configured, Status, SyncState, TargetState};
 use crate::plan::{Health, NoteKind};
 
-/// Of the commit that a target is at: its pin, or else the newest of its reference.
+/// Of the commit that a target is at: its pin, or else the newest of its reference that `after` lets through.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Liveness {
     /// It is applied, and each application runs with it and is healthy.
@@ -78,7 +78,7 @@ impl Status {
 impl TargetState {
     /// As of the last pass.
     pub fn liveness(&self) -> Liveness {
-        let (state, reason) = self.sync_state();
+        let (state, reason) = self.state_of_plan();
         let reason = reason.unwrap_or_default();
         let will_retry = self.failures.values().any(|failure| failure.retry_at.is_some());
         let will_go_back = self.trials.is_going_back() && !self.is_rollback_held();

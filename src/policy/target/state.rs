@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Claim, Description, LastPlan, Problem, ProblemKind, Revisions};
 use crate::model::names::{Commit, CommitId, ResourceId, ServerId};
 use crate::plan::{ChangeView, PendingActivations, PlanView, Provenance, Schedules, StepId};
-use crate::policy::gates::{FlapTracker, Hold, Reason, Soaks};
+use crate::policy::gates::{Deferral, FlapTracker, Hold, Reason, Soaks};
 use crate::policy::verification::Trials;
 
 /// Stored as it is serialised, so a field may be added, and renamed only by a migration.
@@ -22,14 +22,15 @@ pub struct TargetState {
 
     /// The newest commit of the reference.
     pub fetched: Option<Commit>,
-    /// The commit of the last plan: the fetched one, or the pinned one.
+    /// The commit of the last plan: the fetched one, the pinned one, or the newest that `after` lets through.
     pub planned: Option<Commit>,
     /// The last commit that left nothing to do.
     pub applied: Option<Commit>,
     /// For each reference that has been followed, the commit that later ones must descend from.
     pub anchors: BTreeMap<String, CommitId>,
-    /// The last commit that the target named in `after` had proved.
+    /// The commit that `after` has let through and that has begun to be written, until one is applied.
     pub promoted: Option<CommitId>,
+    pub deferral: Option<Deferral>,
     pub revisions: Revisions,
     pub soaks: Soaks,
 
@@ -96,6 +97,8 @@ pub struct Inputs {
     /// `None` while a secret store is unavailable.
     pub with_secrets: Option<String>,
     pub without_secrets: Option<String>,
+    /// Of what the manifest and its secrets say, whichever commit says it.
+    pub content: Option<u64>,
 }
 
 /// Exactly what approving `digest` would apply.
@@ -148,7 +151,8 @@ impl TargetState {
 
     /// The commit that the last pass was about: one that could not be used was never planned.
     pub fn attempted(&self) -> Option<&Commit> {
-        if self.problem.is_some() { &self.fetched } else { &self.planned }.as_ref()
+        let chosen = self.deferral.as_ref().map(|deferral| &deferral.meanwhile).or(self.fetched.as_ref());
+        if self.problem.is_some() { chosen } else { self.planned.as_ref() }
     }
 
     pub fn description(&self) -> Description {

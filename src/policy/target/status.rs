@@ -80,7 +80,8 @@ impl Status {
             Some(Ok(head)) => head,
             _ => return None,
         };
-        let wanted = self.controls.pin.as_ref().map_or(head, |pin| &pin.commit);
+        let unpinned = state.deferral.as_ref().map_or(head, |deferral| &deferral.meanwhile);
+        let wanted = self.controls.pin.as_ref().map_or(unpinned, |pin| &pin.commit);
         let is_unplanned = state.problem.is_none() && Some(wanted) != state.planned.as_ref();
         is_unplanned.then(|| pending(format!("{} is not planned yet", wanted.id.short())))?
     }

@@ -21,6 +21,16 @@ keywords! {
 impl TargetState {
     /// The state between applies, and its reason.
     pub fn sync_state(&self) -> (SyncState, Option<String>) {
+        match (self.state_of_plan(), &self.deferral) {
+            ((state, _), Some(deferral)) if state > SyncState::Waiting => {
+                (SyncState::Waiting, Some(deferral.hold.message.clone()))
+            }
+            (of_plan, _) => of_plan,
+        }
+    }
+
+    /// As if no later commit were waiting.
+    pub fn state_of_plan(&self) -> (SyncState, Option<String>) {
         let first_note = |kind| {
             self.plan().into_iter().flat_map(|plan| &plan.notes).find(|note| note.kind == kind).map(ToString::to_string)
         };

@@ -9,9 +9,10 @@ use super::revisions::RevisionOutcome;
 use super::*;
 use crate::model::names::{Commit, ResourceId, ServerId, ServerUrl, Site};
 use crate::plan::{Change, Condition, Difference, Health, Plan, RunState, Symptom, Value, Write};
-use crate::policy::gates::Controls;
+use crate::policy::gates::{Controls, Proof, Upstream};
 
 const RETRY: Duration = Duration::from_secs(5);
+const SOAK: Duration = Duration::from_secs(600);
 
 #[derive(Default)]
 struct Target {
@@ -35,8 +36,8 @@ impl Target {
     }
 
     fn plan(&mut self, digit: char, plan: &Plan) {
-        let commit = Commit { id: digit.to_string().repeat(40).parse().unwrap(), subject: String::new() };
-        let inputs = Inputs { with_secrets: Some(digit.into()), without_secrets: Some(digit.into()) };
+        let commit = commit(digit);
+        let inputs = Inputs { with_secrets: Some(digit.into()), without_secrets: Some(digit.into()), content: Some(digit.into()) };
         self.configure("one.test");
         self.on(TargetEvent::Fetched { source: Source::default(), commit: commit.clone() });
         self.on(TargetEvent::HistoryAccepted { reference: "main", commit: commit.id.clone() });
@@ -48,7 +49,7 @@ impl Target {
 
     fn end(&mut self, problem: Option<ProblemKind>) {
         let problem = problem.map(|kind| kind.because("no"));
-        self.on(TargetEvent::PassEnded { problem, read_whole: true, is_followed: true });
+        self.on(TargetEvent::PassEnded { problem, read_whole: true, longest_soak: Some(SOAK) });
     }
 
     fn pass(&mut self, digit: char, plan: &Plan) {
@@ -77,6 +78,10 @@ impl Target {
     fn obstacle(&self) -> Option<(Cause, bool)> {
         self.state.liveness().obstacle().map(|obstacle| (obstacle.cause, obstacle.is_final))
     }
+}
+
+fn commit(digit: char) -> Commit {
+    Commit { id: digit.to_string().repeat(40).parse().unwrap(), subject: String::new() }
 }
 
 fn application() -> ResourceId {
@@ -165,7 +170,7 @@ fn a_refusal_waits_for_a_new_commit_or_a_request_made_after_it() {
 
 #[test]
 fn a_step_of_the_clock_neither_ends_a_soak_nor_lengthens_it() {
-    let (mut target, soak) = (Target::default(), [Duration::from_secs(600)]);
+    let (mut target, soak) = (Target::default(), [SOAK]);
     target.pass('a', &seen(Health::Healthy));
     target.now += TimeDelta::minutes(4);
     for hours in [3, -5] {
@@ -173,6 +178,39 @@ fn a_step_of_the_clock_neither_ends_a_soak_nor_lengthens_it() {
         target.pass('a', &seen(Health::Healthy));
         assert_eq!(target.wakes_in(&soak), Some(360));
     }
+}
+
+#[test]
+fn a_commit_soaks_while_the_next_waits_and_not_once_that_has_failed() {
+    let proof_after = |next: fn(&mut Target)| {
+        let mut target = Target::default();
+        target.pass('a', &seen(Health::Healthy));
+        target.now += SOAK;
+        next(&mut target);
+        target.state.soaks.proof(&commit('a').id, SOAK)
+    };
+    assert_eq!(proof_after(|target| target.pass('b', &differing())), Proof::Given);
+    assert_eq!(proof_after(|target| target.fail_to_apply('b', false)), Proof::NotBegun);
+    let down = |target: &mut Target| {
+        let unwell = seen(Health::Unhealthy(Symptom::Process(RunState::NoAnswer)));
+        target.pass('b', &Plan { changes: vec![change()], ..unwell });
+    };
+    assert_eq!(proof_after(down), Proof::NotBegun);
+}
+
+#[test]
+fn a_target_whose_newest_commit_waits_is_live_on_its_own_and_not_in_sync() {
+    let mut target = Target::default();
+    target.plan('a', &seen(Health::Healthy));
+    let (name, proof) = ("staging".parse().unwrap(), Proof::DueAt(target.now + SOAK));
+    let staging = Upstream { name, commit: commit('b').id, span: SOAK, proof, trouble: None };
+    target.on(TargetEvent::Fetched { source: Source::default(), commit: commit('b') });
+    target.on(TargetEvent::Deferred(staging.defer(commit('a'))));
+    target.end(None);
+    assert_eq!((target.state.sync_state().0, target.obstacle()), (SyncState::Waiting, None));
+    assert_eq!(target.wakes_in(&[]), Some(600));
+    target.end(Some(ProblemKind::Secret));
+    assert_eq!(target.state.attempted(), Some(&commit('a')));
 }
 
 #[test]

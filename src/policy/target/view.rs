@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Awaiting, Identity, Obstacle, ProblemKind, Revisions, Status, SyncState};
 use crate::model::names::Commit;
 use crate::plan::{PlanView, Provenance};
-use crate::policy::gates::{Approval, Hold, Pin, Suspension};
+use crate::policy::gates::{Approval, Hold, Pin, Suspension, Waiver};
 use crate::policy::verification::Breakage;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -27,6 +27,8 @@ pub struct TargetView {
     pub fetched: Option<Commit>,
     pub planned: Option<Commit>,
     pub applied: Option<Commit>,
+    /// The fetched commit, while it waits for `after` and the target is at the planned one.
+    pub soaking: Option<Commit>,
     pub checked_at: Option<DateTime<Utc>>,
     pub out_of_sync_since: Option<DateTime<Utc>>,
     pub token_expires_at: Option<DateTime<Utc>>,
@@ -43,6 +45,8 @@ pub struct TargetView {
     pub approved: Option<Approval>,
     pub suspensions: Vec<SuspensionView>,
     pub pin: Option<Pin>,
+    /// A `--skip-soak` whose commit has not been written yet.
+    pub soak_skipped: Option<Waiver>,
     pub plan: Option<PlanView>,
     #[serde(default)]
     pub revisions: Revisions,
@@ -87,10 +91,11 @@ impl Status {
             fetched: state.fetched.clone(),
             planned: state.planned.clone(),
             applied: state.applied.clone(),
+            soaking: state.deferral.as_ref().and(state.fetched.clone()),
             checked_at: state.checked_at,
             out_of_sync_since: state.out_of_sync_since,
             token_expires_at: state.token_expires_at(),
-            waiting: state.holds.iter().cloned().collect(),
+            waiting: state.waits().cloned().collect(),
             failures: failures
                 .map(|(step, failure)| FailureView { step: step.to_string(), failure: failure.clone() })
                 .collect(),
@@ -103,6 +108,7 @@ impl Status {
                 .map(|(application, suspension)| SuspensionView { application, suspension: suspension.clone() })
                 .collect(),
             pin: controls.pin.clone(),
+            soak_skipped: controls.waiver.clone().filter(|waiver| !state.has_taken(&waiver.commit)),
             plan: state.plan().cloned().map(|plan| PlanView { in_sync: plan.in_sync && is_current, ..plan }),
             revisions: state.revisions.clone(),
             owns: state.owns.clone(),

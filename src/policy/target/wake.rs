@@ -27,7 +27,7 @@ impl TargetState {
             .into_iter()
             .any(|reason| self.hold(reason).is_some());
 
-        let ends = self.holds.iter().map(|hold| hold.until);
+        let ends = self.waits().map(|hold| hold.until);
         let retries = self.failures.values().map(|failure| failure.retry_at);
         let expiries = controls.suspensions().map(|suspension| suspension.until);
         let proofs = soak.iter().map(|span| self.soaks.completes_at(*span));

@@ -131,10 +131,9 @@ impl Convergence<'_> {
         Ok(Proposal { digest: self.digest(&plan), plan, neighbours: self.session.ownership.neighbours.clone() })
     }
 
-    /// Bound to the commit: any new one voids an approval.
+    /// Not bound to the commit, so one that leaves the plan as it is voids no approval.
     fn digest(&self, plan: &Plan) -> String {
-        let key = self.session.digest_key();
-        key.start().add(&self.gatekeeper.selection.commit.id.to_string()).add(&plan.digest(&key)).hex()
+        plan.digest(&self.session.digest_key())
     }
 }
 

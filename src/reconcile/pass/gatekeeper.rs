@@ -7,7 +7,7 @@ use super::{Context, StateWriter, peers};
 use crate::model::names::ConfigName;
 use crate::plan::{Change, Invalidation, Neighbour, Plan};
 use crate::policy::gates::{
-    self, Admitted, Approval, GateDecision, Hold, Insufficient, Reason, Rollbacks, Situation, Step,
+    self, Admitted, Approval, Controls, GateDecision, Hold, Insufficient, Reason, Rollbacks, Situation, Step,
 };
 use crate::policy::target::{Awaiting, Problem, ProblemKind, TargetEvent};
 
@@ -86,7 +86,7 @@ impl<'a> Gatekeeper<'a> {
 
     fn with_situation<T>(&self, proposal: &Proposal, state: &mut StateWriter, ask: impl FnOnce(&Situation) -> T) -> T {
         let (context, controls) = (self.context, self.context.cell.controls());
-        let upstream = self.upstream(&proposal.plan, state);
+        let upstream = self.upstream(&controls, state);
         ask(&Situation {
             now: state.now(),
             name: &context.cell.name,
@@ -111,13 +111,13 @@ impl<'a> Gatekeeper<'a> {
 
     /// A commit that has begun to be written stays let through: trouble on staging must not stop production from healing. Nor
     /// must going back wait for staging to go back too.
-    fn upstream(&self, plan: &Plan, state: &StateWriter) -> Vec<gates::Upstream> {
-        let Selection { commit, pin, .. } = &self.selection;
-        let is_through = state.applied.as_ref() == Some(commit) || state.promoted.as_ref() == Some(&commit.id);
+    fn upstream(&self, controls: &Controls, state: &StateWriter) -> Option<gates::Upstream> {
+        let Selection { commit, proved_by, pin, .. } = &self.selection;
+        let is_waived = controls.waiver.as_ref().is_some_and(|waiver| waiver.commit == *proved_by);
         let goes_back = pin.as_ref().is_some_and(|pin| pin.goes_back);
-        if self.context.target.config.after.is_none() || is_through || goes_back || plan.steps().next().is_none() {
-            return Vec::new();
+        if state.has_taken(&commit.id) || state.has_taken(proved_by) || is_waived || goes_back {
+            return None;
         }
-        peers::unproved(self.context, &commit.id)
+        peers::unproved(self.context, proved_by)
     }
 }

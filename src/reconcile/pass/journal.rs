@@ -100,7 +100,7 @@ impl Finding {
         Self {
             state: state.sync_state().0,
             problem: state.problem.as_ref().map(|problem| problem.kind),
-            reasons: state.holds.iter().map(|hold| hold.reason).collect(),
+            reasons: state.waits().map(|hold| hold.reason).collect(),
             commit: state.fetched.as_ref().map(|commit| commit.id.clone()),
             broken: state.trials.breakages().cloned().collect(),
             digest: state.plan().map(|plan| plan.digest.clone()),

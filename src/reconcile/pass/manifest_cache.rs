@@ -56,7 +56,7 @@ impl ManifestCache {
 
         target.check_scope(&known).map_err(|faults| ProblemKind::Manifest.because(faults))?;
         let desired = with_secrets(context, &version, known, asked_at).await?;
-        let inputs = inputs(context, &version, &desired.values);
+        let inputs = inputs(context, &version, &desired);
         self.0 = Some((version, desired.clone()));
         Ok((desired, inputs))
     }
@@ -102,7 +102,7 @@ async fn with_secrets(
     desired
 }
 
-fn inputs(context: &Context, Version { commit, path, choices }: &Version, values: &Values) -> Inputs {
+fn inputs(context: &Context, Version { commit, path, choices }: &Version, desired: &Desired) -> Inputs {
     let fingerprint = |secrets: &[&str]| {
         let mut hash = context.services.store.key.start();
         hash.add(&commit.to_string()).add(path).add(choices.environment.as_deref().unwrap_or_default());
@@ -111,8 +111,12 @@ fn inputs(context: &Context, Version { commit, path, choices }: &Version, values
         }
         hash.hex()
     };
-    let secrets = values.complete().map(|secrets| secrets.map(|secret| secret.expose()).collect::<Vec<_>>());
-    Inputs { with_secrets: secrets.as_deref().map(fingerprint), without_secrets: Some(fingerprint(&[])) }
+    let secrets = desired.values.complete().map(|secrets| secrets.map(|secret| secret.expose()).collect::<Vec<_>>());
+    let content = secrets.as_ref().map(|secrets| {
+        let mut hash = context.services.store.key.start();
+        secrets.iter().fold(hash.add(&desired.digest.to_string()), |hash, secret| hash.add(secret)).short()
+    });
+    Inputs { with_secrets: secrets.as_deref().map(fingerprint), without_secrets: Some(fingerprint(&[])), content }
 }
 
 impl SharedManifests {

@@ -1,34 +1,53 @@
 //! What a target needs to know of the others, and when they need to hear of it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Context;
+use crate::config::Prerequisite;
 use crate::model::names::{CommitId, ConfigName, ResourceId};
 use crate::plan::Plan;
 use crate::policy::gates::{Proof, Reason, Trouble, Upstream};
 use crate::policy::target::{Cause, Status, TargetState, Trigger};
+use crate::reconcile::registry::Registry;
 
-/// Nothing once the target named in `after` has proved the commit. Otherwise that target, and before it those further
-/// up the chain at which the commit is stuck.
-pub fn unproved(Context { target, services, .. }: &Context, commit: &CommitId) -> Vec<Upstream> {
-    let (mut chain, mut after) = (Vec::new(), target.config.after.clone());
-    while let Some(link) = after.take() {
-        let (name, span) = (link.target.clone(), link.r#for.0);
-        let cell = services.registry.cell(&name);
-        let status = cell.as_ref().map(|cell| cell.status());
-        let proof = status.as_ref().map_or(Proof::NotBegun, |status| status.state.soaks.proof(commit, span));
-        // A reload may be turning the chain round.
-        if proof == Proof::Given || chain.iter().any(|earlier: &Upstream| earlier.name == name) {
-            break;
+/// The commits that every target named in `after` has proved, newest first.
+pub fn proved(Context { target, services, .. }: &Context) -> Vec<CommitId> {
+    let state_of = |link: &Prerequisite| Some((services.registry.cell(&link.target)?.state(), link.r#for.0));
+    let earlier: Vec<_> = target.config.after().iter().map(state_of).collect::<Option<_>>().unwrap_or_default();
+    let is_proved =
+        |commit: &&CommitId| earlier.iter().all(|(state, span)| state.soaks.proof(commit, *span) == Proof::Given);
+    earlier.iter().take(1).flat_map(|(state, _)| state.soaks.commits()).filter(is_proved).cloned().collect()
+}
+
+/// Nothing once every target named in `after` has proved the commit. Otherwise the one that is furthest from that, or
+/// the one further up its chain at which the commit is stuck.
+pub fn unproved(Context { target, services, .. }: &Context, commit: &CommitId) -> Option<Upstream> {
+    gravest(target.config.after(), commit, &services.registry, &mut BTreeSet::new())
+}
+
+/// `passed` are the targets whose own `after` has been looked into: a reload may be turning a chain round.
+fn gravest(
+    links: &[Prerequisite],
+    commit: &CommitId,
+    registry: &Registry,
+    passed: &mut BTreeSet<ConfigName>,
+) -> Option<Upstream> {
+    let unproved = links.iter().filter_map(|link| {
+        let (name, span) = (link.target.value.clone(), link.r#for.0);
+        let upstream = Upstream { name, commit: commit.clone(), span, proof: Proof::NotBegun, trouble: None };
+        let Some(cell) = registry.cell(&upstream.name) else { return Some(upstream) };
+        let status = cell.status();
+        match status.state.soaks.proof(commit, span) {
+            Proof::Given => None,
+            proof if status.state.waits_for(Reason::After) => {
+                let is_new = passed.insert(cell.name.clone());
+                let further = is_new.then(|| gravest(cell.target().config.after(), commit, registry, passed));
+                further.flatten().filter(|stuck| stuck.trouble.is_some()).or(Some(Upstream { proof, ..upstream }))
+            }
+            proof => Some(Upstream { proof, trouble: trouble(&status, commit), ..upstream }),
         }
-        let waits_too = status.as_ref().is_some_and(|status| status.state.hold(Reason::After).is_some());
-        let trouble = status.filter(|_| !waits_too).and_then(|status| trouble(&status, commit));
-        if chain.is_empty() || trouble.is_some() {
-            chain.insert(0, Upstream { name, commit: commit.clone(), span, proof, trouble });
-        }
-        after = cell.filter(|_| waits_too).and_then(|cell| cell.target().config.after.clone());
-    }
-    chain
+    });
+    unproved.max_by_key(Upstream::gravity)
 }
 
 fn trouble(status: &Status, commit: &CommitId) -> Option<Trouble> {
@@ -74,10 +93,11 @@ pub fn wake(context: &Context, before: &TargetState, now: &TargetState) {
             neighbour.wake(Trigger::Peer, []);
         }
     }
-    if before.soaks != now.soaks || before.liveness() != now.liveness() || before.fetched != now.fetched {
+    let waits_otherwise = before.fetched != now.fetched || before.deferral != now.deferral;
+    if before.soaks != now.soaks || before.liveness() != now.liveness() || waits_otherwise {
         let followers = target.followers.iter().filter_map(|follower| registry.cell(&follower.name));
         // One that is in the middle of a pass has not published its hold yet.
-        let may_wait = |theirs: &TargetState| theirs.hold(Reason::After).is_some() || theirs.applied != now.planned;
+        let may_wait = |theirs: &TargetState| theirs.waits_for(Reason::After) || theirs.applied != now.planned;
         followers.filter(|cell| may_wait(&cell.state())).for_each(|cell| cell.wake(Trigger::Peer, []));
     }
 }

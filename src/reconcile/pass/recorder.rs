@@ -71,6 +71,7 @@ impl ApplyObserver for ApplyRecorder<'_, '_> {
     async fn catch_up(&mut self) {
         let fresh_for = if self.applying.step.is_none() { FRESH_AT_FIRST } else { FRESH_LATER };
         self.gatekeeper.selection.refresh(self.context, fresh_for).await;
+        self.gatekeeper.selection.outlast_new_head(self.context, self.state).await;
     }
 
     async fn about_to(&mut self, step: Step<'_>, pending: &PendingActivations) -> Result<(), String> {
@@ -78,8 +79,8 @@ impl ApplyObserver for ApplyRecorder<'_, '_> {
         self.pass_gates(step)?;
         self.probation.announce(self.context, self.state, step).await;
         self.state.apply(TargetEvent::WriteStarting(pending));
-        if self.context.target.config.after.is_some() && !self.gatekeeper.rollbacks.going_back.contains(step.resource())
-        {
+        let goes_back = self.gatekeeper.rollbacks.going_back.contains(step.resource());
+        if !self.context.target.config.after().is_empty() && !goes_back {
             self.state.apply(TargetEvent::Promoted(self.gatekeeper.selection.commit.id.clone()));
         }
         if let Step::Change(change) = step {

@@ -5,16 +5,22 @@ use std::time::{Duration, Instant};
 
 use chrono::Utc;
 
-use super::{Context, StateWriter};
+use super::likeness::{self, Likenesses};
+use super::promotion::{self, Promotion};
+use super::{Context, StateWriter, peers};
 use crate::adapters::git::{GitError, Mirror};
 use crate::documents::compose::Composed;
-use crate::model::names::Commit;
+use crate::model::names::{Commit, CommitId};
 use crate::policy::gates::{Controls, Pin, Rewrite, Supersession};
-use crate::policy::target::{Problem, ProblemKind, TargetEvent, Trigger};
+use crate::policy::target::{Problem, ProblemKind, TargetEvent, TargetState, Trigger};
 use crate::reconcile::ManifestSource;
 
 pub struct Selection {
     pub commit: Commit,
+    /// The commit whose proof lets it past `after`.
+    pub proved_by: CommitId,
+    /// The newest commit under which it is known to be the right choice.
+    head: Commit,
     pub pin: Option<Pin>,
     pub rewrite: Option<Rewrite>,
     /// The repository could not be fetched, so the commit is only the last one known.
@@ -40,14 +46,15 @@ impl Reading {
 pub async fn select_commit(
     context: &Context,
     state: &mut StateWriter,
+    likenesses: &mut Likenesses,
 ) -> Result<(Selection, Option<Composed>), Problem> {
     let ManifestSource::Git(mirror) = &context.target.source else {
         context.cell.edit_controls(|controls| controls.pin = None);
         let (reading, (commit, composed)) = (Reading::begin(context), read_directory(context).await);
         let commit = commit?;
         state.apply(TargetEvent::Fetched { source: context.target.manifest_source(), commit: commit.clone() });
-        let selection = Selection { commit, pin: None, rewrite: None, unreachable: None, reading };
-        return Ok((selection, Some(composed?)));
+        end_waiver(context, |waived| *waived != commit.id || state.has_taken(waived));
+        return Ok((Selection::of(commit, reading), Some(composed?)));
     };
     let head =
         context.cell.head().ok_or_else(|| ProblemKind::Starting.because("the repository has not been fetched yet"))?;
@@ -61,16 +68,61 @@ pub async fn select_commit(
 
     let pin = context.cell.controls().pin;
     let commit = pin.as_ref().map_or(fetched, |pin| pin.commit.clone());
-    let mut selection = Selection { commit, pin, rewrite: None, unreachable, reading: Reading::begin(context) };
-    check_signature(context, mirror, &selection.commit).await.map_err(|problem| selection.explain(problem))?;
-    if selection.pin.is_none() {
-        let rewrite = check_history(context, mirror, &selection.commit, state).await;
-        selection.rewrite = rewrite.map_err(|problem| selection.explain(problem))?;
-    }
+    let mut selection = Selection { pin, unreachable, ..Selection::of(commit, Reading::begin(context)) };
+    selection.narrow(context, mirror, state, likenesses).await.map_err(|problem| selection.explain(problem))?;
     Ok((selection, None))
 }
 
 impl Selection {
+    fn of(commit: Commit, reading: Reading) -> Self {
+        let (proved_by, head) = (commit.id.clone(), commit.clone());
+        Self { commit, proved_by, head, pin: None, rewrite: None, unreachable: None, reading }
+    }
+
+    /// Checks the head or the pin, and takes an earlier commit where `after` does not let the head through.
+    async fn narrow(
+        &mut self,
+        context: &Context,
+        mirror: &Arc<Mirror>,
+        state: &mut StateWriter,
+        likenesses: &mut Likenesses,
+    ) -> Result<(), Problem> {
+        let config = &context.target.config;
+        check_signature(context, mirror, &self.commit).await?;
+        check_waiver(context, mirror, state).await;
+        if self.pin.is_none() {
+            self.rewrite = check_history(context, mirror, &self.commit, state).await?;
+        }
+        if self.pin.is_none() && self.rewrite.is_none() && config.applies() {
+            let chosen = promotion::choose(context, mirror, self.head.clone(), state, likenesses).await;
+            let Promotion { commit, proved_by, deferral } =
+                chosen.map_err(|error| git_problem(ProblemKind::Manifest, &self.head, &error))?;
+            (self.commit, self.proved_by) = (commit, proved_by);
+            deferral.into_iter().for_each(|deferral| state.apply(TargetEvent::Deferred(deferral)));
+        }
+        check_descent(context, mirror, &self.commit, state).await
+    }
+
+    /// Lets an apply go on under a new head that would be given the same writes: one that changes nothing for the
+    /// target, or one that has to soak while the target is half way through the commit before it.
+    pub async fn outlast_new_head(&mut self, context: &Context, state: &TargetState) {
+        let ManifestSource::Git(mirror) = &context.target.source else { return };
+        let moved = context.cell.head().and_then(|head| head.commit.ok()).filter(|head| *head != self.head);
+        let Some(head) = moved.filter(|_| self.pin.is_none()) else { return };
+        let (git, later, earlier) = (mirror.clone(), head.id.clone(), self.head.id.clone());
+        let builds_on_it = context.locally(move || git.descends_from(&later, &earlier)).await == Ok(true);
+        if !builds_on_it || check_signature(context, mirror, &head).await.is_err() {
+            return;
+        }
+        let is_waived = context.cell.controls().waiver.is_some_and(|waiver| waiver.commit != self.proved_by);
+        let has_to_soak = !is_waived && peers::unproved(context, &head.id).is_some();
+        if (has_to_soak && state.has_taken(&self.commit.id))
+            || likeness::compare(context, &head.id, &self.head.id).await == Some(true)
+        {
+            self.head = head;
+        }
+    }
+
     /// When the cache cannot answer, it is the failed fetch that explains why.
     pub fn explain(&self, problem: Problem) -> Problem {
         self.unreachable.clone().unwrap_or(problem)
@@ -101,7 +153,7 @@ impl Selection {
     /// What has been replaced since the commit was chosen.
     pub fn superseded(&self, Context { cell, target, .. }: &Context, controls: &Controls) -> Option<Supersession> {
         let is_newest = || match target.source {
-            ManifestSource::Git(_) => cell.head().is_some_and(|head| head.commit.as_ref() == Ok(&self.commit)),
+            ManifestSource::Git(_) => cell.head().is_some_and(|head| head.commit.as_ref() == Ok(&self.head)),
             ManifestSource::Directory(..) => self.reading.is_same,
         };
         if cell.is_retired() || cell.target().generation != target.generation {
@@ -160,6 +212,45 @@ async fn check_history(
     state.apply(TargetEvent::HistoryAccepted { reference, commit: commit.id.clone() });
     context.cell.edit_controls(|controls| controls.accepted = None);
     Ok(None)
+}
+
+/// Only a commit that builds on those which are soaking can add to their time.
+async fn check_descent(
+    context: &Context,
+    mirror: &Arc<Mirror>,
+    commit: &Commit,
+    state: &mut StateWriter,
+) -> Result<(), Problem> {
+    let is_new = state.planned.as_ref() != Some(commit);
+    let Some(last) = state.soaks.commits().next().filter(|_| is_new).cloned() else { return Ok(()) };
+    let (mirror, id, soaking) = (mirror.clone(), commit.id.clone(), Vec::from_iter(state.soaks.commits().cloned()));
+    let undone = context.locally(move || {
+        let is_undone = |later: &CommitId| *later != id && mirror.descends_from(later, &id) == Ok(true);
+        let builds_on_them = mirror.descends_from(&id, &last)?;
+        Ok((!builds_on_them).then(|| Vec::from_iter(soaking.into_iter().take_while(is_undone))))
+    });
+    if let Some(undone) = undone.await.map_err(|error| git_problem(ProblemKind::Manifest, commit, &error))? {
+        state.apply(TargetEvent::Diverged { undone: &undone });
+    }
+    Ok(())
+}
+
+/// A waiver is used up once the target has taken its commit or gone past it, and void once a rewrite has dropped that.
+async fn check_waiver(context: &Context, mirror: &Arc<Mirror>, state: &TargetState) {
+    let Some(waived) = context.cell.controls().waiver.map(|waiver| waiver.commit) else { return };
+    let (mirror, id, taken, head) = (mirror.clone(), waived.clone(), state.last_taken().cloned(), context.cell.head());
+    let newest = head.and_then(|head| head.commit.ok());
+    let is_over = context.locally(move || {
+        taken.is_some_and(|taken| mirror.descends_from(&taken, &id) == Ok(true))
+            || newest.is_some_and(|newest| mirror.descends_from(&newest.id, &id) == Ok(false))
+    });
+    if is_over.await {
+        end_waiver(context, |commit| *commit == waived);
+    }
+}
+
+fn end_waiver(context: &Context, is_over: impl FnOnce(&CommitId) -> bool) {
+    context.cell.edit_controls(|controls| drop(controls.waiver.take_if(|waiver| is_over(&waiver.commit))));
 }
 
 fn git_problem(kind: ProblemKind, commit: &Commit, error: &GitError) -> Problem {

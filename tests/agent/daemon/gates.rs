@@ -24,7 +24,7 @@ fn an_approval_applies_exactly_the_plan_that_was_read(backend: Backend) {
     site.run("status").exits(0);
 
     let changes: [&dyn Fn(); 3] =
-        [&|| drop(site.repository.commit(&manifest)), &|| server.set_variable("GREETING", "by hand"), &|| {
+        [&|| drop(site.repository.commit(&manifest.replace("API_KEY", "OTHER: added, API_KEY"))), &|| server.set_variable("GREETING", "by hand"), &|| {
             site.write("secrets/key", MARKER)
         }];
     for change in changes {

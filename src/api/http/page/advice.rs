@@ -4,7 +4,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 
 use super::parts::{Moment, Prose, Tone, count};
 use crate::plan::NoteKind;
-use crate::policy::gates::{ApplyMode, Controls, Hold, Reason};
+use crate::policy::gates::{ApplyMode, Controls, Deferral, Hold, Reason};
 use crate::policy::target::{Commands, Problem, ProblemKind, Status, SyncState, TargetState};
 use crate::policy::verification::{Breakage, Recovery};
 
@@ -56,6 +56,7 @@ pub fn advise(status: &Status, commands: &Commands, now: DateTime<Utc>) -> Vec<A
         let holds: Vec<_> = record.holds.iter().collect();
         let by_reason = holds.chunk_by(|one, next| one.reason == next.reason);
         advice.extend(by_reason.filter_map(|holds| on_holds(holds, record, commands, now)));
+        advice.extend(on_deferral(status, now));
         advice.extend(on_approval(status, commands));
         advice.extend(on_policy(status));
     }
@@ -162,6 +163,14 @@ fn on_holds(holds: &[&Hold], record: &TargetState, commands: &Commands, now: Dat
     })
 }
 
+fn on_deferral(status: &Status, now: DateTime<Utc>) -> Option<Advice> {
+    let (Deferral { hold, meanwhile }, newest) = (status.state.deferral.as_ref()?, status.state.fetched.as_ref()?);
+    let standing = if status.liveness().is_live() { "is live on" } else { "is being brought to" };
+    let lines = [hold.message.clone(), format!("Meanwhile this target {standing} `{}`.", meanwhile.id.short())];
+    let title = format!("Waiting for another target to prove {}", newest.id.short());
+    Some(Advice::new(Tone::Busy, title, lines).timed("Ends", hold.until, now))
+}
+
 fn on_approval(status: &Status, commands: &Commands) -> Option<Advice> {
     let awaiting = status.state.awaiting.as_ref()?;
     // Where every plan waits, its holds say no more than the title. A fence's say what crossed it.
@@ -175,7 +184,7 @@ fn on_approval(status: &Status, commands: &Commands) -> Option<Advice> {
 
 /// Why a difference stays although nothing holds it.
 fn on_policy(status: &Status) -> Option<Advice> {
-    let (title, line) = match (status.state.sync_state().0, status.identity.apply) {
+    let (title, line) = match (status.state.state_of_plan().0, status.identity.apply) {
         (SyncState::Pending | SyncState::Drifted, ApplyMode::Never) => (
             "This target only reports",
             "Nothing is applied until its configuration says `apply: approve` or `apply: auto`.",
@@ -207,5 +216,8 @@ fn on_controls(controls: &Controls, commands: &Commands, now: DateTime<Utc>) -> 
         Advice::new(Tone::Busy, "The plan is approved", [approval.attribution.to_string()])
             .run("To withdraw that", commands.line("reject", &[]))
     });
-    suspensions.chain(pin).chain(approval).collect()
+    let waiver = controls.waiver.iter().map(|waiver| {
+        Advice::new(Tone::Caution, format!("{} skips its soak", waiver.commit.short()), [waiver.attribution.to_string()])
+    });
+    suspensions.chain(pin).chain(approval).chain(waiver).collect()
 }

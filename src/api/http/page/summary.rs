@@ -5,7 +5,7 @@ use chrono::{DateTime, Utc};
 use super::applications::Applications;
 use super::parts::{Badge, CommitLine, Moment, Prose, Tone};
 use crate::policy::gates::ApplyMode;
-use crate::policy::target::{Applying, Identity, ProblemKind, Status, SyncState};
+use crate::policy::target::{Applying, Cause, Identity, ProblemKind, Status, SyncState};
 
 pub struct Summary<'a> {
     pub identity: &'a Identity,
@@ -32,6 +32,10 @@ impl<'a> Summary<'a> {
         let (badge, reason) = match (state, liveness.obstacle()) {
             (SyncState::Unknown, _) if is_starting => (Tone::Unknown.badge("Starting"), reason),
             (SyncState::InSync, Some(obstacle)) => (Tone::Bad.badge("Not live"), Some(obstacle.reason.clone())),
+            // That a later commit waits must not hide an application that is down.
+            (SyncState::Waiting, Some(obstacle)) if record.deferral.is_some() && obstacle.cause == Cause::Unwell => {
+                (Tone::Bad.badge("Not live"), Some(obstacle.reason.clone()))
+            }
             _ => (state.into(), reason),
         };
         Self {
