@@ -166,7 +166,14 @@ pub fn run(command: Command, global: &Global) -> Result<Exit, Error> {
         Command::History { scope, limit } => (scope, control::Command::History { limit, before: None }),
         Command::Sync { scope, wait, commit, timeout, accept, retry, retry_token, skip_soak } => (
             scope,
-            control::Command::Sync(SyncRequest { wait: wait.then_some(timeout.0), commit, accept, retry, retry_token, skip_soak }),
+            control::Command::Sync(SyncRequest {
+                wait: wait.then_some(timeout.0),
+                commit,
+                accept,
+                retry,
+                retry_token,
+                skip_soak,
+            }),
         ),
         Command::Approve { scope, digest } => {
             (scope, control::Command::Approve { digest: digest.trim().to_lowercase() })

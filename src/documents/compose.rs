@@ -118,7 +118,14 @@ impl Composer<'_> {
             Some((digests, digests::of_whole(&tree, &of_files), manifest, declarations))
         });
         let ((digests, digest, manifest, declarations), warnings) = reader.finish(read)?;
-        Ok(Composed { manifest, declarations, digests, digest, warnings, has_environments: has_environments == Some(true) })
+        Ok(Composed {
+            manifest,
+            declarations,
+            digests,
+            digest,
+            warnings,
+            has_environments: has_environments == Some(true),
+        })
     }
 
     /// One document that means the same as all of the files, with the warnings.

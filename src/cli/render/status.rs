@@ -39,7 +39,11 @@ fn target(view: &TargetView) -> String {
     let until = |end: Option<DateTime<Utc>>| end.map(|end| format!(" (until {})", time(end))).unwrap_or_default();
 
     line(FAINT, "fetched", view.fetched.as_ref().map(commit));
-    line(FAINT, "planned", view.planned.as_ref().filter(|_| view.soaking.is_some() && view.planned != view.applied).map(commit));
+    line(
+        FAINT,
+        "planned",
+        view.planned.as_ref().filter(|_| view.soaking.is_some() && view.planned != view.applied).map(commit),
+    );
     line(FAINT, "applied", view.applied.as_ref().map(commit));
     let unwell = view.not_live.as_ref().filter(|obstacle| obstacle.cause == Cause::Unwell);
     let notes_of_plan = || view.plan.iter().flat_map(|plan| &plan.notes);

@@ -37,7 +37,8 @@ impl Daemon {
 /// The target's newest commit or its pin, or one on the way there that it has not passed.
 async fn waiting_commit(cell: &TargetCell, prefix: Option<&str>) -> Result<CommitId, String> {
     let status = cell.status();
-    let head = status.head.transpose().map_err(|problem| format!("the newest commit is not known: {}", problem.message))?;
+    let head =
+        status.head.transpose().map_err(|problem| format!("the newest commit is not known: {}", problem.message))?;
     let pin = status.controls.pin.map(|pin| pin.commit);
     let is_pinned = pin.is_some();
     let newest = pin.or(head).or(status.state.fetched.clone()).ok_or("no commit has been fetched yet")?.id;

@@ -171,7 +171,14 @@ impl Soaks {
         let alike = self.0.last().filter(|last| last.is_running && last.is_of(commit, content));
         let since = alike.map_or(now, |last| last.since);
         self.0.retain(|soak| soak.commit != *commit);
-        self.0.push(Soak { commit: commit.clone(), content, since, confirmed: now, unwatched: false, is_running: true });
+        self.0.push(Soak {
+            commit: commit.clone(),
+            content,
+            since,
+            confirmed: now,
+            unwatched: false,
+            is_running: true,
+        });
     }
 
     /// The oldest goes only once it is of no use, or a flood of commits would push each out before its time.

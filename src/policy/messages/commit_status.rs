@@ -53,10 +53,7 @@ impl CommitStatus {
             _ if status.applying.is_some() => status.liveness(),
             as_of_the_last_pass => as_of_the_last_pass,
         };
-        match (
-            liveness.obstacle().map(|obstacle| (obstacle.cause, &obstacle.reason)),
-            state.hold(Reason::Pinned),
-        ) {
+        match (liveness.obstacle().map(|obstacle| (obstacle.cause, &obstacle.reason)), state.hold(Reason::Pinned)) {
             (Some((Cause::Unknown, reason)), _) => waiting(reason),
             (_, Some(pin)) => waiting(&pin.message),
             // It was unpinned during the pass.

@@ -7,8 +7,8 @@ use std::time::Duration;
 use chrono::{DateTime, TimeDelta, Utc};
 
 use super::{
-    Awaiting, Claim, Failure, Inputs, LastPlan, Outcome, OutcomeStatus, Problem, ProblemKind, RunningJob,
-    Source, SyncState, TargetState, Volatile,
+    Awaiting, Claim, Failure, Inputs, LastPlan, Outcome, OutcomeStatus, Problem, ProblemKind, RunningJob, Source,
+    SyncState, TargetState, Volatile,
 };
 use crate::model::names::{Commit, CommitId, ResourceId, ServerId};
 use crate::plan::{Change, NoteKind, PendingActivations, Plan, Provenance, StepId};

@@ -37,7 +37,11 @@ impl Target {
 
     fn plan(&mut self, digit: char, plan: &Plan) {
         let commit = commit(digit);
-        let inputs = Inputs { with_secrets: Some(digit.into()), without_secrets: Some(digit.into()), content: Some(digit.into()) };
+        let inputs = Inputs {
+            with_secrets: Some(digit.into()),
+            without_secrets: Some(digit.into()),
+            content: Some(digit.into()),
+        };
         self.configure("one.test");
         self.on(TargetEvent::Fetched { source: Source::default(), commit: commit.clone() });
         self.on(TargetEvent::HistoryAccepted { reference: "main", commit: commit.id.clone() });

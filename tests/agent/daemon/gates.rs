@@ -23,10 +23,11 @@ fn an_approval_applies_exactly_the_plan_that_was_read(backend: Backend) {
     let digest = || agent.await_waiting("approval")["approval"]["digest"].as_str().unwrap().to_owned();
     site.run("status").exits(0);
 
-    let changes: [&dyn Fn(); 3] =
-        [&|| drop(site.repository.commit(&manifest.replace("API_KEY", "OTHER: added, API_KEY"))), &|| server.set_variable("GREETING", "by hand"), &|| {
-            site.write("secrets/key", MARKER)
-        }];
+    let changes: [&dyn Fn(); 3] = [
+        &|| drop(site.repository.commit(&manifest.replace("API_KEY", "OTHER: added, API_KEY"))),
+        &|| server.set_variable("GREETING", "by hand"),
+        &|| site.write("secrets/key", MARKER),
+    ];
     for change in changes {
         let read = digest();
         change();

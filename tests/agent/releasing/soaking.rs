@@ -322,11 +322,9 @@ fn every_target_of_a_list_must_prove_the_commit() {
 fn a_list_that_cannot_work_is_refused_with_the_place() {
     let server = Server::simulated();
     let site = Site::new(&server);
-    for (second, fault) in [
-        ("stagin", "did you mean `staging`"),
-        ("staging", "is listed twice"),
-        ("last", "leads back to this target"),
-    ] {
+    for (second, fault) in
+        [("stagin", "did you mean `staging`"), ("staging", "is listed twice"), ("last", "leads back to this target")]
+    {
         let main = format!("after: [{{target: staging, for: 1h}}, {{target: {second}, for: 1h}}]");
         site.configure_targets(&[("main", &main), ("staging", ""), ("last", "after: {target: main, for: 1h}")], "");
         site.run("run --once").exits(1).says("config.yaml:").says("targets.main.after[1].target").says(fault);

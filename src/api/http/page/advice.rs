@@ -217,7 +217,11 @@ fn on_controls(controls: &Controls, commands: &Commands, now: DateTime<Utc>) -> 
             .run("To withdraw that", commands.line("reject", &[]))
     });
     let waiver = controls.waiver.iter().map(|waiver| {
-        Advice::new(Tone::Caution, format!("{} skips its soak", waiver.commit.short()), [waiver.attribution.to_string()])
+        Advice::new(
+            Tone::Caution,
+            format!("{} skips its soak", waiver.commit.short()),
+            [waiver.attribution.to_string()],
+        )
     });
     suspensions.chain(pin).chain(approval).chain(waiver).collect()
 }
