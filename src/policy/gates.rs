@@ -25,7 +25,7 @@ use gate::Gate;
 pub use gate::Step;
 pub use hold::{Hold, Reason};
 pub use situation::{Policy, Rewrite, Rollbacks, Situation, Supersession};
-pub use soak::{Proof, Sighting, Soaks};
+pub use soak::{Content, Proof, Sighting, Soaks};
 pub use upstream::{Deferral, Trouble, Upstream};
 pub use window::Windows;
 

@@ -6,15 +6,18 @@
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 
-use crate::model::names::CommitId;
+use crate::model::names::{CommitId, ResourceId};
 
 /// A target that follows tags may ask about a commit from a while ago.
 const COMMITS_KEPT: usize = 100;
+/// A revert puts back every application that a commit changed, so a few of them are enough to know it by.
+const REPLACEMENTS_KEPT: usize = 8;
 
 /// Oldest first, and only of commits that have been live.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -24,8 +27,14 @@ pub struct Soaks(Vec<Soak>);
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 struct Soak {
     commit: CommitId,
-    /// A fingerprint of all that the commit says to the target. Release 0.1.0 kept none.
+    /// The whole of its [`Content`]. Release 0.1.0 kept none.
     content: Option<u64>,
+    /// The applications that it changed, each as it was before, if it was named.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    replaced: BTreeMap<ResourceId, Option<u64>>,
+    /// Only the last soak has them: the applications as they were last live.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    applications: Option<BTreeMap<ResourceId, u64>>,
     since: DateTime<Utc>,
     /// The last time that the server was read and found well.
     confirmed: DateTime<Utc>,
@@ -33,6 +42,14 @@ struct Soak {
     unwatched: bool,
     #[serde(default)]
     is_running: bool,
+}
+
+/// Keyed fingerprints of what a commit says to a target. Another commit that says the same has the same.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Content {
+    /// With the secrets, so `None` while a store is unavailable.
+    pub whole: Option<u64>,
+    pub applications: BTreeMap<ResourceId, u64>,
 }
 
 /// What a pass has seen of a target that others come after.
@@ -72,33 +89,44 @@ impl Soak {
     }
 
     /// Whether the target runs the same with either commit.
-    fn is_of(&self, commit: &CommitId, content: Option<u64>) -> bool {
-        self.commit == *commit || (content.is_some() && self.content == content)
+    fn is_of(&self, commit: &CommitId, content: &Content) -> bool {
+        self.commit == *commit || (content.whole.is_some() && self.content == content.whole)
+    }
+
+    fn is_undone_by(&self, content: &Content) -> bool {
+        self.replaced.iter().any(|(application, before)| content.applications.get(application) == before.as_ref())
+    }
+}
+
+impl Content {
+    fn replaces(&self, before: &BTreeMap<ResourceId, u64>) -> BTreeMap<ResourceId, Option<u64>> {
+        let named = self.applications.keys().chain(before.keys());
+        let changed = named.filter(|application| self.applications.get(application) != before.get(application));
+        changed.take(REPLACEMENTS_KEPT).map(|changed| (changed.clone(), before.get(changed).copied())).collect()
     }
 }
 
 impl Soaks {
-    /// The target is to be at this commit. If it has been as that says before, all that came since is taken back.
-    pub fn turn_to(&mut self, commit: &CommitId, content: Option<u64>) {
-        if let Some(same) = self.0.iter().rposition(|soak| soak.is_of(commit, content))
-            && same + 1 < self.0.len()
-        {
-            self.0.truncate(same + 1);
-            self.stop();
+    /// The target is to be at this commit. If that puts the manifest or an application back as it was, no commit with
+    /// what it takes back counts any longer.
+    pub fn turn_to(&mut self, commit: &CommitId, content: &Content) {
+        let after_same = self.0.iter().rposition(|soak| soak.is_of(commit, content)).map(|same| same + 1);
+        let undone = self.0.iter().position(|soak| soak.is_undone_by(content));
+        if let Some(first) = after_same.into_iter().chain(undone).min().filter(|first| *first < self.0.len()) {
+            self.cut_off(first);
         }
     }
 
-    /// The target has left the history that it followed. `undone` are the commits that it went back from.
-    pub fn diverge(&mut self, undone: &[CommitId]) {
-        self.0.retain(|soak| !undone.contains(&soak.commit));
-        self.stop();
+    /// The target has left the history that it followed, and gone back from this many of the newest commits.
+    pub fn diverge(&mut self, undone: usize) {
+        self.cut_off(self.0.len().saturating_sub(undone));
     }
 
     /// `longest` is the most that any later target asks for.
     pub fn observe(
         &mut self,
         commit: &CommitId,
-        content: Option<u64>,
+        content: &Content,
         sighting: Sighting,
         longest: Duration,
         now: DateTime<Utc>,
@@ -113,8 +141,8 @@ impl Soaks {
             Sighting::Changing => {}
             Sighting::Blind => self.lose_sight(),
             Sighting::Troubled => {
-                while self.0.pop_if(|soak| soak.is_of(commit, content)).is_some() {}
-                self.stop();
+                let other = self.0.iter().rposition(|soak| !soak.is_of(commit, content));
+                self.cut_off(other.map_or(0, |other| other + 1));
             }
         }
     }
@@ -157,6 +185,20 @@ impl Soaks {
         self.0.iter_mut().filter(|soak| soak.is_running)
     }
 
+    /// Forgets the soaks from `first` on, and stops the others.
+    fn cut_off(&mut self, first: usize) {
+        let applications = self.take_applications();
+        self.0.truncate(first);
+        if let Some(last) = self.0.last_mut() {
+            last.applications = applications;
+        }
+        self.stop();
+    }
+
+    fn take_applications(&mut self) -> Option<BTreeMap<ResourceId, u64>> {
+        self.0.last_mut()?.applications.take()
+    }
+
     fn confirm(&mut self, now: DateTime<Utc>) {
         for soak in self.running() {
             if std::mem::take(&mut soak.unwatched) {
@@ -167,13 +209,16 @@ impl Soaks {
     }
 
     /// A commit that changes nothing for the target has been soaking for as long as the one before it.
-    fn begin(&mut self, commit: &CommitId, content: Option<u64>, now: DateTime<Utc>) {
+    fn begin(&mut self, commit: &CommitId, content: &Content, now: DateTime<Utc>) {
         let alike = self.0.last().filter(|last| last.is_running && last.is_of(commit, content));
         let since = alike.map_or(now, |last| last.since);
-        self.0.retain(|soak| soak.commit != *commit);
+        let replaced = self.take_applications().map(|before| content.replaces(&before)).unwrap_or_default();
+        let known = self.0.extract_if(.., |soak| soak.commit == *commit).last();
         self.0.push(Soak {
             commit: commit.clone(),
-            content,
+            content: content.whole,
+            replaced: known.map_or(replaced, |known| known.replaced),
+            applications: Some(content.applications.clone()),
             since,
             confirmed: now,
             unwatched: false,

@@ -44,9 +44,9 @@ pub enum TargetEvent<'a> {
         reference: &'a str,
         commit: CommitId,
     },
-    /// The commit does not build on the last that was live. `undone` are those that the target goes back from.
+    /// The commit does not build on the last that was live. `undone` counts those that it goes back from.
     Diverged {
-        undone: &'a [CommitId],
+        undone: usize,
     },
     /// The fetched commit waits for the targets before this one.
     Deferred(Deferral),
@@ -205,7 +205,7 @@ impl TargetState {
             self.jobs.clear();
             self.volatile.troubled = 0;
         }
-        self.soaks.turn_to(&commit.id, self.inputs.content);
+        self.soaks.turn_to(&commit.id, &self.inputs.content);
         (self.planned, self.described) = (Some(commit), described);
     }
 

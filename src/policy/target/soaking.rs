@@ -34,7 +34,7 @@ impl TargetState {
         match (&self.planned, longest) {
             (Some(commit), Some(longest)) => {
                 let sighting = self.sighting(&commit.id);
-                self.soaks.observe(&commit.id, self.inputs.content, sighting, longest, now);
+                self.soaks.observe(&commit.id, &self.inputs.content, sighting, longest, now);
             }
             _ => self.soaks.stop(),
         }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Claim, Description, LastPlan, Problem, ProblemKind, Revisions};
 use crate::model::names::{Commit, CommitId, ResourceId, ServerId};
 use crate::plan::{ChangeView, PendingActivations, PlanView, Provenance, Schedules, StepId};
-use crate::policy::gates::{Deferral, FlapTracker, Hold, Reason, Soaks};
+use crate::policy::gates::{Content, Deferral, FlapTracker, Hold, Reason, Soaks};
 use crate::policy::verification::Trials;
 
 /// Stored as it is serialised, so a field may be added, and renamed only by a migration.
@@ -97,8 +97,9 @@ pub struct Inputs {
     /// `None` while a secret store is unavailable.
     pub with_secrets: Option<String>,
     pub without_secrets: Option<String>,
-    /// Of what the manifest and its secrets say, whichever commit says it.
-    pub content: Option<u64>,
+    /// Only of a target that others come after.
+    #[serde(skip)]
+    pub content: Content,
 }
 
 /// Exactly what approving `digest` would apply.

@@ -9,7 +9,7 @@ use super::revisions::RevisionOutcome;
 use super::*;
 use crate::model::names::{Commit, ResourceId, ServerId, ServerUrl, Site};
 use crate::plan::{Change, Condition, Difference, Health, Plan, RunState, Symptom, Value, Write};
-use crate::policy::gates::{Controls, Proof, Upstream};
+use crate::policy::gates::{Content, Controls, Proof, Upstream};
 
 const RETRY: Duration = Duration::from_secs(5);
 const SOAK: Duration = Duration::from_secs(600);
@@ -40,7 +40,7 @@ impl Target {
         let inputs = Inputs {
             with_secrets: Some(digit.into()),
             without_secrets: Some(digit.into()),
-            content: Some(digit.into()),
+            content: Content { whole: Some(digit.into()), ..Content::default() },
         };
         self.configure("one.test");
         self.on(TargetEvent::Fetched { source: Source::default(), commit: commit.clone() });

@@ -12,6 +12,7 @@ use crate::documents::compose::{Choices, Composed};
 use crate::documents::manifest::Values;
 use crate::model::names::CommitId;
 use crate::plan::Desired;
+use crate::policy::gates::Content;
 use crate::policy::target::{Inputs, Problem, ProblemKind};
 use crate::reconcile::Loader;
 
@@ -112,11 +113,21 @@ fn inputs(context: &Context, Version { commit, path, choices }: &Version, desire
         hash.hex()
     };
     let secrets = desired.values.complete().map(|secrets| secrets.map(|secret| secret.expose()).collect::<Vec<_>>());
-    let content = secrets.as_ref().map(|secrets| {
-        let mut hash = context.services.store.key.start();
-        secrets.iter().fold(hash.add(&desired.digest.to_string()), |hash, secret| hash.add(secret)).short()
-    });
+    let content = if context.target.followers.is_empty() { Content::default() } else { content(context, desired) };
     Inputs { with_secrets: secrets.as_deref().map(fingerprint), without_secrets: Some(fingerprint(&[])), content }
+}
+
+fn content(context: &Context, Desired { digest, digests, values, .. }: &Desired) -> Content {
+    let keyed = |digest: &u64| {
+        let mut hash = context.services.store.key.start();
+        hash.add(&digest.to_string());
+        hash
+    };
+    let whole = values
+        .complete()
+        .map(|secrets| secrets.fold(&mut keyed(digest), |hash, secret| hash.add(secret.expose())).short());
+    let applications = digests.iter().map(|(application, digest)| (application.clone(), keyed(digest).short()));
+    Content { whole, applications: applications.collect() }
 }
 
 impl SharedManifests {

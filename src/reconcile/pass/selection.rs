@@ -227,10 +227,10 @@ async fn check_descent(
     let undone = context.locally(move || {
         let is_undone = |later: &CommitId| *later != id && mirror.descends_from(later, &id) == Ok(true);
         let builds_on_them = mirror.descends_from(&id, &last)?;
-        Ok((!builds_on_them).then(|| Vec::from_iter(soaking.into_iter().take_while(is_undone))))
+        Ok((!builds_on_them).then(|| soaking.into_iter().take_while(is_undone).count()))
     });
     if let Some(undone) = undone.await.map_err(|error| git_problem(ProblemKind::Manifest, commit, &error))? {
-        state.apply(TargetEvent::Diverged { undone: &undone });
+        state.apply(TargetEvent::Diverged { undone });
     }
     Ok(())
 }

@@ -141,6 +141,20 @@ fn a_commit_that_staging_went_back_from_no_longer_counts() {
 }
 
 #[test]
+fn a_revert_voids_the_commits_that_had_the_change_whatever_came_between() {
+    let (production, staging) = servers();
+    let site = Site::new(&production);
+    let (agent, first) = start(&site, &staging, SOON);
+    soak_unseen(&agent, &site, "regretted");
+    site.run("suspend staging").exits(0);
+    let revert = agent.push(&format!("{}cron: [{{name: job, command: /bin/true}}]", greeting("first")));
+    agent.await_target("staging", json!({ "planned": { "id": revert } }));
+    site.run("resume main").exits(0);
+    await_deferred(&agent, &first, &revert);
+    assert_eq!(greeting_on(&production), "first");
+}
+
+#[test]
 fn a_commit_that_was_reverted_is_not_written_though_staging_still_has_it() {
     let (production, staging) = servers();
     let site = Site::new(&production);

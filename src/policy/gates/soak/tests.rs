@@ -19,8 +19,12 @@ impl Soaks {
     }
 
     fn see_saying(&mut self, number: u64, content: u64, sighting: Sighting, at: i64) {
-        self.turn_to(&commit(number), Some(content));
-        self.observe(&commit(number), Some(content), sighting, SPAN, minute(at));
+        self.see_content(number, &Content { whole: Some(content), ..Content::default() }, sighting, at);
+    }
+
+    fn see_content(&mut self, number: u64, content: &Content, sighting: Sighting, at: i64) {
+        self.turn_to(&commit(number), content);
+        self.observe(&commit(number), content, sighting, SPAN, minute(at));
     }
 
     fn proofs<const N: usize>(&self, numbers: [u64; N]) -> [Proof; N] {
@@ -83,11 +87,8 @@ fn a_commit_that_changes_nothing_shares_the_soak_of_the_one_before_and_its_troub
 
 #[test]
 fn a_commit_that_was_taken_back_never_counts() {
-    let take_backs: [fn(&mut Soaks); 3] = [
-        |soaks| soaks.see_saying(3, 1, Changing, 21),
-        |soaks| soaks.see(1, Changing, 21),
-        |soaks| soaks.diverge(&[commit(2)]),
-    ];
+    let take_backs: [fn(&mut Soaks); 3] =
+        [|soaks| soaks.see_saying(3, 1, Changing, 21), |soaks| soaks.see(1, Changing, 21), |soaks| soaks.diverge(1)];
     for take_back in take_backs {
         let mut soaks = Soaks::default();
         soaks.see(1, Live, 0);
@@ -96,6 +97,31 @@ fn a_commit_that_was_taken_back_never_counts() {
         assert_eq!(soaks.proofs([1, 2]), [Given, Given]);
         take_back(&mut soaks);
         assert_eq!(soaks.proofs([1, 2]), [Given, NotBegun]);
+    }
+}
+
+#[test]
+fn a_revert_is_known_by_its_application_when_other_commits_came_between() {
+    // Each digit is the version of one application, and 0 leaves it out.
+    let content = |versions: u64| {
+        let named =
+            [("a.test", versions / 10), ("b.test", versions % 10)].into_iter().filter(|(_, version)| *version > 0);
+        let applications = named.map(|(domain, version)| (ResourceId::application(domain).unwrap(), version));
+        Content { whole: Some(versions), applications: applications.collect() }
+    };
+    for (history, proofs) in [
+        ([11, 21, 22, 12], [Given, NotBegun, NotBegun, Given]),
+        ([10, 11, 21, 20], [Given, NotBegun, NotBegun, Given]),
+        ([11, 21, 22, 32], [Given; 4]),
+    ] {
+        let mut soaks = Soaks::default();
+        for (number, versions) in (0..).zip(history) {
+            for minutes in [0, 10] {
+                soaks.see_content(number, &content(versions), Live, number as i64 * 10 + minutes);
+            }
+        }
+        assert_eq!(soaks.proofs([0, 1, 2, 3]), proofs, "{history:?}");
+        assert_eq!(serde_json::from_value::<Soaks>(serde_json::json!(soaks)).unwrap(), soaks);
     }
 }
 
