@@ -13,6 +13,7 @@ use crate::api::control::{self, Reply, Request};
 use crate::daemon::{ConfigSource, SyncRequest};
 use crate::documents::yaml::Span;
 use crate::model::names::{Domain, NodeName};
+use crate::plan::NoteKind;
 use crate::policy::target::{OutcomeStatus, SYSTEM_STATE_DIR, SyncState, TargetView};
 
 #[derive(clap::Subcommand)]
@@ -226,14 +227,22 @@ fn exit_of(command: &control::Command, reply: &Reply) -> Exit {
         {
             Exit::Failed
         }
-        control::Command::Approve { .. } if !reply.targets.iter().all(differs_on_purpose) => worst,
+        control::Command::Approve { .. } if !reply.targets.iter().all(has_applied_its_plan) => worst,
         _ => Exit::Done,
     }
 }
 
-/// With `heal: false` drift is left, and with `after` a later commit.
-fn differs_on_purpose(target: &TargetView) -> bool {
-    target.state == SyncState::Drifted || (target.soaking.is_some() && target.live)
+/// Whatever its state says of a verification, of drift that `heal: false` leaves, or of a later commit that soaks.
+fn has_applied_its_plan(target: &TargetView) -> bool {
+    let is_held = target.waiting.len() > usize::from(target.soaking.is_some());
+    let is_blocked = target.plan.as_ref().is_some_and(|plan| plan.count(NoteKind::Blocked) > 0);
+    match target.state {
+        SyncState::Drifted => true,
+        SyncState::Applying | SyncState::Waiting => {
+            !is_held && !is_blocked && (!target.verifying.is_empty() || target.soaking.is_some())
+        }
+        _ => false,
+    }
 }
 
 fn text(command: &control::Command, reply: &Reply) -> String {

@@ -301,7 +301,7 @@ fn what_has_soaked_can_be_approved_while_later_commits_wait() {
     let digest = agent.await_waiting("approval")["approval"]["digest"].take();
     site.run("suspend staging").exits(0);
     let later = site.repository.commit(&greeting("later"));
-    site.run(&format!("approve main {}", digest.as_str().unwrap())).says("applied    app.env hello.test");
+    site.run(&format!("approve main {}", digest.as_str().unwrap())).exits(0);
     await_deferred(&agent, &soaked, &later);
     assert_eq!(greeting_on(&production), "soaked");
 }
