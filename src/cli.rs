@@ -18,6 +18,7 @@ mod schema;
 mod server;
 mod setup;
 mod validate;
+mod writeback;
 
 use std::env;
 use std::process::ExitCode;
@@ -71,6 +72,8 @@ enum Command {
     #[command(flatten)]
     Control(control::Command),
     #[command(flatten)]
+    Writeback(writeback::Command),
+    #[command(flatten)]
     Setup(setup::Command),
 }
 
@@ -115,6 +118,7 @@ fn dispatch(Cli { global, command }: Cli) -> Result<Exit, Error> {
         Command::Schema(args) => schema::run(&args),
         Command::Run(args) => block_on(run::run(&args, &global)),
         Command::Control(command) => control::run(command, &global),
+        Command::Writeback(command) => writeback::run(command, &global),
         Command::Setup(command) => setup::run(&command, &global),
     }
 }

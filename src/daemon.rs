@@ -16,7 +16,7 @@ mod worker;
 
 use std::sync::Arc;
 
-pub use commands::{Arrival, Refusal, SyncRequest};
+pub use commands::{Arrival, Refusal, SyncRequest, Writeback, WritebackRequest};
 use parking_lot::Mutex;
 
 pub use setup::{ResolvedConfig, SetupError};

@@ -3,7 +3,9 @@
 //! The planner also decides what is read: where the observation lacks a fact, it asks for it instead of guessing.
 
 mod activation;
+pub mod capture;
 mod change;
+pub mod counterparts;
 pub mod export;
 pub mod facts;
 mod health;

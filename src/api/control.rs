@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 pub use server::Socket;
 
 use crate::adapters::store::Cursor;
-use crate::daemon::SyncRequest;
+use crate::daemon::{SyncRequest, Writeback, WritebackRequest};
 use crate::model::names::FieldPath;
 use crate::plan::OwnedField;
 use crate::policy::target::{Entry, Outcome, TargetView};
@@ -58,6 +58,7 @@ pub enum Command {
     Destroy {
         application: String,
     },
+    WriteBack(WritebackRequest),
 }
 
 /// A newer command may be talking to an older daemon.
@@ -73,6 +74,7 @@ pub struct Reply {
     pub owned: Vec<OwnedField>,
     /// For `destroy`: the backup that was taken first.
     pub backup: Option<String>,
+    pub writeback: Option<Writeback>,
     /// For `sync`: whether the commit is live on all of them.
     pub live: bool,
     /// For `sync`: nothing is known to differ, and a token that only reads could not compare the secrets.

@@ -20,9 +20,18 @@ pub fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{text}{style:#}")
 }
 
-/// A reader that has left, as `head` does, is no failure. A full disk is.
 pub fn say(text: impl Display) -> Result<(), Error> {
-    match writeln!(anstream::stdout(), "{text}") {
+    said(writeln!(anstream::stdout(), "{text}"))
+}
+
+/// Byte for byte, for another program.
+pub fn say_exactly(text: &str) -> Result<(), Error> {
+    said(io::stdout().write_all(text.as_bytes()))
+}
+
+/// A reader that has left, as `head` does, is no failure. A full disk is.
+fn said(outcome: io::Result<()>) -> Result<(), Error> {
+    match outcome {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Error::new("io", format!("cannot write the output: {error}")))
         }

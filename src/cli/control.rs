@@ -151,6 +151,13 @@ pub enum Command {
 pub struct Scope {
     /// The target. It may be left out if there is only one, or to see or sync them all
     target: Option<String>,
+    #[command(flatten)]
+    socket: Socket,
+}
+
+/// Where the daemon is.
+#[derive(clap::Args)]
+pub struct Socket {
     /// The daemon's configuration, to find its state folder
     #[arg(long, value_name = "FILE", conflicts_with = "state_dir")]
     config: Option<PathBuf>,
@@ -191,15 +198,7 @@ pub fn run(command: Command, global: &Global) -> Result<Exit, Error> {
         }
         Command::Destroy { scope, domain } => (scope, control::Command::Destroy { application: domain }),
     };
-    let by = ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(|name| env::var(name).ok());
-    let request = Request { target: scope.target.clone(), by, reason: global.reason.clone(), command };
-    let reply = control::send(&scope.state_dir()?, &request)?;
-    if let Some(faults) = &reply.refused_configuration {
-        tell(format_args!(
-            "{} the configuration file was refused, and the former one is in force:\n{faults}",
-            paint(BAD, "warning:")
-        ));
-    }
+    let (request, reply) = scope.socket.send(scope.target, command, global)?;
     let exit = exit_of(&request.command, &reply);
     match &request.command {
         command if !global.json => say(text(command, &reply)),
@@ -261,7 +260,7 @@ fn text(command: &control::Command, reply: &Reply) -> String {
             .collect::<String>()
     };
     match command {
-        Status => status,
+        Status | WriteBack(_) => status,
         History { .. } => render::history(&reply.history),
         Sync(sync) if sync.wait.is_none() && sync.skip_soak => {
             format!("{status}\n\nThe commit skips its soak on {names}. Every other gate still applies.")
@@ -326,7 +325,25 @@ fn text(command: &control::Command, reply: &Reply) -> String {
     }
 }
 
-impl Scope {
+impl Socket {
+    pub fn send(
+        &self,
+        target: Option<String>,
+        command: control::Command,
+        global: &Global,
+    ) -> Result<(Request, Reply), Error> {
+        let by = ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(|name| env::var(name).ok());
+        let request = Request { target, by, reason: global.reason.clone(), command };
+        let reply = control::send(&self.state_dir()?, &request)?;
+        if let Some(faults) = &reply.refused_configuration {
+            tell(format_args!(
+                "{} the configuration file was refused, and the former one is in force:\n{faults}",
+                paint(BAD, "warning:")
+            ));
+        }
+        Ok((request, reply))
+    }
+
     fn state_dir(&self) -> Result<StateDir, Error> {
         if let Some(path) = &self.state_dir {
             return Ok(StateDir(path.clone()));
@@ -358,7 +375,7 @@ fn commit_prefix(text: &str) -> Result<String, &'static str> {
     }
 }
 
-fn application(text: &str) -> Result<String, String> {
+pub fn application(text: &str) -> Result<String, String> {
     match text.split_once(':') {
         Some((node, domain)) => Ok(format!("{}:{}", node.parse::<NodeName>()?, domain.parse::<Domain>()?)),
         None => Ok(text.parse::<Domain>()?.to_string()),

@@ -5,12 +5,14 @@ mod hold;
 mod ownership;
 mod skip_soak;
 mod sync;
+mod writeback;
 
 use std::sync::Arc;
 
 use chrono::Utc;
 use serde::{Deserialize, Serialize};
 pub use sync::{Arrival, SyncRequest};
+pub use writeback::{Writeback, WritebackRequest};
 
 use super::Daemon;
 use crate::adapters::store::{StoreError, Update};

@@ -3,6 +3,7 @@
 //! Each file is parsed on its own, its values are expanded, and the trees are merged. Text is never parsed twice, so no
 //! value can add structure, and every part keeps the file and line that it came from.
 
+pub mod amend;
 mod choices;
 mod declarations;
 mod digests;
@@ -10,6 +11,7 @@ mod expressions;
 mod includes;
 mod jinja;
 mod merge;
+mod only;
 pub mod paths;
 mod placeholders;
 mod render;
@@ -30,6 +32,7 @@ pub use digests::Digests;
 use expressions::Meter;
 pub use expressions::{Answer, Evaluator, Failure, InProcess, Question};
 use includes::Layer;
+use only::Selector;
 pub use schema::schema;
 use variables::Variables;
 use walk::Allowance;
@@ -108,7 +111,8 @@ pub fn from_repository(
 impl Composer<'_> {
     pub fn compose(&self) -> Result<Composed, Faults> {
         let mut reader = Reader::new();
-        let (tree, has_environments) = self.tree(&mut reader).unzip();
+        let (tree, layers) = self.tree(&mut reader).unzip();
+        let has_environments = layers.is_some_and(|layers| !variables::environments(&layers).is_empty());
         let tree = tree.and_then(|tree| shared::spell_out(&tree, &mut reader));
         let folder = self.roots.first().map_or("", |root| paths::folder_of(&root.path));
         let read = tree.and_then(|tree| {
@@ -118,14 +122,7 @@ impl Composer<'_> {
             Some((digests, digests::of_whole(&tree, &of_files), manifest, declarations))
         });
         let ((digests, digest, manifest, declarations), warnings) = reader.finish(read)?;
-        Ok(Composed {
-            manifest,
-            declarations,
-            digests,
-            digest,
-            warnings,
-            has_environments: has_environments == Some(true),
-        })
+        Ok(Composed { manifest, declarations, digests, digest, warnings, has_environments })
     }
 
     /// One document that means the same as all of the files, with the warnings.
@@ -142,26 +139,37 @@ impl Composer<'_> {
         if names.len() > variables::MAX_ENVIRONMENTS { Vec::new() } else { names }
     }
 
-    /// And whether it has environments.
-    fn tree(&self, reader: &mut Reader) -> Option<(Node, bool)> {
+    /// With the files that it is made of.
+    fn tree(&self, reader: &mut Reader) -> Option<(Node, Vec<Layer>)> {
         let mut allowance = Allowance::default();
         let layers = includes::layers(self.files, self.roots, &mut allowance, reader)?;
         let mut variables = Variables::gather(&layers, self.choices, allowance, Meter::new(self.evaluator), reader)?;
-        let trees: Vec<_> = layers.iter().map(|layer| self.expand(layer, &mut variables, reader)).collect();
+        let environments = variables::environments(&layers);
+        let selector = Selector { environments: &environments, chosen: self.choices.environment.as_deref() };
+        let trees: Vec<_> = layers.iter().map(|layer| self.expand(layer, &selector, &mut variables, reader)).collect();
         let trees: Vec<_> = trees.into_iter().collect::<Option<_>>()?;
         variables.warn_of_unused(reader);
         let tree = merge::merge(&trees, reader)?;
+        let tree = if environments.is_empty() { tree } else { only::drop_marked(&tree) };
         let tree = if layers.len() > 1 { paths::from_first_root(&tree, &layers) } else { tree };
-        Some((tree, !variables::environments(&layers).is_empty()))
+        Some((tree, layers))
     }
 
-    fn expand(&self, layer: &Layer, variables: &mut Variables, reader: &mut Reader) -> Option<Node> {
+    fn expand(
+        &self,
+        layer: &Layer,
+        selector: &Selector,
+        variables: &mut Variables,
+        reader: &mut Reader,
+    ) -> Option<Node> {
+        let tree = selector.mark(&layer.tree, reader)?;
         if !layer.is_composed {
-            placeholders::warn_of_lookalikes(&layer.tree, reader);
-            return Some(layer.tree.clone());
+            placeholders::warn_of_lookalikes(&tree, reader);
+            return Some(tree);
         }
-        let expanded = variables.expand(&walk::without(&layer.tree, &["includes", "vars", "environments"]), reader)?;
-        placeholders::fill_context(&expanded, self.choices, reader)
+        let expanded = variables.expand(&walk::without(&tree, &["includes", "vars", "environments"]), reader)?;
+        // A variable may have held whole entries.
+        placeholders::fill_context(&selector.mark(&expanded, reader)?, self.choices, reader)
     }
 }
 

@@ -18,7 +18,7 @@ use command::CommandLine;
 use compose::Compose;
 pub use exported::{Contents, Exported};
 use forms::{HealthPath, Stated, Unjudged, VariableValue};
-pub use secrecy::refusal;
+pub use secrecy::{looks_secret, refusal};
 
 use crate::documents::manifest::{Limits, StatusCodes};
 use crate::documents::yaml::{FromYaml, Int, List, Located, Map, Reader, Setting, Text, record};

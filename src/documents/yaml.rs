@@ -3,6 +3,7 @@
 //! A scalar stays text until a field says what it is, so `ssl: no` is false while a variable's `no` is two letters.
 
 mod collections;
+pub mod edit;
 mod emit;
 mod encoding;
 mod events;

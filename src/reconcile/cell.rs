@@ -47,6 +47,7 @@ pub struct Shared {
 }
 
 /// A manifest, with what it was read from.
+#[derive(Clone)]
 pub(super) struct Loaded {
     pub manifest: Arc<Desired>,
     pub commit: Commit,
@@ -232,6 +233,10 @@ impl TargetCell {
 
     pub(super) fn set_loaded(&self, loaded: Loaded) {
         self.shared.send_modify(|shared| shared.loaded = Some(loaded));
+    }
+
+    pub(super) fn loaded(&self) -> Option<Loaded> {
+        self.shared.borrow().loaded.clone()
     }
 
     /// The last manifest that it could read, and whether that is known to be the newest of its reference.

@@ -127,6 +127,7 @@ async fn answer(
         Command::Destroy { application } => {
             reply.backup = Some(daemon.destroy(&only()?, &application, attribution).await?)
         }
+        Command::WriteBack(request) => reply.writeback = Some(daemon.write_back(&only()?, request).await?),
         Command::Unpin => reply.was_idle = !daemon.unpin(&only()?, attribution).await?,
     }
     let statuses = names.iter().map(|name| daemon.status(name)).collect::<Result<_, _>>()?;

@@ -8,7 +8,7 @@ use crate::daemon::Daemon;
 use crate::model::names::ConfigName;
 
 use crate::policy::gates::{Approval, Attribution};
-use crate::policy::target::Outcome;
+use crate::policy::target::{Outcome, SyncState};
 
 /// As many characters as the page shows.
 const SHORT_DIGEST: usize = 12;
@@ -55,7 +55,12 @@ impl Daemon {
             report
         });
         let report = pass.await.map_err(|error| Refusal::new("stopped", error))??;
-        report.filter(|report| report.approval_matched).map(|report| report.outcomes).ok_or_else(changed)
+        let outcomes = report.filter(|report| report.approval_matched).ok_or_else(changed)?.outcomes;
+        // The plan is not done until what it started has its verdict.
+        if self.status(name)?.sync_state().0 == SyncState::Applying {
+            self.cell(name)?.come_to_rest().await;
+        }
+        Ok(outcomes)
     }
 
     /// Withdraws an approval that is not used up. Says whether there was one.

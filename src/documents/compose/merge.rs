@@ -92,7 +92,10 @@ fn list<'n>(layers: &[&'n Node], keys: &mut Vec<&'n str>, reader: &mut Reader) -
     Content::List(groups.iter().filter_map(|group| merged(&group.entries, keys, reader)).collect())
 }
 
-fn identity(entry: &Node, keys: &[&str]) -> String {
+/// All that tells the entries of a list apart.
+pub const NAMING_KEYS: [&str; 5] = ["domain", "name", "server", "engine", "shared"];
+
+pub fn identity(entry: &Node, keys: &[&str]) -> String {
     let field = |key| entry.get(key).and_then(Node::text).unwrap_or_default().trim();
     match keys {
         ["applications" | "placements"] => field("domain").to_ascii_lowercase(),

@@ -2,12 +2,23 @@
 
 use serde_json::{Value, json};
 
+use super::only;
 use crate::documents::manifest::Manifest;
 use crate::documents::yaml::FromYaml;
 use crate::model::names::{Name, VariableName};
 
 pub fn schema() -> Value {
     let mut schema = Manifest::schema();
+    for place in only::PLACES {
+        let entry = place
+            .iter()
+            .filter(|key| **key != "*")
+            .fold(&mut schema, |part, key| &mut part["properties"][key]["items"]);
+        entry["properties"]["only"] = json!({
+            "description": "The environments that have it: all by default.",
+            "type": ["array", "string"], "items": { "type": "string" }, "minItems": 1,
+        });
+    }
     admit_expressions(&mut schema);
     let variables = json!({ "type": ["object", "null"], "propertyNames": { "pattern": VariableName::PATTERN } });
     for (key, mut own) in [

@@ -4,7 +4,7 @@ use super::*;
 use crate::model::secret::Secret;
 
 /// The first file is the manifest.
-struct Repository<'a>(&'a [(&'a str, &'a str)]);
+pub struct Repository<'a>(pub &'a [(&'a str, &'a str)]);
 
 impl Files for Repository<'_> {
     fn read(&self, path: &str, _: u64) -> Result<Vec<u8>, String> {
@@ -243,4 +243,38 @@ fn a_rendered_manifest_means_the_same() {
     };
     let rendered = crate::documents::yaml::emit(&render(&[("m.yaml", &text)]).unwrap());
     assert_eq!(compose(&rendered), compose(&format!("version: 1\n{text}")), "{rendered}");
+}
+
+#[test]
+fn only_limits_an_entry_to_some_environments() {
+    let files = [
+        (
+            "m.yaml",
+            "includes: low.yaml\nenvironments: {test: {}, live: {key: k}}\napplications: [{domain: b.test, only: live, env: {A: '{{ key }}'}}]",
+        ),
+        (
+            "low.yaml",
+            "applications: [{domain: a.test, databases: [{engine: redis, only: [live]}]}, {domain: b.test, port: 80}]\n\
+             cron: [{name: of-b, command: x, app: b.test}, {name: own, command: x, only: [test]}]",
+        ),
+    ];
+    let of =
+        |name: &str| render_with(&files, &Choices { environment: Some(name.into()), ..Choices::default() }).unwrap().0;
+    assert_eq!(of("test")["applications"], json!([{ "domain": "a.test", "databases": [] }]));
+    assert_eq!(of("test")["cron"], json!([{ "name": "own", "command": "x" }]));
+    assert_eq!(of("live")["applications"][0]["databases"], json!([{ "engine": "redis" }]));
+    assert_eq!(of("live")["applications"][1], json!({ "domain": "b.test", "port": 80, "env": { "A": "k" } }));
+    assert_eq!(of("live")["cron"], json!([{ "name": "of-b", "command": "x", "app": "b.test" }]));
+    assert_fault(render(&files), "depends on the environment");
+    for (top, only, fault) in [
+        (
+            "environments: {live: {}}",
+            "[lvie]",
+            "m.yaml:2:40: applications[0].only: names no environment; did you mean `live`?",
+        ),
+        ("environments: {live: {}}", "[]", "must list the environments"),
+        ("name: x", "[live]", "the manifest has none"),
+    ] {
+        assert_fault(render(&[("m.yaml", &format!("{top}\napplications: [{{domain: a.test, only: {only}}}]"))]), fault);
+    }
 }

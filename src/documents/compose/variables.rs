@@ -45,6 +45,25 @@ fn sections<'a>(layers: &'a [Layer], key: &'a str) -> impl Iterator<Item = &'a N
     layers.iter().filter_map(move |layer| layer.tree.get(key)).filter(|section| !section.is_empty_section())
 }
 
+/// The definitions that count for the chosen environment. Of those with one name, the last wins.
+pub fn written<'a>(layers: &'a [Layer], choices: &Choices, reader: &mut Reader) -> Vec<&'a Entry> {
+    let mut written = Vec::new();
+    for section in sections(layers, "vars") {
+        written.extend(reader.in_key("vars", |reader| definitions(section, reader)));
+    }
+    for section in sections(layers, "environments") {
+        reader.in_key("environments", |reader| {
+            for Entry { key, value, .. } in reader.entries(section).unwrap_or_default() {
+                let found = reader.in_key(key, |reader| {
+                    definitions(value.get("vars").filter(|_| value.entries().len() == 1).unwrap_or(value), reader)
+                });
+                written.extend(found.into_iter().filter(|_| choices.environment.as_deref() == Some(key)));
+            }
+        });
+    }
+    written
+}
+
 impl<'a> Variables<'a> {
     /// From the lowest to the highest: `vars`, the chosen environment, and what was given.
     pub fn gather(
@@ -54,20 +73,7 @@ impl<'a> Variables<'a> {
         meter: Meter<'a>,
         reader: &mut Reader,
     ) -> Option<Self> {
-        let mut written: Vec<&Entry> = Vec::new();
-        for section in sections(layers, "vars") {
-            written.extend(reader.in_key("vars", |reader| definitions(section, reader)));
-        }
-        for section in sections(layers, "environments") {
-            reader.in_key("environments", |reader| {
-                for Entry { key, value, .. } in reader.entries(section).unwrap_or_default() {
-                    let found = reader.in_key(key, |reader| {
-                        definitions(value.get("vars").filter(|_| value.entries().len() == 1).unwrap_or(value), reader)
-                    });
-                    written.extend(found.into_iter().filter(|_| choices.environment.as_deref() == Some(key)));
-                }
-            });
-        }
+        let written = written(layers, choices, reader);
         check_environment(layers, choices, reader)?;
         let mut known: BTreeMap<_, _> =
             written.into_iter().map(|entry| (entry.key.clone(), Variable::Written(entry.value.clone()))).collect();

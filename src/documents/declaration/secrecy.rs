@@ -12,11 +12,15 @@ pub fn refusal(name: &str, value: &Secret) -> Option<&'static str> {
         Some("Noust sets this variable itself: remove it")
     } else if text.contains(|c: char| c.is_ascii_control()) {
         Some("must be one line without tabs, or Noust refuses the declaration: move it to the manifest's `env`")
-    } else if names_a_secret(name) || has_a_password(text) || has_a_vendors_mark(text) || looks_random(text) {
+    } else if looks_secret(name, text) {
         Some("looks like a secret, which Noust refuses in a declaration: move it to the manifest's `env`")
     } else {
         None
     }
+}
+
+pub fn looks_secret(name: &str, text: &str) -> bool {
+    names_a_secret(name) || has_a_password(text) || has_a_vendors_mark(text) || looks_random(text)
 }
 
 fn names_a_secret(name: &str) -> bool {

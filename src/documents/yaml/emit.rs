@@ -44,16 +44,17 @@ fn inline(value: &Value) -> Option<String> {
 }
 
 /// Bare only where no reader could take it for anything but text.
-fn scalar(text: &str) -> String {
+pub(super) fn scalar(text: &str) -> String {
     const RESERVED: [&str; 9] = ["true", "false", "yes", "no", "on", "off", "y", "n", "null"];
     let bare = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '/')
         && !text.ends_with([':', ' '])
         && !text.contains(": ")
         && text.chars().all(|c| c.is_ascii_alphanumeric() || " _-./:@".contains(c))
         && !RESERVED.contains(&text.to_ascii_lowercase().as_str());
-    if bare {
-        return text.to_owned();
-    }
+    if bare { text.to_owned() } else { quoted(text) }
+}
+
+pub(super) fn quoted(text: &str) -> String {
     // JSON leaves these bare, but YAML 1.1 refuses them or takes them for line ends.
     let unsafe_in_yaml =
         |c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Position {
     /// Counts the files that the reader has been given.
     pub file: usize,
@@ -51,6 +51,11 @@ impl Node {
             Content::List(items) => items.is_empty(),
             Content::Map(entries) => entries.is_empty(),
         }
+    }
+
+    /// Null counts as one.
+    pub fn is_scalar(&self) -> bool {
+        matches!(self.content, Content::Null | Content::Scalar(_))
     }
 
     pub fn text(&self) -> Option<&str> {

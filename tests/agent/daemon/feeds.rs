@@ -83,7 +83,8 @@ fn assert_never_woken(agent: &Agent, logs: f64) {
     let enough = requests() + 4.0 * logs;
     until(requests, |count| *count >= enough);
     // A feed that connects late, on a busy machine, tells of the gap.
-    let (passes, gaps) = (agent.events("pass ended"), agent.events("the feed of changes is late"));
+    let (mut passes, gaps) = (agent.events("pass ended"), agent.events("the feed of changes is late"));
+    passes.retain(|pass| pass["trigger"] != "verification");
     assert!((1..=1 + gaps.len()).contains(&passes.len()), "{passes:#?}");
 }
 

@@ -91,7 +91,7 @@ fn idle_slow_and_huge_requests_keep_nobody_out() {
 }
 
 #[test]
-fn the_series_do_not_grow_with_commits_applications_or_errors() {
+fn the_series_do_not_grow_with_commits_former_applications_or_errors() {
     let server = Server::simulated();
     let site = Site::new(&server);
     let agent = site.settled(&greeting("hi"), "apply: auto");
@@ -100,7 +100,7 @@ fn the_series_do_not_grow_with_commits_applications_or_errors() {
             .get("/metrics")
             .lines()
             .filter(|line| !line.starts_with('#'))
-            .map(|line| line.rsplit_once(' ').unwrap().0.to_owned())
+            .map(|line| line.rsplit_once(' ').unwrap().0.replace("a2.test", "hello.test"))
             .collect::<std::collections::BTreeSet<_>>()
     };
     let before = series();

@@ -22,7 +22,7 @@ fn a_push_is_deployed_and_a_change_by_hand_is_alerted_on_and_healed(backend: Bac
         agent
             .events("pass ended")
             .iter()
-            .any(|event| has(event, &json!({ "trigger": "webhook", "state": "in_sync", "changes": 1 }))),
+            .any(|event| has(event, &json!({ "trigger": "webhook", "state": "applying", "changes": 1 }))),
         "{}",
         agent.log()
     );

@@ -1,0 +1,69 @@
+//! `promote` carries exactly what was tested, and nothing that was not.
+
+use super::capturing::{file, merge};
+use crate::rig::*;
+
+#[test]
+fn the_verified_revision_is_promoted_with_its_tag_and_no_other_is() {
+    let (staging, production) = (Server::simulated(), Server::simulated());
+    let site = Site::new(&staging);
+    let first = staging.head_commit("hello", "main");
+    let [tested, untested] = [(); 2].map(|()| [&staging, &production].map(|server| server.push_application_commit("main"))[0].clone());
+    let configure = |span: &str| {
+        let testing = format!("apply: auto, environment: staging, verify: {{for: {span}}}");
+        let targets = [("main", &*testing), ("live", "apply: auto, server: second, environment: production")];
+        site.configure_targets(&targets, &site.second_server(&production));
+    };
+    let manifest = |staging: &str, production: &str| {
+        let environments = format!("environments:\n  staging:\n    code: {staging}\n  production:\n    code: {production}\n");
+        environments + &hello("revision: '{{ code }}'")
+    };
+    configure("10ms");
+    let (commit, agent) = (site.repository.commit(&manifest(&format!("{tested} # v2"), &format!("{first} # v1"))), site.start());
+    agent.await_live(&commit);
+
+    merge(&site, &site.run("promote main live").exits(0).says("revision of hello.test, in noust-manifest.yaml"));
+    let both = format!("{tested} # v2");
+    assert_eq!(file(&site, "noust-manifest.yaml"), format!("version: 1\n{}", manifest(&both, &both)));
+    site.run("sync live --wait").exits(0);
+    assert_eq!(production.live_commit("hello.test"), tested[..7]);
+    assert_eq!(site.run("promote main live").exits(0).says("already").stdout, "");
+
+    configure("1h");
+    until(|| agent.events("configuration reloaded"), |reloads| !reloads.is_empty());
+    agent.push(&manifest(&untested, &both));
+    agent.await_status(json!({ "verifying": ["hello.test"] }));
+    assert_eq!(site.run("promote main live").exits(1).says("on main, hello.test is still being verified").stdout, "");
+    site.run("promote main main").exits(1).says("two different targets");
+    site.run("promote main live --app other.test").exits(1).says("no `revision` for other.test");
+}
+
+#[test]
+fn applications_with_other_domains_are_paired_by_their_source() {
+    let (staging, production) = (Server::simulated(), Server::simulated());
+    let site = Site::new(&staging);
+    let tested = staging.head_commit("hello", "main");
+    site.configure_targets(&[("main", "apply: auto"), ("live", "server: second, path: live.yaml")], &site.second_server(&production));
+    let live = |revision: &str| format!("version: 1\napplications:\n- {{domain: shop.test{revision}, {HELLO}}}\n- {{domain: site.test, {SITE}}}\n");
+    site.repository.write("live.yaml", &live(""));
+    let (commit, agent) = (site.repository.commit(&hello(&format!("{HELLO}, revision: {tested}"))), site.start());
+    agent.await_live(&commit);
+    merge(&site, &site.run("promote main live --app shop.test").exits(0));
+    assert_eq!(file(&site, "live.yaml"), live(&format!(", revision: {tested}")));
+}
+
+#[test]
+fn a_deployment_by_hand_is_captured_without_the_former_tag() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    let (first, hotfix) = (server.head_commit("hello", "main"), server.push_application_commit("main"));
+    let manifest = |revision: &str| format!("applications:\n- domain: hello.test\n  revision: {revision}\n");
+    let agent = site.settled(&manifest(&format!("'{first}' # v1")), "apply: auto, heal: false");
+    server.post("/apps/hello.test/deploy", json!({ "commit": hotfix }));
+    server.await_idle();
+    let commit = merge(&site, &site.run("capture").exits(0));
+    assert_eq!(file(&site, "noust-manifest.yaml"), format!("version: 1\n{}", manifest(&format!("'{}'", &hotfix[..7]))));
+    agent.announce();
+    agent.await_status(json!({ "live": true, "planned": { "id": commit } }));
+    assert_eq!(server.deployments("hello.test"), 2);
+}
