@@ -20,17 +20,15 @@ impl Patch {
         self.0.is_empty()
     }
 
-    /// For `git apply`.
-    pub fn unified(&self) -> Vec<u8> {
-        let mut unified = Vec::new();
+    /// For `git apply`, of files that are UTF-8.
+    pub fn unified(&self) -> String {
+        let mut unified = String::new();
         for (path, Rewrite { before, after }) in &self.0 {
-            let name =
-                |side, bytes: &Option<_>| if bytes.is_some() { format!("{side}/{path}") } else { "/dev/null".into() };
+            let name = |side, bytes: &Option<_>| if bytes.is_some() { format!("{side}/{path}") } else { "/dev/null".into() };
+            let [old, new] = [before, after].map(|bytes| String::from_utf8_lossy(bytes.as_deref().unwrap_or_default()));
             let mut options = DiffOptions::new();
             options.set_original_filename(name('a', before)).set_modified_filename(name('b', after));
-            let patch =
-                options.create_patch_bytes(before.as_deref().unwrap_or_default(), after.as_deref().unwrap_or_default());
-            unified.extend(patch.to_bytes());
+            unified += &options.create_patch(&old, &new).to_string();
         }
         unified
     }

@@ -43,7 +43,7 @@ impl Daemon {
             }
         };
         let Draft { base, patch, made, left_out } = draft?;
-        Ok(Writeback { base, patch: String::from_utf8_lossy(&patch.unified()).into(), changed: made, left_out })
+        Ok(Writeback { base, patch: patch.unified(), changed: made, left_out })
     }
 }
 

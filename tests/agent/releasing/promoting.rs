@@ -8,18 +8,21 @@ fn the_verified_revision_is_promoted_with_its_tag_and_no_other_is() {
     let (staging, production) = (Server::simulated(), Server::simulated());
     let site = Site::new(&staging);
     let first = staging.head_commit("hello", "main");
-    let [tested, untested] = [(); 2].map(|()| [&staging, &production].map(|server| server.push_application_commit("main"))[0].clone());
+    let [tested, untested] =
+        [(); 2].map(|()| [&staging, &production].map(|server| server.push_application_commit("main"))[0].clone());
     let configure = |span: &str| {
         let testing = format!("apply: auto, environment: staging, verify: {{for: {span}}}");
         let targets = [("main", &*testing), ("live", "apply: auto, server: second, environment: production")];
         site.configure_targets(&targets, &site.second_server(&production));
     };
     let manifest = |staging: &str, production: &str| {
-        let environments = format!("environments:\n  staging:\n    code: {staging}\n  production:\n    code: {production}\n");
+        let environments =
+            format!("environments:\n  staging:\n    code: {staging}\n  production:\n    code: {production}\n");
         environments + &hello("revision: '{{ code }}'")
     };
     configure("10ms");
-    let (commit, agent) = (site.repository.commit(&manifest(&format!("{tested} # v2"), &format!("{first} # v1"))), site.start());
+    let (commit, agent) =
+        (site.repository.commit(&manifest(&format!("{tested} # v2"), &format!("{first} # v1"))), site.start());
     agent.await_live(&commit);
 
     merge(&site, &site.run("promote main live").exits(0).says("revision of hello.test, in noust-manifest.yaml"));
@@ -43,8 +46,15 @@ fn applications_with_other_domains_are_paired_by_their_source() {
     let (staging, production) = (Server::simulated(), Server::simulated());
     let site = Site::new(&staging);
     let tested = staging.head_commit("hello", "main");
-    site.configure_targets(&[("main", "apply: auto"), ("live", "server: second, path: live.yaml")], &site.second_server(&production));
-    let live = |revision: &str| format!("version: 1\napplications:\n- {{domain: shop.test{revision}, {HELLO}}}\n- {{domain: site.test, {SITE}}}\n");
+    site.configure_targets(
+        &[("main", "apply: auto"), ("live", "server: second, path: live.yaml")],
+        &site.second_server(&production),
+    );
+    let live = |revision: &str| {
+        format!(
+            "version: 1\napplications:\n- {{domain: shop.test{revision}, {HELLO}}}\n- {{domain: site.test, {SITE}}}\n"
+        )
+    };
     site.repository.write("live.yaml", &live(""));
     let (commit, agent) = (site.repository.commit(&hello(&format!("{HELLO}, revision: {tested}"))), site.start());
     agent.await_live(&commit);

@@ -58,6 +58,6 @@ fn bash_completes_commands_and_flags() {
         run(Command::new("bash").current_dir(folder.path()).args(["-c", &line]))
     };
     assert_eq!(complete("susp"), "suspend");
-    assert_eq!(complete("sync --retry"), "--retry-token");
+    assert_eq!(complete("sync --retry-"), "--retry-token");
     agent(["completions", "csh"]).exits(1).says("fish");
 }

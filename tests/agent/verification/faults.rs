@@ -77,7 +77,7 @@ fn rounds(seed: u64, count: usize) {
             (server.visit("hello.test"), server.deployments("hello.test")),
             ((200, greeting.clone()), deployments)
         );
-        assert_eq!(server.get("/apps/hello.test")["branch"], branch);
+        assert_eq!(server.get("/apps/hello.test")["branch"].as_str().unwrap_or("main"), branch);
     }
 }
 

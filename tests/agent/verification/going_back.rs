@@ -55,11 +55,12 @@ fn all_that_the_commit_made_goes_and_all_that_was_made_by_hand_stays(backend: Ba
     let agent = site.settled(&greeting("hi"), &format!("{ROLLS_BACK}, verify: {{for: 1s}}"));
     let bad = everything()
         .replace("EXTRA: one", "BY_HAND: overwritten, EXIT_AFTER: '0'")
+        .replace("engine: pg", "engine: pg, name: shop")
         .replace("health:", "team: acme, health:");
     let broken = await_broken(&agent, &agent.push(&bad), "rolled_back");
     assert_eq!((settings(&server), server.visit("hello.test").1), (before, "hi".into()));
     assert_eq!(broken["not_put_back"], json!(["team"]));
-    assert!(each(&server.get("/databases/databases")["databases"], "name").contains(&"hello_test_db".into()));
+    assert!(each(&server.get("/databases/databases")["databases"], "name").contains(&"shop".into()));
     assert_has(&agent.status_of("main")["plan"], json!({ "empty": true, "in_sync": false }));
 }
 

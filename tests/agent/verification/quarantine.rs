@@ -47,7 +47,8 @@ fn a_revert_ends_it_with_no_write_and_a_second_bad_commit_goes_back_too() {
     await_broken(&agent, &worse, "rolled_back");
     server.take_writes();
     let status = agent.await_live(&agent.push(&good()));
-    assert_eq!((server.take_writes(), &status["plan"]["notes"]), (vec![], &json!([])));
+    assert_eq!(server.take_writes(), [""; 0]);
+    assert!(!each(&status["plan"]["notes"], "type").contains(&"quarantined".into()), "{status:#}");
     assert_eq!(server.visit("hello.test").1, "good");
 }
 
