@@ -24,7 +24,8 @@ impl Patch {
     pub fn unified(&self) -> String {
         let mut unified = String::new();
         for (path, Rewrite { before, after }) in &self.0 {
-            let name = |side, bytes: &Option<_>| if bytes.is_some() { format!("{side}/{path}") } else { "/dev/null".into() };
+            let name =
+                |side, bytes: &Option<_>| if bytes.is_some() { format!("{side}/{path}") } else { "/dev/null".into() };
             let [old, new] = [before, after].map(|bytes| String::from_utf8_lossy(bytes.as_deref().unwrap_or_default()));
             let mut options = DiffOptions::new();
             options.set_original_filename(name('a', before)).set_modified_filename(name('b', after));

@@ -1,6 +1,6 @@
 //! From a plan's drift to what git would have to say, for there to be none.
 
-use super::{Change, Desired, Difference, Kind, Observation, Plan, Value};
+use super::{Change, Desired, Difference, Kind, Observation, Plan, REVISION, Value};
 use crate::documents::compose::amend::{Amendment, Spot, Wanted};
 use crate::documents::declaration::looks_secret;
 use crate::model::names::ResourceId;
@@ -51,13 +51,18 @@ pub fn of(plan: &Plan, desired: &Desired, observation: &Observation, application
                 amendment: removal(change, keys),
             }),
             None if is_gone(resource) => {}
-            None => captures.extend(differences.iter().map(|difference| Capture {
+            None => captures.extend(differences.iter().filter(|difference| is_written(change, difference)).map(|difference| Capture {
                 subject: format!("{} of {resource}", difference.field),
                 amendment: capturer.amendment(change, difference),
             })),
         }
     }
     captures
+}
+
+/// The other steps of a revision are the agent's own doing, and no file says them.
+fn is_written(change: &Change, difference: &Difference) -> bool {
+    change.kind() != Kind::AppRevision || *difference.field == *REVISION
 }
 
 /// The keys of what the server lacks as a whole.

@@ -56,7 +56,7 @@ fn applications_with_other_domains_are_paired_by_their_source() {
         )
     };
     site.repository.write("live.yaml", &live(""));
-    let (commit, agent) = (site.repository.commit(&hello(&format!("{HELLO}, revision: {tested}"))), site.start());
+    let (commit, agent) = (site.repository.commit(&hello(&format!("revision: {tested}"))), site.start());
     agent.await_live(&commit);
     merge(&site, &site.run("promote main live --app shop.test").exits(0));
     assert_eq!(file(&site, "live.yaml"), live(&format!(", revision: {tested}")));
@@ -72,7 +72,7 @@ fn a_deployment_by_hand_is_captured_without_the_former_tag() {
     server.post("/apps/hello.test/deploy", json!({ "commit": hotfix }));
     server.await_idle();
     let commit = merge(&site, &site.run("capture").exits(0));
-    assert_eq!(file(&site, "noust-manifest.yaml"), format!("version: 1\n{}", manifest(&format!("'{}'", &hotfix[..7]))));
+    assert_eq!(file(&site, "noust-manifest.yaml"), format!("version: 1\n{}", manifest(&format!("'{hotfix}'"))));
     agent.announce();
     agent.await_status(json!({ "live": true, "planned": { "id": commit } }));
     assert_eq!(server.deployments("hello.test"), 2);

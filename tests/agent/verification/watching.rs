@@ -61,9 +61,7 @@ fn it_holds_no_lock_survives_a_restart_and_gives_way_to_a_newer_commit() {
     configure("1h");
     other("/bin/true");
     let (first, agent) = (site.repository.commit(&good()), site.start());
-    let verifying = |commit: &str| {
-        json!({ "state": "applying", "reason": "verifying hello.test", "live": false, "planned": { "id": commit } })
-    };
+    let verifying = |commit: &str| json!({ "state": "applying", "reason": "verifying hello.test", "live": false, "planned": { "id": commit } });
     assert_eq!(agent.await_status(verifying(&first))["verifying"], json!(["hello.test"]));
     other("/bin/false");
     agent.await_target("other", json!({ "live": true, "applied": { "id": agent.push(&good()) } }));

@@ -45,7 +45,7 @@ pub fn survey(text: &str) -> Option<Part> {
 
 impl Surveyor<'_> {
     fn part(&mut self, event: Event, span: Span, is_in_flow: bool) -> Option<Part> {
-        let (start, end, mut parts) = (self.offset(span.start), self.offset(span.end), Vec::new());
+        let (start, end, mut parts) = (self.past_properties(self.offset(span.start)), self.offset(span.end), Vec::new());
         let (shape, bytes) = match event {
             Event::Scalar(text, style, ..) => (Shape::Scalar(style), self.scalar(&text, style, start..end)?),
             Event::Alias(_) => (Shape::Alias, start..end),
@@ -89,6 +89,16 @@ impl Surveyor<'_> {
             }
             _ => trimmed(self.done + rest.find(['|', '>'])?),
         }
+    }
+
+    /// Past an anchor and a tag.
+    fn past_properties(&self, start: usize) -> usize {
+        let mut rest = &self.text[start..];
+        while let Some(sign) = rest.chars().next().filter(|sign| "&!#".contains(*sign)) {
+            let ends = |next: char| if sign == '#' { "\r\n".contains(next) } else { next.is_whitespace() };
+            rest = rest[rest.find(ends).unwrap_or(rest.len())..].trim_start();
+        }
+        self.text.len() - rest.len()
     }
 
     fn offset(&self, marker: Marker) -> usize {
