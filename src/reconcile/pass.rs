@@ -33,6 +33,7 @@ use manifest_cache::ManifestCache;
 pub use manifest_cache::SharedManifests;
 use parking_lot::Mutex;
 use probation::Probation;
+use selection::Selection;
 use server_cache::ServerCache;
 use state_writer::StateWriter;
 
@@ -194,9 +195,19 @@ impl Reconciler {
         probation.take_findings(context, state).await;
         server.forget(std::mem::take(&mut wake.stale));
 
-        let (selection, composed) = selection::select_commit(context, state, likenesses).await?;
-        let loaded = manifest.load(context, &selection.commit.id, composed, wake.asked_at).await;
-        let (desired, inputs) = loaded.map_err(|problem| selection.explain(problem))?;
+        let newest = async {
+            let (selection, composed) = selection::select_commit(context, state, likenesses).await?;
+            let loaded = manifest.load(context, &selection.commit.id, composed, wake.asked_at).await;
+            Ok((loaded.map_err(|problem| selection.explain(problem))?, selection))
+        };
+        let ((desired, inputs), selection) = match newest.await {
+            Ok(newest) => newest,
+            Err(problem) => {
+                let selection = Selection::only_to_go_back(context, state, problem)?;
+                let loaded = manifest.load(context, &selection.commit.id, None, wake.asked_at).await;
+                (loaded.map_err(|problem| selection.explain(problem))?, selection)
+            }
+        };
         state.apply(TargetEvent::Loaded {
             commit: selection.commit.clone(),
             inputs,

@@ -80,7 +80,11 @@ impl Gate {
                 None
             }
             Self::Quarantine => situation.rollbacks.stranded.get(step.resource()).map(stranded),
-            Self::Superseded => situation.superseded.map(superseded),
+            Self::Superseded => {
+                // Going back is finished first, whatever a newer commit says.
+                let goes_back = situation.rollbacks.going_back.contains(step.resource());
+                situation.superseded.filter(|what| !goes_back || *what != Supersession::Commit).map(superseded)
+            }
             Self::Rewritten => rewritten(situation),
             Self::Window => policy.windows?.hold(*now),
             Self::After => situation.upstream.as_ref().map(|upstream| upstream.hold()),

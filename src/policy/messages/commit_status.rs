@@ -60,6 +60,12 @@ impl CommitStatus {
             (None, None) if state.planned.as_ref() != Some(commit) => Phase::Pending.because("Being applied"),
             (None, None) => Phase::Success.because("Live"),
             (Some((Cause::Failed, reason)), None) => Phase::Failure.because(format!("Failed: {reason}")),
+            // Going back is work on another version.
+            (Some((Cause::UnderWay, _)), None)
+                if let Some(own) = state.trials.breakages().find(|breakage| breakage.commit == commit.id) =>
+            {
+                Phase::Failure.because(format!("Failed: {own}"))
+            }
             (Some((Cause::UnderWay, _)), None) if status.applying.is_none() && state.watched().next().is_some() => {
                 Phase::Pending.because("Being verified")
             }

@@ -90,10 +90,17 @@ impl TargetState {
             let failure = self.lasting_failures().find(|(step, _)| parts.contains(&step.resource));
             let failure = failure.map(|(step, why)| format!("{step}: {why}"));
             let is_seen = plan.conditions.contains_key(application) && notes(NoteKind::Unread).next().is_none();
-            let is_done = !plan.changes.iter().any(is_part) && !self.pending.contains_key(application);
+            let is_written = !plan.changes.iter().any(is_part);
+            let is_done = is_written && !self.pending.contains_key(application);
+            let is_stopped = plan.conditions.get(application).is_some_and(|condition| {
+                condition.health == Health::Unhealthy(Symptom::Process(RunState::Stopped))
+            });
             let blocked = notes(NoteKind::Blocked).next().filter(|_| is_done).map(|note| note.message.clone());
             let event = match failure.or(blocked) {
                 Some(why) => TrialEvent::CannotGoBack(why),
+                None if is_seen && is_written && is_stopped => {
+                    TrialEvent::CannotGoBack("it has been stopped: start it, then `noust-agent sync`".into())
+                }
                 None if is_seen && is_done => TrialEvent::WentBack(plan),
                 None => return None,
             };

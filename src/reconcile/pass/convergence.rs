@@ -32,12 +32,20 @@ pub enum Ending {
 impl Convergence<'_> {
     pub async fn run(mut self, approval: Option<Approval>, lock: Option<WriterLock>) -> Result<Ending, Problem> {
         jobs::settle(self.session, self.state, &mut self.report.outcomes).await?;
-        let mut proposal = self.plan_in_turn(lock.is_some()).await?;
+        let proposal = self.plan_in_turn(lock.is_some()).await?;
         self.report.found = self.state.plan().map(|plan| plan.actions.clone()).unwrap_or_default();
-        if let Some(problem) = self.gatekeeper.selection.unreachable.take() {
-            // The last commit still shows drift, but may have been taken back since.
-            return Err(problem);
+        match self.gatekeeper.selection.unreachable.clone() {
+            None => self.act(proposal, approval, lock).await,
+            // The last commit still shows drift, but may have been taken back since. Only a rollback does not care.
+            Some(problem) if self.gatekeeper.rollbacks.going_back.is_empty() => Err(problem),
+            Some(problem) => match self.act(proposal, None, lock).await? {
+                Ending::Done => Err(problem),
+                won => Ok(won),
+            },
         }
+    }
+
+    async fn act(&mut self, mut proposal: Proposal, approval: Option<Approval>, lock: Option<WriterLock>) -> Result<Ending, Problem> {
         self.gatekeeper.lapse_blind_approval(&proposal, &self.server.take_doubts(), self.state);
         self.report.approval_matched |=
             approval.is_some_and(|approval| self.gatekeeper.take_approval(approval, &proposal));

@@ -23,7 +23,7 @@ pub struct Selection {
     head: Commit,
     pub pin: Option<Pin>,
     pub rewrite: Option<Rewrite>,
-    /// The repository could not be fetched, so the commit is only the last one known.
+    /// The repository could not be fetched or its head cannot be used, so the commit is only the last one known.
     pub unreachable: Option<Problem>,
     /// Only a directory's is of use.
     reading: Reading,
@@ -77,6 +77,17 @@ impl Selection {
     fn of(commit: Commit, reading: Reading) -> Self {
         let (proved_by, head) = (commit.id.clone(), commit.clone());
         Self { commit, proved_by, head, pin: None, rewrite: None, unreachable: None, reading }
+    }
+
+    /// The last commit that could be read, in place of a head that has this problem: a slip in a hasty fix must not
+    /// keep the version that failed on the server.
+    pub fn only_to_go_back(context: &Context, state: &TargetState, problem: Problem) -> Result<Self, Problem> {
+        let is_in_git = matches!(context.target.source, ManifestSource::Git(_));
+        let Some(commit) = state.planned.clone().filter(|_| is_in_git && state.trials.is_going_back()) else {
+            return Err(problem);
+        };
+        let pin = context.cell.controls().pin;
+        Ok(Self { pin, unreachable: Some(problem), ..Self::of(commit, Reading::begin(context)) })
     }
 
     /// Checks the head or the pin, and takes an earlier commit where `after` does not let the head through.
@@ -161,7 +172,7 @@ impl Selection {
         } else if controls.pin != self.pin {
             Some(Supersession::Pin)
         } else {
-            (self.pin.is_none() && !is_newest()).then_some(Supersession::Commit)
+            (self.unreachable.is_some() || (self.pin.is_none() && !is_newest())).then_some(Supersession::Commit)
         }
     }
 }

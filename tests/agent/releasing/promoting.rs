@@ -5,31 +5,30 @@ use crate::rig::*;
 
 #[test]
 fn the_verified_revision_is_promoted_with_its_tag_and_no_other_is() {
-    let (staging, production) = (Server::simulated(), Server::simulated());
-    let site = Site::new(&staging);
-    let first = staging.head_commit("hello", "main");
-    let [tested, untested] =
-        [(); 2].map(|()| [&staging, &production].map(|server| server.push_application_commit("main"))[0].clone());
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    let first = server.head_commit("hello", "main");
+    let [tested, untested] = [(); 2].map(|()| server.push_application_commit("main"));
     let configure = |span: &str| {
         let testing = format!("apply: auto, environment: staging, verify: {{for: {span}}}");
-        let targets = [("main", &*testing), ("live", "apply: auto, server: second, environment: production")];
-        site.configure_targets(&targets, &site.second_server(&production));
+        site.configure_targets(&[("main", &testing), ("live", "apply: auto, environment: production")], "");
     };
     let manifest = |staging: &str, production: &str| {
-        let environments =
-            format!("environments:\n  staging:\n    code: {staging}\n  production:\n    code: {production}\n");
-        environments + &hello("revision: '{{ code }}'")
+        format!(
+            "environments:\n  staging:\n    name: hello\n    code: {staging}\n  production:\n    name: live\n    code: {production}\n\
+             applications: [{{id: app, domain: '{{{{ name }}}}.test', {HELLO}, revision: '{{{{ code }}}}'}}]\n"
+        )
     };
     configure("10ms");
     let (commit, agent) =
         (site.repository.commit(&manifest(&format!("{tested} # v2"), &format!("{first} # v1"))), site.start());
     agent.await_live(&commit);
 
-    merge(&site, &site.run("promote main live").exits(0).says("revision of hello.test, in noust-manifest.yaml"));
+    merge(&site, &site.run("promote main live").exits(0).says("revision of live.test, in noust-manifest.yaml"));
     let both = format!("{tested} # v2");
     assert_eq!(file(&site, "noust-manifest.yaml"), format!("version: 1\n{}", manifest(&both, &both)));
     site.run("sync live --wait").exits(0);
-    assert_eq!(production.live_commit("hello.test"), tested[..7]);
+    assert_eq!(server.live_commit("live.test"), tested[..7]);
     assert_eq!(site.run("promote main live").exits(0).says("already").stdout, "");
 
     configure("1h");
@@ -56,7 +55,7 @@ fn applications_with_other_domains_are_paired_by_their_source() {
         )
     };
     site.repository.write("live.yaml", &live(""));
-    let (commit, agent) = (site.repository.commit(&hello(&format!("revision: {tested}"))), site.start());
+    let (commit, agent) = (site.repository.commit(&hello(&format!("source: 'git://127.0.0.1/hello.git', revision: {tested}"))), site.start());
     agent.await_live(&commit);
     merge(&site, &site.run("promote main live --app shop.test").exits(0));
     assert_eq!(file(&site, "live.yaml"), live(&format!(", revision: {tested}")));

@@ -182,3 +182,48 @@ fn a_leftover_that_the_bad_commit_only_changed_is_not_removed() {
     assert_eq!(await_broken(&agent, &bad, "rolled_back")["not_put_back"], json!(["limits.memory_max_mb"]));
     assert_eq!(server.get("/apps/hello.test")["memory_max_mb"], 256);
 }
+
+/// Gives the bad commit, whose rollback a suspension holds.
+fn held_rollback(site: &Site, agent: &Agent) -> String {
+    let configure = |span: &str, reloads: usize| {
+        site.configure(&format!("{ROLLS_BACK}, verify: {{for: {span}}}"));
+        until(|| agent.events("configuration reloaded"), |seen| seen.len() >= reloads);
+    };
+    configure("1h", 1);
+    let commit = agent.push(&with("GREETING: bad, EXIT_AFTER: '600'"));
+    agent.await_status(json!({ "verifying": ["hello.test"] }));
+    site.run("suspend").exits(0);
+    site.server.hasten(600);
+    await_broken(agent, &commit, "going_back");
+    configure("10ms", 2);
+    commit
+}
+
+#[test]
+fn a_newer_commit_that_is_invalid_does_not_keep_the_bad_version_live() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    let agent = site.settled(&good(), ROLLS_BACK);
+    let bad = held_rollback(&site, &agent);
+    agent.push("hasty: [");
+    agent.await_status(json!({ "problem": "manifest" }));
+    site.run("resume").exits(0);
+    await_broken(&agent, &bad, "rolled_back");
+    assert_eq!((server.visit("hello.test").1, &agent.status_of("main")["problem"]), ("good".into(), &json!("manifest")));
+}
+
+#[test]
+fn one_that_is_stopped_before_it_has_gone_back_gets_its_settings_and_stays_stopped() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    let agent = site.settled(&good(), ROLLS_BACK);
+    let bad = held_rollback(&site, &agent);
+    server.post("/apps/hello.test/stop", Value::Null);
+    site.run("resume").exits(0);
+    assert_says(&await_broken(&agent, &bad, "rollback_failed")["why"], "it has been stopped");
+    assert_eq!(server.variables("hello.test"), json!({ "GREETING": "good" }));
+    assert_eq!(server.get("/apps/hello.test")["status"], "stopped");
+    server.post("/apps/hello.test/start", Value::Null);
+    site.run("sync").exits(0);
+    await_broken(&agent, &bad, "rolled_back");
+}
