@@ -51,10 +51,12 @@ pub fn of(plan: &Plan, desired: &Desired, observation: &Observation, application
                 amendment: removal(change, keys),
             }),
             None if is_gone(resource) => {}
-            None => captures.extend(differences.iter().filter(|difference| is_written(change, difference)).map(|difference| Capture {
-                subject: format!("{} of {resource}", difference.field),
-                amendment: capturer.amendment(change, difference),
-            })),
+            None => captures.extend(differences.iter().filter(|difference| is_written(change, difference)).map(
+                |difference| Capture {
+                    subject: format!("{} of {resource}", difference.field),
+                    amendment: capturer.amendment(change, difference),
+                },
+            )),
         }
     }
     captures

@@ -73,8 +73,8 @@ fn target(view: &TargetView) -> String {
         );
     }
     line(BAD, "problem", view.reason.clone().filter(|_| view.problem.is_some() && view.state != SyncState::Applying));
-    let is_overtaken =
-        view.problem.is_none() && (view.silent_since.is_some() || view.plan.as_ref().is_some_and(|plan| plan.empty));
+    let is_blind = view.silent_since.is_some() || !view.verifying.is_empty();
+    let is_overtaken = view.problem.is_none() && (is_blind || view.plan.as_ref().is_some_and(|plan| plan.empty));
     line(
         CAUTION,
         "because",

@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 
 use super::{Configured, TargetState};
 use crate::model::names::ResourceId;
-use crate::plan::{ActivationKind, Change, Health, NoteKind, Operation, Plan, REVISION, StepId};
+use crate::plan::{ActivationKind, Change, Health, NoteKind, Operation, Plan, REVISION, RunState, StepId, Symptom};
 use crate::policy::gates::Reason;
 use crate::policy::verification::{Recovery, Trial, TrialEvent};
 
@@ -92,9 +92,10 @@ impl TargetState {
             let is_seen = plan.conditions.contains_key(application) && notes(NoteKind::Unread).next().is_none();
             let is_written = !plan.changes.iter().any(is_part);
             let is_done = is_written && !self.pending.contains_key(application);
-            let is_stopped = plan.conditions.get(application).is_some_and(|condition| {
-                condition.health == Health::Unhealthy(Symptom::Process(RunState::Stopped))
-            });
+            let is_stopped = plan
+                .conditions
+                .get(application)
+                .is_some_and(|condition| condition.health == Health::Unhealthy(Symptom::Process(RunState::Stopped)));
             let blocked = notes(NoteKind::Blocked).next().filter(|_| is_done).map(|note| note.message.clone());
             let event = match failure.or(blocked) {
                 Some(why) => TrialEvent::CannotGoBack(why),

@@ -45,7 +45,12 @@ impl Convergence<'_> {
         }
     }
 
-    async fn act(&mut self, mut proposal: Proposal, approval: Option<Approval>, lock: Option<WriterLock>) -> Result<Ending, Problem> {
+    async fn act(
+        &mut self,
+        mut proposal: Proposal,
+        approval: Option<Approval>,
+        lock: Option<WriterLock>,
+    ) -> Result<Ending, Problem> {
         self.gatekeeper.lapse_blind_approval(&proposal, &self.server.take_doubts(), self.state);
         self.report.approval_matched |=
             approval.is_some_and(|approval| self.gatekeeper.take_approval(approval, &proposal));

@@ -55,7 +55,10 @@ fn applications_with_other_domains_are_paired_by_their_source() {
         )
     };
     site.repository.write("live.yaml", &live(""));
-    let (commit, agent) = (site.repository.commit(&hello(&format!("source: 'git://127.0.0.1/hello.git', revision: {tested}"))), site.start());
+    let (commit, agent) = (
+        site.repository.commit(&hello(&format!("source: 'git://127.0.0.1/hello.git', revision: {tested}"))),
+        site.start(),
+    );
     agent.await_live(&commit);
     merge(&site, &site.run("promote main live --app shop.test").exits(0));
     assert_eq!(file(&site, "live.yaml"), live(&format!(", revision: {tested}")));
@@ -66,7 +69,8 @@ fn a_deployment_by_hand_is_captured_without_the_former_tag() {
     let server = Server::simulated();
     let site = Site::new(&server);
     let (first, hotfix) = (server.head_commit("hello", "main"), server.push_application_commit("main"));
-    let manifest = |revision: &str| format!("applications:\n- domain: hello.test\n  revision: {revision}\n");
+    let manifest =
+        |revision: &str| format!("applications:\n- domain: hello.test\n  ssl: false\n  revision: {revision}\n");
     let agent = site.settled(&manifest(&format!("'{first}' # v1")), "apply: auto, heal: false");
     server.post("/apps/hello.test/deploy", json!({ "commit": hotfix }));
     server.await_idle();

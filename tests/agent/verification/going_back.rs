@@ -209,7 +209,10 @@ fn a_newer_commit_that_is_invalid_does_not_keep_the_bad_version_live() {
     agent.await_status(json!({ "problem": "manifest" }));
     site.run("resume").exits(0);
     await_broken(&agent, &bad, "rolled_back");
-    assert_eq!((server.visit("hello.test").1, &agent.status_of("main")["problem"]), ("good".into(), &json!("manifest")));
+    assert_eq!(
+        (server.visit("hello.test").1, &agent.status_of("main")["problem"]),
+        ("good".into(), &json!("manifest"))
+    );
 }
 
 #[test]

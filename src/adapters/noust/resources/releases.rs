@@ -112,7 +112,9 @@ impl Api {
         // Without `force`, the server may say from its cache that the former branch has nothing new.
         let (verb, body) = match way {
             Way::Restart => ("restart", json!({})),
-            Way::Rebuild(commit) | Way::Rollback(commit) => ("deploy", json!({ "force": true, "commit": commit })),
+            // Without `no_cache`, it would bring back an earlier build of that commit, with the settings of then.
+            Way::Rebuild(commit) => ("deploy", json!({ "force": true, "commit": commit, "no_cache": true })),
+            Way::Rollback(commit) => ("deploy", json!({ "force": true, "commit": commit })),
             Way::Deploy => ("deploy", json!({ "force": true })),
         };
         self.start_anew(&write_to(resource, Method::POST, verb, body)).await

@@ -45,7 +45,8 @@ pub fn survey(text: &str) -> Option<Part> {
 
 impl Surveyor<'_> {
     fn part(&mut self, event: Event, span: Span, is_in_flow: bool) -> Option<Part> {
-        let (start, end, mut parts) = (self.past_properties(self.offset(span.start)), self.offset(span.end), Vec::new());
+        let (start, end, mut parts) =
+            (self.past_properties(self.offset(span.start)), self.offset(span.end), Vec::new());
         let (shape, bytes) = match event {
             Event::Scalar(text, style, ..) => (Shape::Scalar(style), self.scalar(&text, style, start..end)?),
             Event::Alias(_) => (Shape::Alias, start..end),
