@@ -81,6 +81,7 @@ fn a_static_site_is_rebuilt_from_its_live_commit(backend: Backend) {
     server.call("PATCH", "/apps/site.test/branch", json!({ "branch": "next" }));
     site("env: {A: two}").converges("--restart");
     assert_eq!(commits(), vec![commits()[2].clone(); 3]);
+    assert_eq!(server.get("/apps/site.test/releases")["items"].as_array().unwrap().len(), 3, "a build was used again");
 
     site("limits: {tasks_max: 99}").is_blocked("a static site has no process");
     site("health: {path: /up}").is_blocked("refuses `health`");
