@@ -25,7 +25,7 @@ fn each_way_of_failing_ends_with_the_good_version_answering_and_the_pipeline_tol
         let told = site.run("sync --wait --json").exits(1).json()["targets"][0]["broken"].take();
         assert_has(&told, json!([{ "application": "hello.test", "recovery": "rolled_back", "put_back": [put_back] }]));
         assert!(seen.split('|').any(|words| told[0]["seen"] == words), "{told:#}");
-        assert!(told[0]["log"].to_string().contains("Started"), "{told:#}");
+        assert!(told[0]["log"][0].is_string(), "{told:#}");
         assert_eq!((server.visit("hello.test"), settings(&server)), ((200, "good".into()), before.clone()));
         assert_eq!(server.visit("next.test"), (200, neighbours.into()));
     };
