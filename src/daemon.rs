@@ -3,6 +3,7 @@
 mod commands;
 
 mod poller;
+mod proposing;
 mod renewal;
 mod reporting;
 mod setup;
@@ -16,7 +17,7 @@ mod worker;
 
 use std::sync::Arc;
 
-pub use commands::{Arrival, Refusal, SyncRequest, Writeback, WritebackRequest};
+pub use commands::{Arrival, PullRequest, Refusal, SyncRequest, Writeback, WritebackRequest};
 use parking_lot::Mutex;
 
 pub use setup::{ResolvedConfig, SetupError};

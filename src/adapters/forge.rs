@@ -1,10 +1,12 @@
 //! One repository's API on a forge. Each kind has a file, and all that depends on the kind is chosen here.
 
 mod access;
+mod branches;
 mod client;
 mod comments;
 mod dialect;
 mod error;
+mod filings;
 mod gitea;
 mod github;
 mod gitlab;
@@ -16,20 +18,26 @@ use std::sync::OnceLock;
 
 pub use access::Access;
 use access::Account;
+pub use branches::{BranchHead, NewCommit};
 use client::Client;
 pub use error::ForgeError;
+pub use filings::{Filing, Stage, Wording};
 pub use pulls::PullRequest;
 use serde::Deserialize;
 pub use statuses::{NewStatus, Occasion, PipelineId};
 
 use crate::config::Repository;
-use crate::model::names::Reference;
+use crate::model::names::{CommitId, Reference};
 use crate::model::secret::Secret;
 use crate::policy::messages::{ForgeKind, ForgeSettings};
 
 pub struct Forge {
     pub settings: ForgeSettings,
+    /// Held from reading how a proposal stands until it is written, so that a command and the daemon open only one.
+    pub proposing: tokio::sync::Mutex<()>,
     client: Client,
+    /// The repository's, such as acme/infra.
+    name: String,
     /// The repository's route below the root of the API.
     project: String,
     account: OnceLock<Account>,
@@ -54,7 +62,14 @@ impl Forge {
             ForgeKind::Gitea | ForgeKind::Forgejo => &gitea::DIALECT,
         };
         let client = Client::new(dialect, &api, token, authorities, repository.proxy.as_deref(), Box::new(count))?;
-        Ok(Self { settings: settings.clone(), client, project: (dialect.project)(&project), account: OnceLock::new() })
+        Ok(Self {
+            settings: settings.clone(),
+            proposing: Default::default(),
+            client,
+            project: (dialect.project)(&project),
+            name: project,
+            account: OnceLock::new(),
+        })
     }
 
     /// Tells this repository on this forge from any other.
@@ -90,6 +105,33 @@ impl Forge {
             ForgeKind::GitHub => github::set_status(self, status).await.map(|()| None),
             ForgeKind::GitLab => gitlab::set_status(self, status).await,
             ForgeKind::Gitea | ForgeKind::Forgejo => gitea::set_status(self, status).await.map(|()| None),
+        }
+    }
+
+    /// The pull requests from a branch of the repository itself, the newest first.
+    pub async fn filings(&self, branch: &str, stage: Stage) -> Result<Vec<Filing>, ForgeError> {
+        match self.settings.kind {
+            ForgeKind::GitHub => github::proposals::filings(self, branch, stage).await,
+            ForgeKind::GitLab => gitlab::proposals::filings(self, branch, stage).await,
+            ForgeKind::Gitea | ForgeKind::Forgejo => gitea::proposals::filings(self, branch, stage).await,
+        }
+    }
+
+    /// Makes the commit, and puts the branch there whatever it held.
+    pub async fn commit(&self, new: &NewCommit<'_>) -> Result<CommitId, ForgeError> {
+        match self.settings.kind {
+            ForgeKind::GitHub => github::proposals::commit(self, new).await,
+            ForgeKind::GitLab => gitlab::proposals::commit(self, new).await,
+            ForgeKind::Gitea | ForgeKind::Forgejo => gitea::proposals::commit(self, new).await,
+        }
+    }
+
+    /// Whether the token may make branches and open pull requests. It changes nothing.
+    pub async fn check_proposing(&self) -> Result<(), ForgeError> {
+        match self.settings.kind {
+            ForgeKind::GitHub => github::proposals::check(self).await,
+            ForgeKind::GitLab => gitlab::check_proposing(self).await,
+            ForgeKind::Gitea | ForgeKind::Forgejo => gitea::proposals::check(self).await,
         }
     }
 

@@ -5,12 +5,15 @@
 
 mod cache;
 mod checkout;
+mod edits;
 mod error;
 mod fetch;
 mod merge;
 mod mirror;
 mod objects;
 mod pulls;
+mod revert;
+mod tip;
 mod tree;
 mod trust;
 
@@ -21,11 +24,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub use checkout::WorkTree;
+pub use edits::FileEdit;
 pub use error::GitError;
 pub use fetch::{FETCH_COMMAND, fetch_child};
 pub use merge::Merge;
 pub use mirror::Mirror;
 pub use pulls::PullCache;
+pub use tip::Tip;
 pub use trust::TrustedKeys;
 
 use crate::model::names::{Commit, GitUrl};

@@ -1,4 +1,4 @@
-//! `capture` and `promote`. The patch alone goes to standard output, so that it can be piped to `git apply`.
+//! `capture` and `promote`. The patch alone, or the pull request's address, goes to standard output, to be piped on.
 
 use serde_json::json;
 
@@ -6,7 +6,7 @@ use super::console::{CAUTION, GOOD, say_exactly, say_json, tell};
 use super::control::{Socket, application};
 use super::{Error, Exit, Global, render};
 use crate::api::control;
-use crate::daemon::{Writeback, WritebackRequest};
+use crate::daemon::{PullRequest, Writeback, WritebackRequest};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -35,22 +35,27 @@ pub struct Options {
     /// Only this application: its domain, or node:domain
     #[arg(long, value_name = "DOMAIN", value_parser = application)]
     app: Option<String>,
+    /// Open a pull request with it, or update the one that is open, and print its address
+    #[arg(long)]
+    propose: bool,
     #[command(flatten)]
     socket: Socket,
 }
 
 pub fn run(command: Command, global: &Global) -> Result<Exit, Error> {
-    let (target, from, Options { app, socket }, nothing) = match command {
+    let (target, from, Options { app, propose, socket }, nothing) = match command {
         Command::Capture { target, options } => (target, None, options, "There is no drift to capture."),
         Command::Promote { from, to, options } => {
             (Some(to), Some(from), options, "Its files have these revisions already.")
         }
     };
-    let request = control::Command::WriteBack(WritebackRequest { from, application: app });
+    let request = control::Command::WriteBack(WritebackRequest { from, application: app, propose });
     let (_, reply) = socket.send(target, request, global)?;
-    let writeback =
-        reply.writeback.ok_or_else(|| Error::new("usage", "the agent gave no patch: restart it if it was upgraded"))?;
-    let Writeback { base, patch, changed, left_out } = writeback;
+    let writeback = reply
+        .writeback
+        .filter(|writeback| writeback.pull_request.is_some() == propose)
+        .ok_or_else(|| Error::new("usage", "the agent gave no patch: restart it if it was upgraded"))?;
+    let Writeback { base, patch, changed, left_out, pull_request } = writeback;
     let exit = match (left_out.is_empty(), patch.is_empty()) {
         (true, _) => Exit::Done,
         (false, false) => Exit::Waiting,
@@ -58,11 +63,18 @@ pub fn run(command: Command, global: &Global) -> Result<Exit, Error> {
     };
     if global.json {
         say_json(
-            &json!({ "ok": exit == Exit::Done, "base": base, "patch": patch, "changed": changed, "left_out": left_out }),
+            &json!({ "ok": exit == Exit::Done, "base": base, "patch": patch, "changed": changed, "left_out": left_out, "pull_request": pull_request }),
         )?;
         return Ok(exit);
     }
-    say_exactly(&patch)?;
+    match &pull_request {
+        None => say_exactly(&patch)?,
+        Some(PullRequest::Opened(url) | PullRequest::Updated(url) | PullRequest::Unchanged(url)) => {
+            say_exactly(&format!("{url}\n"))?
+        }
+        Some(PullRequest::Closed(url)) => tell(render::labelled(GOOD, "closed", url)),
+        Some(PullRequest::None) => {}
+    }
     changed.iter().for_each(|line| tell(render::labelled(GOOD, "changed", line)));
     left_out.iter().for_each(|line| tell(render::labelled(CAUTION, "left out", line)));
     if changed.is_empty() && left_out.is_empty() {

@@ -21,6 +21,7 @@ pub fn across_fields(config: &Config, reader: &mut Reader) {
     }
     super::reporting::check(config, reader);
     super::verification::check(config, reader);
+    super::proposals::check(config, reader);
     check_stores(config, reader);
     for repository in config.repositories.values() {
         if !reader.has_faults_in(&repository.origin) {

@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use super::after::{After, Prerequisite};
+use super::proposals::{Proposed, Update};
 use super::verification::Verify;
 use super::{HostPath, Schedule};
 use crate::documents::compose::{Choices, Given};
@@ -74,6 +75,10 @@ record! {
         declarations: Option<DeclarationPolicy>,
         /// Fields that something else owns.
         ignore: List<Located<IgnoreRule>>,
+        /// What becomes a pull request by itself: drift that is not being healed, the revert of what was rolled back.
+        propose: List<Located<Proposed>>,
+        /// Applications whose new tags or commits become a pull request.
+        updates: List<Located<Update>, 1000>,
     }
 }
 
@@ -187,6 +192,10 @@ impl Target {
 
     pub fn rolls_back(&self) -> bool {
         self.applies() && self.rollback.unwrap_or(false)
+    }
+
+    pub fn proposes(&self) -> bool {
+        !self.propose.is_empty() || !self.updates.is_empty()
     }
 
     pub fn consents_to_commands(&self) -> bool {

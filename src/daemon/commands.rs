@@ -12,7 +12,7 @@ use std::sync::Arc;
 use chrono::Utc;
 use serde::{Deserialize, Serialize};
 pub use sync::{Arrival, SyncRequest};
-pub use writeback::{Writeback, WritebackRequest};
+pub use writeback::{PullRequest, Writeback, WritebackRequest};
 
 use super::Daemon;
 use crate::adapters::store::{StoreError, Update};

@@ -1,4 +1,4 @@
-//! Fetches one repository, and tells its targets where their references are.
+//! Fetches one repository, and tells its targets, and the updates that follow it, where their references are.
 
 mod pace;
 
@@ -7,9 +7,9 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::Daemon;
-use super::setup::Repository;
+use super::setup::{Repository, Tips};
 use super::ticker::Scheduler;
-use crate::adapters::git::{GitError, Mirror};
+use crate::adapters::git::{GitError, Mirror, Tip};
 use crate::model::names::{ConfigName, Reference};
 use crate::policy::target::{Problem, ProblemKind, Trigger};
 use crate::reconcile::{Head, ManifestSource, TargetCell};
@@ -17,13 +17,21 @@ use crate::reconcile::{Head, ManifestSource, TargetCell};
 pub async fn run(name: ConfigName, repository: Arc<Repository>, daemon: Arc<Daemon>, scheduler: Scheduler) {
     let mut cells = daemon.services.registry.cells();
     cells.retain(|cell| cell.target().identity.repository == name);
-    let first_retry = cells.iter().map(|cell| cell.target().config.retry()).min().unwrap_or_default();
-    let (name, source, cells, daemon) = (&name, &repository.source, &cells[..], &*daemon);
+    let (code, first_retry) = {
+        let config = &daemon.resolved().config;
+        let users = config.targets.values().filter(|target| {
+            target.repository.value == name || target.updates.iter().any(|update| update.repository.value == name)
+        });
+        (config.followed_code(&name), users.map(|target| target.retry()).min().unwrap_or_default())
+    };
+    let poller = &Poller { name: &name, repository: &repository, cells: &cells, code: &code, daemon: &daemon };
     let poll = |triggers: BTreeSet<Trigger>| async move {
-        match source {
-            ManifestSource::Git(mirror) if !cells.is_empty() => fetch(name, mirror, cells, &triggers, daemon).await,
+        match &poller.repository.source {
+            ManifestSource::Git(mirror) if !poller.cells.is_empty() || !poller.code.is_empty() => {
+                poller.fetch(mirror, &triggers).await
+            }
             _ => {
-                cells.iter().for_each(|cell| cell.fetched(None, &triggers));
+                poller.cells.iter().for_each(|cell| cell.fetched(None, &triggers));
                 true
             }
         }
@@ -31,39 +39,60 @@ pub async fn run(name: ConfigName, repository: Arc<Repository>, daemon: Arc<Daem
     pace::keep(&repository.fetches, scheduler.ticker(repository.poll.clone()).await, first_retry, poll).await;
 }
 
-async fn fetch(
-    name: &ConfigName,
-    mirror: &Mirror,
-    cells: &[Arc<TargetCell>],
-    triggers: &BTreeSet<Trigger>,
-    daemon: &Daemon,
-) -> bool {
-    let targets: Vec<_> = cells.iter().map(|cell| cell.target()).collect();
-    // The cache keeps only the history of what is wanted, and a pinned commit may have left its branch.
-    let pins = cells.iter().filter_map(|cell| cell.controls().pin).map(|pin| Reference::Commit(pin.commit.id));
-    let mut wanted = Vec::new();
-    for reference in targets.iter().map(|target| target.config.reference()).chain(pins) {
-        if !wanted.contains(&reference) {
-            wanted.push(reference);
+struct Poller<'a> {
+    name: &'a ConfigName,
+    repository: &'a Repository,
+    cells: &'a [Arc<TargetCell>],
+    /// What `updates` follow.
+    code: &'a [Reference],
+    daemon: &'a Daemon,
+}
+
+impl Poller<'_> {
+    async fn fetch(&self, mirror: &Mirror, triggers: &BTreeSet<Trigger>) -> bool {
+        let targets: Vec<_> = self.cells.iter().map(|cell| cell.target()).collect();
+        // The cache keeps only the history of what is wanted, and a pinned commit may have left its branch.
+        let pins = self.cells.iter().filter_map(|cell| cell.controls().pin).map(|pin| Reference::Commit(pin.commit.id));
+        let mut wanted = self.code.to_vec();
+        for reference in targets.iter().map(|target| target.config.reference()).chain(pins) {
+            if !wanted.contains(&reference) {
+                wanted.push(reference);
+            }
         }
+
+        let as_of = Instant::now();
+        let fetched = mirror.fetch_tips(&wanted).await;
+        self.daemon.services.metrics.fetched(self.name, fetched.is_ok(), as_of.elapsed());
+        match &fetched {
+            Ok(tips) => self.publish_code(tips),
+            Err(error) => tracing::warn!(repository = %self.name, %error, "fetch failed"),
+        }
+        for (cell, target) in self.cells.iter().zip(&targets) {
+            let place = wanted.iter().position(|reference| *reference == target.config.reference());
+            let commit = match fetched.as_ref().map(|tips| tips.get(place?)) {
+                Ok(Some(Ok(tip))) => Ok(tip.commit.clone()),
+                Ok(Some(Err(error))) | Err(error) => Err(problem(error)),
+                Ok(None) => Err(ProblemKind::Repository.because("the fetch did not name the reference")),
+            };
+            cell.fetched(Some(Head { origin: target.origin.clone(), commit, as_of }), triggers);
+        }
+        fetched.is_ok()
     }
 
-    let as_of = Instant::now();
-    let fetched = mirror.fetch(&wanted).await;
-    daemon.services.metrics.fetched(name, fetched.is_ok(), as_of.elapsed());
-    if let Err(error) = &fetched {
-        tracing::warn!(repository = %name, %error, "fetch failed");
+    /// `tips` start with those of `code`.
+    fn publish_code(&self, tips: &[Result<Tip, GitError>]) {
+        self.repository.tips.send_if_modified(|known| {
+            let mut found = Tips::new();
+            for (reference, tip) in self.code.iter().zip(tips) {
+                let entry = (reference.clone(), tip.clone().ok());
+                if let Some(error) = tip.as_ref().err().filter(|_| !known.contains(&entry)) {
+                    tracing::warn!(repository = %self.name, %error, "an update has nothing to follow");
+                }
+                found.push(entry);
+            }
+            std::mem::replace(known, found) != *known
+        });
     }
-    for (cell, target) in cells.iter().zip(&targets) {
-        let place = wanted.iter().position(|reference| *reference == target.config.reference());
-        let commit = match fetched.as_ref().map(|commits| commits.get(place?)) {
-            Ok(Some(Ok(commit))) => Ok(commit.clone()),
-            Ok(Some(Err(error))) | Err(error) => Err(problem(error)),
-            Ok(None) => Err(ProblemKind::Repository.because("the fetch did not name the reference")),
-        };
-        cell.fetched(Some(Head { origin: target.origin.clone(), commit, as_of }), triggers);
-    }
-    fetched.is_ok()
 }
 
 fn problem(error: &GitError) -> Problem {

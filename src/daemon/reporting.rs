@@ -1,4 +1,4 @@
-//! The tasks that tell people: statuses and plans for each forge, and a sender for each receiver.
+//! The tasks that tell people: statuses, plans and proposals for each forge, and a sender for each receiver.
 //!
 //! They read what passes have left, and no pass ever waits for one of them.
 
@@ -13,7 +13,7 @@ mod statuses;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::{join_all, join3};
+use futures_util::future::{join_all, join4};
 pub use notification_producer::NotificationProducer;
 use notification_sender::NotificationSender;
 pub use notification_sender::Recipient;
@@ -23,6 +23,7 @@ use reviewer::Reviewer;
 use statuses::Statuses;
 
 use super::Daemon;
+use super::proposing::Proposer;
 use crate::adapters::git::PullCache;
 use crate::adapters::tasks::TaskGroup;
 use crate::reconcile::{ManifestSource, ResolvedTarget};
@@ -35,13 +36,14 @@ const ONCE_WITHIN: Duration = Duration::from_secs(120);
 pub struct Reporters {
     statuses: Vec<Statuses>,
     reviewers: Vec<Reviewer>,
+    proposers: Vec<Proposer>,
     senders: Vec<NotificationSender>,
 }
 
 impl Reporters {
     pub fn new(daemon: &Daemon) -> Self {
         let (resolved, services) = (daemon.resolved(), &daemon.services);
-        let mut reporters = Self::default();
+        let mut reporters = Self { proposers: Proposer::all(&resolved, services), ..Self::default() };
         for (name, forge) in &resolved.reporting.forges {
             let targets: Vec<_> =
                 resolved.targets.values().filter(|target| target.identity.repository == *name).cloned().collect();
@@ -69,14 +71,16 @@ impl Reporters {
     pub fn spawn(self, tasks: &mut TaskGroup) {
         self.statuses.into_iter().for_each(|statuses| tasks.spawn(statuses.run()));
         self.reviewers.into_iter().for_each(|reviewer| tasks.spawn(reviewer.run()));
+        self.proposers.into_iter().for_each(|proposer| tasks.spawn(proposer.run()));
         self.senders.into_iter().for_each(|sender| tasks.spawn(sender.run()));
     }
 
     /// One round of each, with no retry.
     pub async fn once(mut self) {
-        let rounds = join3(
+        let rounds = join4(
             join_all(self.statuses.iter_mut().map(Statuses::round)),
             join_all(self.reviewers.iter_mut().map(Reviewer::round)),
+            join_all(self.proposers.iter_mut().map(Proposer::round)),
             join_all(self.senders.iter().map(NotificationSender::round)),
         );
         if tokio::time::timeout(ONCE_WITHIN, rounds).await.is_err() {

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use reporting::Reporting;
-pub use repository::Repository;
+pub use repository::{Repository, Tips};
 
 use super::ConfigSource;
 use crate::adapters::secret_stores;

@@ -1,5 +1,7 @@
 //! A change to some files of a repository.
 
+mod applied;
+
 use std::collections::BTreeMap;
 
 use diffy::DiffOptions;

@@ -1,9 +1,11 @@
-//! What people are told where they work: comments on pull requests, commit statuses, and notifications.
+//! What people are told where they work: pull requests, comments on them, commit statuses, and notifications.
 
 mod comment;
 mod commit_status;
+mod markdown;
 mod news;
 mod notice;
+mod proposal;
 mod settings;
 mod text;
 
@@ -11,5 +13,6 @@ pub use comment::{Finding, comment};
 pub use commit_status::{CommitStatus, Phase};
 pub use news::{PassFindings, Told};
 pub use notice::{Notice, NoticeEvent, NoticedChange};
+pub use proposal::{Marker, Proposal, Purpose, fingerprint};
 pub use settings::{ForgeKind, ForgeSettings, ReceiverKind, WebUrl};
 pub use text::inert;

@@ -1,12 +1,16 @@
-//! Changes to git that the agent works out: drift, and the revisions of applications.
+//! Changes to git that the agent works out: drift, reverts, and the revisions of applications.
 
 mod capture;
+mod named;
 mod promotion;
+mod revert;
 
 use std::sync::Arc;
 
 pub use capture::capture;
+pub use named::named_revisions;
 pub use promotion::{promote, revise};
+pub use revert::revert;
 
 use super::{ManifestSource, ResolvedTarget, Services, TargetCell};
 use crate::adapters::sandbox::Sandbox;

@@ -2,5 +2,8 @@
 
 mod capturing;
 mod promoting;
+mod proposals;
 mod revisions;
 mod soaking;
+mod story;
+mod updates;

@@ -25,8 +25,9 @@ macro_rules! on_each_forge {
 }
 
 pub mod forge;
-mod gitea;
+pub mod gitea;
 mod gitlab;
+pub mod hosting;
 pub mod listener;
 mod merging;
 mod notifications;
@@ -37,4 +38,4 @@ mod settings;
 mod statuses;
 
 /// Would mention people, link elsewhere and leave its code span in any forge or chat.
-const HOSTILE: &str = "@everyone <!channel> ``` [x](https://evil.test) | <img src=x>";
+pub const HOSTILE: &str = "@everyone <!channel> ``` [x](https://evil.test) | <img src=x>";

@@ -39,6 +39,19 @@ struct Pace {
     refusals: Refusals,
 }
 
+/// To a request that succeeded.
+struct Reply {
+    body: Vec<u8>,
+    headers: HeaderMap,
+}
+
+impl Reply {
+    fn decode<T: DeserializeOwned>(&self, route: &str) -> Result<T, ForgeError> {
+        // The decoder's own message would quote what it choked on.
+        serde_json::from_slice(&self.body).map_err(|_| ForgeError::Garbled(format!("{route} has another form")))
+    }
+}
+
 pub struct Page<T> {
     pub items: Vec<T>,
     pub is_last: bool,
@@ -126,28 +139,61 @@ impl Client {
         Ok(self.call(method, route, Some(body)).await?.0)
     }
 
+    /// `None` if there is no such thing, which is then no refusal.
+    pub async fn find<T: DeserializeOwned>(&self, route: &str) -> Result<Option<T>, ForgeError> {
+        let interpret = |reply: Result<Reply, _>| match reply {
+            Err(ForgeError::NotFound(_)) => Ok(None),
+            reply => reply?.decode(route).map(Some),
+        };
+        self.exchange(Method::GET, &self.url(route), None, interpret).await
+    }
+
+    pub async fn delete(&self, route: &str) -> Result<(), ForgeError> {
+        self.exchange(Method::DELETE, &self.url(route), None, |reply| reply.map(drop)).await
+    }
+
+    /// For what lies beside the API, on the same host.
+    pub async fn post_bytes(&self, url: &str, kind: &'static str, body: Vec<u8>) -> Result<Vec<u8>, ForgeError> {
+        self.exchange(Method::POST, url, Some((kind, body)), |reply| Ok(reply?.body)).await
+    }
+
     async fn call<T: DeserializeOwned>(
         &self,
         method: Method,
         route: &str,
         body: Option<&Value>,
     ) -> Result<(T, HeaderMap), ForgeError> {
+        let body = body.map(|body| ("application/json", body.to_string().into_bytes()));
+        let interpret = |reply: Result<Reply, _>| reply.and_then(|reply| Ok((reply.decode(route)?, reply.headers)));
+        self.exchange(method, &self.url(route), body, interpret).await
+    }
+
+    /// `body` comes with its content type.
+    async fn exchange<T>(
+        &self,
+        method: Method,
+        url: &str,
+        body: Option<(&'static str, Vec<u8>)>,
+        interpret: impl FnOnce(Result<Reply, ForgeError>) -> Result<T, ForgeError>,
+    ) -> Result<T, ForgeError> {
         let mut pace = self.pace.lock().await;
         if let Some(left) = pace.paused_until.checked_duration_since(Instant::now()) {
             return Err(ForgeError::Limited(left));
         }
-        let identity = Refused::request((&method, route, body.map(Value::to_string)));
+        let (identity, is_write) = (Refused::request((&method, url, &body)), method != Method::GET);
         pace.refusals.check(identity, Instant::now())?;
-        let mut request = self.http.request(method, self.url(route));
-        if let Some(body) = body {
-            sleep_until(pace.next_write).await;
-            request = request.json(body);
+        let mut request = self.http.request(method, url);
+        if let Some((kind, body)) = body {
+            request = request.header(header::CONTENT_TYPE, kind).body(body);
         }
-        let result = match request.send().await {
-            Ok(response) => self.read(route, response).await,
+        if is_write {
+            sleep_until(pace.next_write).await;
+        }
+        let result = interpret(match request.send().await {
+            Ok(response) => self.read(url, response).await,
             Err(error) => Err(ForgeError::Unreachable(http_client::cause(error))),
-        };
-        if body.is_some() {
+        });
+        if is_write {
             pace.next_write = Instant::now() + self.dialect.between_writes;
         }
         if let Err(ForgeError::Limited(pause)) = result {
@@ -158,7 +204,7 @@ impl Client {
         result
     }
 
-    async fn read<T: DeserializeOwned>(&self, route: &str, mut reply: Response) -> Result<(T, HeaderMap), ForgeError> {
+    async fn read(&self, url: &str, mut reply: Response) -> Result<Reply, ForgeError> {
         let mut body = Vec::new();
         while let Some(chunk) =
             reply.chunk().await.map_err(|error| ForgeError::Unreachable(http_client::cause(error)))?
@@ -169,15 +215,12 @@ impl Client {
             body.extend_from_slice(&chunk);
         }
         if !reply.status().is_success() {
-            return Err(self.refusal(route, &reply, &body));
+            return Err(self.refusal(url, &reply, &body));
         }
-        // The decoder's own message would quote what it choked on.
-        let value =
-            serde_json::from_slice(&body).map_err(|_| ForgeError::Garbled(format!("{route} has another form")))?;
-        Ok((value, std::mem::take(reply.headers_mut())))
+        Ok(Reply { body, headers: std::mem::take(reply.headers_mut()) })
     }
 
-    fn refusal(&self, route: &str, reply: &Response, body: &[u8]) -> ForgeError {
+    fn refusal(&self, url: &str, reply: &Response, body: &[u8]) -> ForgeError {
         let status = reply.status();
         let words = format!("{} {}", status.as_u16(), self.scrubber.scrub(&complaint(body)));
         let words = inert(&words, MAX_COMPLAINT_CHARS);
@@ -188,7 +231,7 @@ impl Client {
             StatusCode::FORBIDDEN if is_limit => ForgeError::Limited(pause.unwrap_or(UNNAMED_PAUSE)),
             StatusCode::FORBIDDEN => self.forbidden(words),
             StatusCode::UNAUTHORIZED => ForgeError::Unauthenticated(words),
-            StatusCode::NOT_FOUND => ForgeError::NotFound(self.url(route.split('?').next().unwrap_or(route))),
+            StatusCode::NOT_FOUND => ForgeError::NotFound(url.split('?').next().unwrap_or(url).to_owned()),
             // GitLab's answer to two statuses of one commit at the same time.
             StatusCode::CONFLICT | StatusCode::REQUEST_TIMEOUT => ForgeError::Unreachable(words),
             _ if status.is_redirection() => ForgeError::Moved,

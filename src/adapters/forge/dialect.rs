@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Method;
+
+use super::filings::FilingKeys;
 
 pub struct Dialect {
     pub accept: &'static str,
@@ -22,4 +25,18 @@ pub struct Dialect {
     pub oldest_first: &'static str,
     /// From the pull request's number and the comment's id.
     pub edit_comment: fn(u64, u64) -> (Method, String),
+    /// From its name.
+    pub branch: fn(&str) -> String,
+    pub filing: FilingKeys,
+}
+
+/// As one part of a route, or a value in a query.
+pub fn segment(name: &str) -> String {
+    const UNSAFE: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    utf8_percent_encode(name, UNSAFE).to_string()
+}
+
+/// The same, but its slashes stay.
+pub fn path(name: &str) -> String {
+    name.split('/').map(segment).collect::<Vec<_>>().join("/")
 }

@@ -22,7 +22,7 @@ pub enum ForgeError {
         "the forge redirects elsewhere, as for a repository that was renamed; correct `url`, or `api` and `project`"
     )]
     Moved,
-    #[error("the repository takes no pull requests; switch them on, or set `plans: false`")]
+    #[error("the repository takes no pull requests; switch them on, or set `plans: false` and propose nothing")]
     NoPullRequests,
     /// The same request would be rejected again.
     #[error("the forge rejected the request ({0})")]

@@ -1,5 +1,7 @@
 //! Gitea and Forgejo. Their API follows GitHub's, and their tokens never expire.
 
+pub mod proposals;
+
 use std::time::Duration;
 
 use serde::Deserialize;

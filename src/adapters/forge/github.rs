@@ -1,5 +1,7 @@
 //! GitHub, and what Gitea has copied of its API.
 
+pub mod proposals;
+
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
@@ -9,7 +11,8 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::access::Account;
-use super::dialect::Dialect;
+use super::dialect::{Dialect, path};
+use super::filings::FilingKeys;
 use super::pulls::ListedPullRequest;
 use super::{Access, Forge, ForgeError, NewStatus, PullRequest};
 use crate::policy::messages::Phase;
@@ -18,13 +21,22 @@ pub const DIALECT: Dialect = Dialect {
     accept: "application/vnd.github+json",
     page_size_key: "per_page",
     between_writes: Duration::from_secs(1),
-    needs: "write access to the repository's pull requests and commit statuses",
+    needs: "write access to the repository's pull requests and commit statuses, and to its contents for proposals",
     has_apps: true,
     project: |name| format!("/repos/{name}"),
     open_pull_requests: "/pulls?state=open&sort=updated&direction=desc",
     comments: |pull| format!("/issues/{pull}/comments"),
     oldest_first: "",
     edit_comment: |_, id| (Method::PATCH, format!("/issues/comments/{id}")),
+    branch: |name| format!("/branches/{}", path(name)),
+    filing: FilingKeys {
+        route: "/pulls",
+        head: "head",
+        base: "base",
+        body: "body",
+        edit: Method::PATCH,
+        close: ("state", "closed"),
+    },
 };
 
 #[derive(Deserialize)]
@@ -83,16 +95,24 @@ pub async fn set_status(forge: &Forge, status: &NewStatus<'_>) -> Result<(), For
 }
 
 pub async fn check(forge: &Forge) -> Result<Access, ForgeError> {
-    let (repository, headers) = forge.client.get_with_headers::<Repository>(&forge.project).await?;
-    let account = forge.account().await?;
+    let (_, headers) = forge.client.get_with_headers::<Repository>(&forge.project).await?;
+    forge.account().await?;
     if forge.settings.statuses() {
-        if matches!(account, Account::User(_)) && repository.permissions.and_then(|may| may.push) == Some(false) {
-            return Err(forge.client.forbidden("the token's account may only read the repository"));
-        }
+        check_may_push(forge).await?;
         probe(forge, &format!("/statuses/{}", "0".repeat(40))).await?;
     }
     let expiry = headers.get("github-authentication-token-expiration").and_then(|text| text.to_str().ok());
     Ok(Access { expires_at: expiry.and_then(moment), ..Access::default() })
+}
+
+pub async fn check_may_push(forge: &Forge) -> Result<(), ForgeError> {
+    let repository: Repository = forge.client.get(&forge.project).await?;
+    match (forge.account().await?, repository.permissions.and_then(|may| may.push)) {
+        (Account::User(_), Some(false)) => {
+            Err(forge.client.forbidden("the token's account may only read the repository"))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// A token may be allowed less than its account, and only a write tells. This one is malformed and names nothing that

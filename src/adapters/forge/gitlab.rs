@@ -1,16 +1,17 @@
 //! GitLab. A status there is a job in a pipeline, and takes the right to run pipelines on that pipeline's branch.
 
 mod access;
+pub mod proposals;
 
 use std::time::Duration;
 
-pub use access::check;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+pub use access::{check, check_proposing};
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::dialect::Dialect;
+use super::dialect::{Dialect, segment};
+use super::filings::FilingKeys;
 use super::pulls::ListedPullRequest;
 use super::{Forge, ForgeError, NewStatus, Occasion, PipelineId, PullRequest};
 use crate::model::names::Reference;
@@ -30,6 +31,15 @@ pub const DIALECT: Dialect = Dialect {
     comments: |pull| format!("/merge_requests/{pull}/notes"),
     oldest_first: "?sort=asc",
     edit_comment: |pull, id| (Method::PUT, format!("/merge_requests/{pull}/notes/{id}")),
+    branch: |name| format!("/repository/branches/{}", segment(name)),
+    filing: FilingKeys {
+        route: "/merge_requests",
+        head: "source_branch",
+        base: "target_branch",
+        body: "description",
+        edit: Method::PUT,
+        close: ("state_event", "close"),
+    },
 };
 
 #[derive(Deserialize)]
@@ -131,9 +141,4 @@ fn if_shown<T>(reply: Result<T, ForgeError>) -> Result<Option<T>, ForgeError> {
         Err(ForgeError::NotFound(_) | ForgeError::Forbidden { .. } | ForgeError::Rejected(_)) => Ok(None),
         reply => reply.map(Some),
     }
-}
-
-fn segment(name: &str) -> String {
-    const UNSAFE: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
-    utf8_percent_encode(name, UNSAFE).to_string()
 }

@@ -64,6 +64,10 @@ pub enum GitError {
     FileTooLarge { path: String, limit: u64 },
     #[error("cannot merge the pull request: {0}")]
     Unmergeable(String),
+    #[error("{commit} cannot be reverted, since {why}; revert it by hand")]
+    Unrevertable { commit: String, why: String },
+    #[error("{0:?} is not in the commit as the change expects it; make the change by hand")]
+    PatchMisfits(String),
     #[error("the commit is not signed; sign it with a trusted key")]
     Unsigned,
     #[error("the commit is signed by unknown key {0}; sign it with a trusted key, or trust this one")]
@@ -107,6 +111,8 @@ impl GitError {
             | Self::Submodule(_)
             | Self::FileTooLarge { .. }
             | Self::Unmergeable(_)
+            | Self::Unrevertable { .. }
+            | Self::PatchMisfits(_)
             | Self::Unsigned
             | Self::UnknownKey(_)
             | Self::BadSignature(_)

@@ -24,7 +24,8 @@ use session::Session;
 use super::cache::{BareClone, Cache};
 use super::error::{causes, one_line};
 use super::objects::{Objects, object_id};
-use super::{Commit, GitError};
+use super::tip::Release;
+use super::{GitError, Tip};
 use crate::model::names::{Reference, Transport};
 
 /// Each download adds a pack, and gix cannot merge them: past this many, a fresh clone does.
@@ -34,6 +35,9 @@ const MAX_DOWNLOAD_BYTES: u64 = 1 << 30;
 
 /// How many of our commits the server is told about. After a rewrite deeper than this, it sends all history again.
 const MAX_COMMITS_OFFERED: usize = 256;
+
+/// How many lower versions a tag is known to be newer than. Beyond them, only its history tells.
+const MAX_SUPERSEDED: usize = 200;
 
 const MAX_NAMES_CHARS: usize = 200;
 
@@ -52,16 +56,16 @@ pub(super) fn perform(request: &Request) -> Result<Answer, GitError> {
         Mode::Rebuild => cache.create_fresh()?,
     };
     let packs = clone.pack_count();
-    let commits = session::with(&request.remote, |session| update(&clone, session, &request.wanted))?;
-    let merge = match (&request.pull, commits.first()) {
-        (Some(pull), Some(Ok(base))) => match pull::fetch_and_merge(&clone, &request.remote, &base.id, pull) {
+    let tips = session::with(&request.remote, |session| update(&clone, session, &request.wanted))?;
+    let merge = match (&request.pull, tips.first()) {
+        (Some(pull), Some(Ok(base))) => match pull::fetch_and_merge(&clone, &request.remote, &base.commit.id, pull) {
             Err(damage @ GitError::Damaged(_)) => return Err(damage),
             merge => Some(merge.map_err(|error| error.scrubbed(&scrubber(&request.remote)))),
         },
         _ => None,
     };
     // Only after a download, so that a clone that keeps failing is not tried at every poll.
-    Ok(Answer { commits, merge, has_too_many_packs: clone.pack_count() > packs.max(MAX_PACKS) })
+    Ok(Answer { tips, merge, has_too_many_packs: clone.pack_count() > packs.max(MAX_PACKS) })
 }
 
 /// A local repository is not ours to rebuild.
@@ -74,14 +78,14 @@ pub(super) fn damaged_source(detail: &str) -> GitError {
 fn look_in_place(request: &Request) -> Result<Answer, GitError> {
     let objects = Objects::open_local(&request.remote.url)?;
     let refs = Refs::of_local(objects.repository()).map_err(|error| GitError::Damaged(causes(&error)))?;
-    Ok(Answer { commits: resolve_all(&objects, &refs, &request.wanted)?, merge: None, has_too_many_packs: false })
+    Ok(Answer { tips: resolve_all(&objects, &refs, &request.wanted)?, merge: None, has_too_many_packs: false })
 }
 
 fn update(
     clone: &BareClone,
     session: &mut Session,
     wanted: &[Reference],
-) -> Result<Vec<Result<Commit, GitError>>, GitError> {
+) -> Result<Vec<Result<Tip, GitError>>, GitError> {
     let objects = &clone.objects;
     let refs = session.list_refs(wanted.iter().flat_map(Refs::prefixes).collect())?;
     let missing = missing(objects, &refs, wanted);
@@ -112,11 +116,7 @@ fn missing(objects: &Objects, refs: &Refs, wanted: &[Reference]) -> Vec<ObjectId
 }
 
 /// Damage fails the whole fetch, so that it is mended; any other fault belongs to its reference alone.
-fn resolve_all(
-    objects: &Objects,
-    refs: &Refs,
-    wanted: &[Reference],
-) -> Result<Vec<Result<Commit, GitError>>, GitError> {
+fn resolve_all(objects: &Objects, refs: &Refs, wanted: &[Reference]) -> Result<Vec<Result<Tip, GitError>>, GitError> {
     let outcomes = wanted.iter().map(|reference| match resolve(objects, refs, reference) {
         Err(damage @ GitError::Damaged(_)) => Err(damage),
         outcome => Ok(outcome),
@@ -124,7 +124,7 @@ fn resolve_all(
     outcomes.collect()
 }
 
-fn resolve(objects: &Objects, refs: &Refs, reference: &Reference) -> Result<Commit, GitError> {
+fn resolve(objects: &Objects, refs: &Refs, reference: &Reference) -> Result<Tip, GitError> {
     let selected = refs.select(reference);
     let Some(&(ref name, id)) = selected.first() else { return Err(absent(reference)) };
     if matches!(reference, Reference::Commit(_)) && objects.kind(id)? != Some(Kind::Commit) {
@@ -133,10 +133,16 @@ fn resolve(objects: &Objects, refs: &Refs, reference: &Reference) -> Result<Comm
     let commit = objects.peel(id)?;
     for (other_name, other) in &selected[1..] {
         if objects.peel(*other)? != commit {
-            return Err(GitError::TiedVersions(one_line(&format!("{name} and {other_name}"), MAX_NAMES_CHARS)));
+            return Err(GitError::TiedVersions(one_line(&format!("tag {name} and tag {other_name}"), MAX_NAMES_CHARS)));
         }
     }
-    objects.describe(commit.ok_or_else(|| GitError::NotACommit(reference.to_string()))?)
+    let release = matches!(reference, Reference::Semver(_)).then(|| {
+        let lower = refs.below(name).into_iter().take(MAX_SUPERSEDED);
+        // Where the remote has not said what a tag points to, it is local or the tag is a commit itself.
+        let commits = lower.map(|id| objects.peel(id).ok().flatten().unwrap_or(id));
+        Release { tag: name.clone(), supersedes: commits.filter_map(|id| id.to_string().parse().ok()).collect() }
+    });
+    Ok(Tip { commit: objects.describe(commit.ok_or_else(|| GitError::NotACommit(reference.to_string()))?)?, release })
 }
 
 fn absent(reference: &Reference) -> GitError {

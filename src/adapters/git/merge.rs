@@ -5,14 +5,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use gix::ObjectId;
-use gix::bstr::BString;
-use gix::objs::tree::{Entry, EntryMode};
+use gix::objs::tree::Entry;
 use gix::objs::{Commit, Kind, Tree};
 use serde::{Deserialize, Serialize};
 
 use super::GitError;
 use super::error::{causes, one_line};
-use super::objects::{Objects, malformed};
+use super::objects::{Item, Objects, malformed};
 use crate::model::names::CommitId;
 
 /// A larger file that both sides changed counts as a conflict.
@@ -27,8 +26,6 @@ pub struct Merge {
     /// A commit that only this cache may have, or the paths in conflict.
     pub merged: Result<CommitId, Vec<String>>,
 }
-
-type Item = (EntryMode, ObjectId);
 
 pub(super) fn merge(objects: &Objects, base: ObjectId, head: ObjectId) -> Result<Merge, GitError> {
     let repository = objects.repository();
@@ -75,8 +72,8 @@ impl Merger<'_> {
         if let Some(Some(folder)) = undisputed(ancestor, Some(ours), Some(theirs)) {
             return Ok(folder);
         }
-        let ancestor = ancestor.map(|id| self.items(id)).transpose()?.unwrap_or_default();
-        let sides = [ancestor, self.items(ours)?, self.items(theirs)?];
+        let ancestor = ancestor.map(|id| self.objects.items(id)).transpose()?.unwrap_or_default();
+        let sides = [ancestor, self.objects.items(ours)?, self.objects.items(theirs)?];
         let mut entries = Vec::new();
         for filename in sides.iter().flat_map(BTreeMap::keys).collect::<BTreeSet<_>>() {
             let [ancestor, ours, theirs] = sides.each_ref().map(|side| side.get(filename).copied());
@@ -131,15 +128,6 @@ impl Merger<'_> {
             return Ok(None);
         }
         Ok(Some(self.objects.load(id, Kind::Blob)?.detach().data).filter(|bytes| !bytes.contains(&0)))
-    }
-
-    fn items(&self, folder: ObjectId) -> Result<BTreeMap<BString, Item>, GitError> {
-        let tree = self.objects.load(folder, Kind::Tree)?.try_into_tree().map_err(|_| malformed(folder))?;
-        let entries = tree.decode().map_err(|_| malformed(folder))?.entries;
-        let items: BTreeMap<_, _> =
-            entries.iter().map(|entry| (entry.filename.to_owned(), (entry.mode, entry.oid.to_owned()))).collect();
-        // Of two entries with one name, a reviewer may have been shown the other.
-        if items.len() == entries.len() { Ok(items) } else { Err(malformed(folder)) }
     }
 }
 

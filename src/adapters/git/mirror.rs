@@ -11,8 +11,9 @@ use tokio::time::{Instant, timeout};
 use super::cache::Cache;
 use super::fetch::{self, Answer, Mode, Request};
 use super::objects::{Objects, malformed};
-use super::{Commit, GitError, Remote, TrustedKeys, tree};
+use super::{Commit, FileEdit, GitError, Remote, Tip, TrustedKeys, edits, revert, tree};
 use crate::documents::compose::Listed;
+use crate::documents::patch::Patch;
 use crate::model::names::{CommitId, Reference, Transport};
 
 /// The disposable cache of one remote. All but [`Mirror::fetch`] is blocking, local, and safe during a fetch.
@@ -42,12 +43,17 @@ impl Mirror {
         self.fetch_with(wanted, fetch::in_child_process).await
     }
 
+    /// The same, with the tag that each range of versions came to.
+    pub async fn fetch_tips(&self, wanted: &[Reference]) -> Result<Vec<Result<Tip, GitError>>, GitError> {
+        Ok(self.answer(wanted, fetch::in_child_process).await?.tips)
+    }
+
     pub(super) async fn fetch_with<F: Future<Output = Result<Answer, GitError>>>(
         &self,
         wanted: &[Reference],
         perform: impl Fn(Request) -> F,
     ) -> Result<Vec<Result<Commit, GitError>>, GitError> {
-        Ok(self.answer(wanted, perform).await?.commits)
+        Ok(self.answer(wanted, perform).await?.tips.into_iter().map(|tip| Ok(tip?.commit)).collect())
     }
 
     pub(super) async fn answer<F: Future<Output = Result<Answer, GitError>>>(
@@ -120,6 +126,20 @@ impl Mirror {
     /// Those of the candidates that `commit` descends from, in their order.
     pub fn ancestors_among(&self, commit: &CommitId, candidates: &[CommitId]) -> Result<Vec<CommitId>, GitError> {
         self.with_objects(|objects| objects.ancestors_among(commit, candidates))
+    }
+
+    pub fn first_parent(&self, commit: &CommitId) -> Result<Option<CommitId>, GitError> {
+        self.with_objects(|objects| objects.first_parent(commit))
+    }
+
+    /// What takes `commits`, the newest first, back on top of `head`.
+    pub fn revert(&self, head: &CommitId, commits: &[CommitId]) -> Result<Patch, GitError> {
+        self.with_objects(|objects| revert::revert(objects, head, commits))
+    }
+
+    /// What a commit of `patch` on top of `base` has to write.
+    pub fn edits(&self, base: &CommitId, patch: &Patch) -> Result<Vec<FileEdit>, GitError> {
+        self.with_objects(|objects| edits::of(objects, base, patch))
     }
 
     /// Says who signed the commit, if their key is trusted and is valid at `now`.

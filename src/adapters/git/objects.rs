@@ -1,11 +1,12 @@
 //! A repository's objects, each checked for size before it is loaded and against its name afterwards.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::path::Path;
 
 use gix::ObjectId;
-use gix::bstr::ByteSlice;
+use gix::bstr::{BString, ByteSlice};
 use gix::objs::Kind;
+use gix::objs::tree::{EntryKind, EntryMode};
 
 use super::error::{causes, one_line};
 use super::{Commit, GitError};
@@ -22,6 +23,9 @@ pub const LACKS_LARGE_FILES: &str = "lacks-large-files";
 const MAX_METADATA_BYTES: u64 = 16 << 20;
 const MAX_SUBJECT_CHARS: usize = 200;
 const MAX_NESTED_TAGS: usize = 8;
+
+/// What a folder holds under one name.
+pub type Item = (EntryMode, ObjectId);
 
 pub struct Objects {
     repository: gix::Repository,
@@ -98,6 +102,35 @@ impl Objects {
 
     fn load_commit(&self, id: ObjectId) -> Result<gix::Commit<'_>, GitError> {
         self.load(id, Kind::Commit)?.try_into_commit().map_err(|_| malformed(id))
+    }
+
+    /// The commit's top folder.
+    pub fn root(&self, id: &CommitId) -> Result<ObjectId, GitError> {
+        let commit = self.commit(id)?;
+        commit.tree_id().map(gix::Id::detach).map_err(|_| malformed(commit.id))
+    }
+
+    pub fn items(&self, folder: ObjectId) -> Result<BTreeMap<BString, Item>, GitError> {
+        let tree = self.load(folder, Kind::Tree)?.try_into_tree().map_err(|_| malformed(folder))?;
+        let entries = tree.decode().map_err(|_| malformed(folder))?.entries;
+        let items: BTreeMap<_, _> =
+            entries.iter().map(|entry| (entry.filename.to_owned(), (entry.mode, entry.oid.to_owned()))).collect();
+        // Of two entries with one name, a reviewer may have been shown the other.
+        if items.len() == entries.len() { Ok(items) } else { Err(malformed(folder)) }
+    }
+
+    /// No link is followed.
+    pub fn item_at(&self, commit: &CommitId, path: &str) -> Result<Option<Item>, GitError> {
+        let mut item = Some((EntryMode::from(EntryKind::Tree), self.root(commit)?));
+        for name in path.split('/') {
+            let Some((_, folder)) = item.filter(|(mode, _)| mode.is_tree()) else { return Ok(None) };
+            item = self.items(folder)?.remove(name.as_bytes());
+        }
+        Ok(item)
+    }
+
+    pub fn first_parent(&self, id: &CommitId) -> Result<Option<CommitId>, GitError> {
+        Ok(self.commit(id)?.parent_ids().next().and_then(|parent| parent.to_string().parse().ok()))
     }
 
     pub fn describe(&self, id: ObjectId) -> Result<Commit, GitError> {

@@ -4,7 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Refusal;
 use crate::daemon::Daemon;
+use crate::daemon::proposing::{Desk, Standing};
 use crate::model::names::{CommitId, ConfigName, ResourceId};
+use crate::policy::messages::Purpose;
 use crate::reconcile::writeback::{self, Draft, WritebackError};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -12,6 +14,9 @@ pub struct WritebackRequest {
     /// The target whose revisions are promoted. Without one, drift is captured.
     pub from: Option<String>,
     pub application: Option<String>,
+    /// Whether it becomes a pull request.
+    #[serde(default)]
+    pub propose: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -21,6 +26,20 @@ pub struct Writeback {
     pub patch: String,
     pub changed: Vec<String>,
     pub left_out: Vec<String>,
+    /// Only where one was asked for.
+    #[serde(default)]
+    pub pull_request: Option<PullRequest>,
+}
+
+/// What became of the target's pull request for this purpose.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "outcome", content = "url", rename_all = "snake_case")]
+pub enum PullRequest {
+    Opened(String),
+    Updated(String),
+    Unchanged(String),
+    Closed(String),
+    None,
 }
 
 impl Daemon {
@@ -29,6 +48,9 @@ impl Daemon {
         let application = request.application.as_deref().map(ResourceId::application).transpose();
         let application = application.map_err(|reason| Refusal::new("unknown_application", reason))?;
         let (cell, services) = (self.cell(name)?, &self.services);
+        let purpose = if request.from.is_some() { Purpose::Promotion } else { Purpose::Drift }(application.clone());
+        let desk = request.propose.then(|| Desk::new(&self.resolved(), name, purpose)).transpose();
+        let desk = desk.map_err(|obstacle| Refusal::new("not_allowed", obstacle))?;
         let draft = match &request.from {
             Some(from) if *from == **name => return Err(Refusal::new("usage", "name two different targets")),
             Some(from) => {
@@ -42,8 +64,32 @@ impl Daemon {
                 writeback::capture(&cell, services, application.as_ref()).await
             }
         };
-        let Draft { base, patch, made, left_out } = draft?;
-        Ok(Writeback { base, patch: patch.unified(), changed: made, left_out })
+        let draft = draft?;
+        let pull_request = match desk {
+            Some(desk) => Some(propose(&desk, &draft).await?),
+            None => None,
+        };
+        let Draft { base, patch, made, left_out } = draft;
+        Ok(Writeback { base, patch: patch.unified(), changed: made, left_out, pull_request })
+    }
+}
+
+async fn propose(desk: &Desk, draft: &Draft) -> Result<PullRequest, Refusal> {
+    // What cannot be written just now is not moot.
+    if draft.patch.is_empty() && !draft.left_out.is_empty() {
+        return Ok(PullRequest::None);
+    }
+    let refuse = |why| Err(Refusal::new("not_allowed", why));
+    match desk.settle(draft, &[]).await.map_err(|error| Refusal::new("forge", error))? {
+        Standing::Opened(url) => Ok(PullRequest::Opened(url)),
+        Standing::Updated(url) => Ok(PullRequest::Updated(url)),
+        Standing::Unchanged(url) => Ok(PullRequest::Unchanged(url)),
+        Standing::Withdrawn(url) => Ok(PullRequest::Closed(url)),
+        Standing::Clear => Ok(PullRequest::None),
+        Standing::Declined(url) => refuse(format!("a person has closed this change: reopen {url}")),
+        Standing::TakenOver(what) => refuse(format!(
+            "a person has changed {what}, so it is left alone: merge it, or close it and delete its branch"
+        )),
     }
 }
 

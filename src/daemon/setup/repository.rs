@@ -2,19 +2,25 @@
 
 use std::sync::Arc;
 
+use tokio::sync::watch;
+
 use super::Preparer;
-use crate::adapters::git::{Mirror, Remote};
+use crate::adapters::git::{Mirror, Remote, Tip};
 use crate::adapters::secret_stores::OwnSecrets;
 use crate::config::{self, Schedule};
 use crate::documents::yaml::Located;
-use crate::model::names::ConfigName;
+use crate::model::names::{ConfigName, Reference};
 use crate::model::secret::Secret;
 use crate::reconcile::{Fetches, ManifestSource};
+
+/// Where the last fetch found each reference that `updates` follow. `None` where there is no such thing.
+pub type Tips = Vec<(Reference, Option<Tip>)>;
 
 pub struct Repository {
     pub source: ManifestSource,
     pub poll: Schedule,
     pub fetches: Arc<Fetches>,
+    pub tips: watch::Sender<Tips>,
     pub webhook_secret: Option<Secret>,
     pub(super) remote: Option<Remote>,
 }
@@ -57,6 +63,7 @@ impl Preparer<'_> {
             source,
             poll: repository.poll(),
             fetches: earlier.map(|earlier| earlier.fetches.clone()).unwrap_or_default(),
+            tips: watch::Sender::default(),
             webhook_secret: self.credential(repository.webhook_secret.as_ref()),
             remote,
         }

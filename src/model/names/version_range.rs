@@ -16,8 +16,13 @@ pub struct VersionRange {
 impl VersionRange {
     /// The version that a tag names, with or without a leading `v`, if it is in the range.
     pub fn version_of(&self, tag: &str) -> Option<Version> {
+        Self::any_version_of(tag).filter(|version| self.range.satisfies(version))
+    }
+
+    /// The same, in whichever range.
+    pub fn any_version_of(tag: &str) -> Option<Version> {
         let text = tag.strip_prefix('v').unwrap_or(tag);
-        let version = Version::parse(text).ok().filter(|version| self.range.satisfies(version))?;
+        let version = Version::parse(text).ok()?;
         // The parser is lenient, and would read `1.2.3hotfix` and `01.2.3` too.
         (version.to_string().split('+').next() == text.split('+').next()).then_some(version)
     }

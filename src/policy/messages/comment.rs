@@ -1,6 +1,7 @@
 //! The comment on a pull request, in the Markdown that all forges share. All foreign text is in code spans.
 
-use super::text::{counted, fitting, inert};
+use super::markdown::{code, list, more};
+use super::text::{counted, fitting};
 use super::{CommitStatus, Phase};
 use crate::model::diagnostic::Faults;
 use crate::model::names::{CommitId, ConfigName};
@@ -10,7 +11,6 @@ use crate::plan::{ChangeView, Note, NoteKind, PlanView};
 const MAX_BYTES: usize = 60_000;
 /// Of a section, for all but its lists.
 const FRAME_BYTES: usize = 500;
-const MAX_SPAN_CHARS: usize = 300;
 const LINES_IN_A_CELL: usize = 12;
 
 /// What a pull request would do to one target.
@@ -125,23 +125,6 @@ fn notes(plan: &PlanView) -> impl Iterator<Item = String> {
         kind => Some(format!("{}: {}", kind.as_str().replace('_', " "), code(&note.to_string()))),
     };
     plan.notes.iter().filter_map(line)
-}
-
-fn list(items: impl IntoIterator<Item = String>, max_bytes: usize) -> String {
-    let (items, left_out) = fitting(items.into_iter().map(|item| format!("- {item}")), max_bytes);
-    if left_out == 0 { items } else { format!("{items}\n{}", more(left_out)) }
-}
-
-fn more(left_out: usize) -> String {
-    if left_out == 0 { String::new() } else { format!("And {left_out} more, which do not fit here.\n\n") }
-}
-
-fn code(text: &str) -> String {
-    match inert(text, MAX_SPAN_CHARS) {
-        // Two backticks together would open a span that the next text could close.
-        empty if empty.is_empty() => empty,
-        line => format!("`{line}`"),
-    }
 }
 
 #[cfg(test)]

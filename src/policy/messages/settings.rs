@@ -42,7 +42,7 @@ record! {
         forks: Option<bool>,
         /// Whether commits get statuses: true by default.
         statuses: Option<bool>,
-        /// Names the statuses and the comment: noust-agent by default. Each agent of a repository needs its own.
+        /// Names the statuses, the comment and the branches: noust-agent by default. Each agent needs its own.
         name: Option<ConfigName>,
         /// Where a status leads, such as the status page.
         link: Option<WebUrl>,

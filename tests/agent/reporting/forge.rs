@@ -3,10 +3,12 @@
 mod api;
 mod git;
 mod gitlab;
+mod proposals;
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
 pub use api::{AGENT, Comment, State};
+pub use proposals::Filing;
 
 use super::listener::Listener;
 use crate::rig::*;
@@ -35,7 +37,7 @@ impl Forge {
             let (state, path) = (state.clone(), path.clone());
             move |request| match request.uri.path().strip_prefix("/acme/infra.git/") {
                 Some(route) => git::serve(&path, route, &request),
-                None => state.lock().unwrap().answer(kind, &request),
+                None => state.lock().unwrap().answer(kind, &Repository { path: path.clone() }, &request),
             }
         });
         site.write("forge-token", TOKEN);

@@ -9,7 +9,7 @@ use crate::rig::*;
 use crate::shipping::doctor::{assert_finds, doctor};
 
 /// As the owner of acme/infra has it. The agent is another user, with no more scopes than the manual names.
-struct Gitea {
+pub struct Gitea {
     folder: PathBuf,
     url: String,
     token: String,
@@ -17,7 +17,7 @@ struct Gitea {
 }
 
 impl Gitea {
-    fn up(site: &Site) -> Self {
+    pub fn up(site: &Site) -> Self {
         // Gitea does not run as root, and has to get in.
         fs::set_permissions(site.path(""), fs::Permissions::from_mode(0o755)).unwrap();
         let (folder, port) = (site.path("gitea"), free_port());
@@ -34,7 +34,24 @@ impl Gitea {
         Self { url: format!("https://127.0.0.1:{port}"), token: read("token"), folder, client }
     }
 
-    fn try_call(&self, method: &str, route: &str, body: &Value) -> (u16, String) {
+    /// The keys of one of acme's repositories in the agent's configuration. `keys` are further ones for its `forge`.
+    pub fn source(&self, name: &str, keys: &str) -> String {
+        format!(
+            "url: '{}/acme/{name}.git', poll: 1h, token: {{from_file: gitea/agent-token}}, ca_file: gitea/ca.pem, \
+             forge: {{kind: gitea, {keys}}}",
+            self.url
+        )
+    }
+
+    /// Has it tell the agent of all that happens in one of acme's repositories, which the agent knows by that name.
+    pub fn add_webhook(&self, name: &str, agent: &Agent) {
+        let url = format!("{}/hooks/{name}", agent.url);
+        let config = json!({ "url": url, "content_type": "json", "secret": Agent::hook_secret() });
+        let hook = json!({ "type": "gitea", "active": true, "events": ["push", "pull_request"], "config": config });
+        assert_eq!(self.try_call("POST", &format!("/repos/acme/{name}/hooks"), &hook).0, 201);
+    }
+
+    pub fn try_call(&self, method: &str, route: &str, body: &Value) -> (u16, String) {
         let request = self.client.request(method.parse().unwrap(), format!("{}/api/v1{route}", self.url));
         let request = if body.is_null() { request } else { request.json(body) };
         let response = request.bearer_auth(&self.token).send().unwrap();
@@ -43,19 +60,21 @@ impl Gitea {
 
     /// Of the repository.
     #[track_caller]
-    fn call(&self, method: &str, route: &str, body: Value) -> Value {
+    pub fn call(&self, method: &str, route: &str, body: Value) -> Value {
         let (status, text) = self.try_call(method, &format!("/repos/acme/infra{route}"), &body);
         assert!(status < 300, "{method} {route}: {status} {text}");
         serde_json::from_str(&text).unwrap_or_default()
     }
 
-    fn push(&self, site: &Site, refspec: &str) {
-        let url = format!("{}/acme/infra.git", self.url.replace("://", &format!("://acme:{}@", self.token)));
-        run(site
-            .repository
-            .command()
-            .env("GIT_SSL_CAINFO", self.folder.join("ca.pem"))
-            .args(["push", "-q", &url, refspec]));
+    pub fn push(&self, site: &Site, refspec: &str) {
+        self.git(&site.repository, "infra", "push", refspec);
+    }
+
+    /// Runs a command of git's between `clone` and one of acme's repositories.
+    pub fn git(&self, clone: &Repository, name: &str, command: &str, refspec: &str) {
+        let url = format!("{}/acme/{name}.git", self.url.replace("://", &format!("://acme:{}@", self.token)));
+        let mut git = clone.command();
+        run(git.env("GIT_SSL_CAINFO", self.folder.join("ca.pem")).args(command.split(' ')).args(["-q", &url, refspec]));
     }
 
     #[track_caller]
@@ -90,21 +109,11 @@ fn a_pull_request_is_planned_merged_and_turns_green() {
     let gitea = Gitea::up(&site);
     let first = site.repository.commit(&greeting("hi"));
     gitea.push(&site, "main");
-    site.source = format!(
-        "url: '{}/acme/infra.git', poll: 1h, token: {{from_file: gitea/agent-token}}, ca_file: gitea/ca.pem, \
-         forge: {{kind: gitea, link: 'https://agent.test/'}}",
-        gitea.url
-    );
+    site.source = gitea.source("infra", "link: 'https://agent.test/'");
     site.configure("apply: auto, retry: 1s");
     let agent = site.start();
     gitea.await_status(&first, json!({ "context": "noust-agent/main", "status": "success" }));
-    let hook =
-        json!({ "url": format!("{}/hooks/infra", agent.url), "content_type": "json", "secret": Agent::hook_secret() });
-    gitea.call(
-        "POST",
-        "/hooks",
-        json!({ "type": "gitea", "active": true, "events": ["push", "pull_request"], "config": hook }),
-    );
+    gitea.add_webhook("infra", &agent);
 
     // A conflict is the way for a pull request to put any text into the comment.
     let write_hostile_path = |content| {
@@ -181,6 +190,13 @@ fn doctor_finds_each_scope_that_a_token_lacks_and_makes_nothing() {
     }
     assert_eq!(gitea.call("GET", "/issues/comments", Value::Null), json!([]));
     assert_eq!(gitea.call("GET", "/commits/main/statuses", Value::Null), json!([]));
+
+    site.source = site.source.replace("kind: gitea", "kind: gitea, statuses: false");
+    site.configure("propose: [drift]");
+    site.write("scoped", &fs::read_to_string(site.path("gitea/agent-token")).unwrap());
+    assert_finds(&doctor(&site, ""), "ok forge", "may make branches");
+    gitea.call("PUT", "/collaborators/agent", json!({ "permission": "read" }));
+    assert_finds(&doctor(&site, ""), "failed forge", "nothing can be proposed");
 
     site.write("scoped", &gitea.token);
     gitea.call("PATCH", "", json!({ "has_pull_requests": false }));

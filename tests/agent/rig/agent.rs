@@ -77,6 +77,15 @@ impl<'a> Site<'a> {
         );
     }
 
+    /// To the configuration as it has been written.
+    pub fn add_repository(&self, name: &str, keys: &str) {
+        let entry = format!("repositories:\n  {name}: {{{keys}, webhook_secret: {{from_env: HOOK_SECRET}}}}\n");
+        self.write(
+            "config.yaml",
+            &fs::read_to_string(self.path("config.yaml")).unwrap().replace("repositories:\n", &entry),
+        );
+    }
+
     /// The entry of the server `second`, for [`Self::configure_targets`].
     pub fn second_server(&self, server: &Server) -> String {
         self.write("second-token", &server.token);
@@ -226,8 +235,12 @@ impl Agent<'_> {
         until(|| self.passes(), |passes| *passes >= enough);
     }
 
-    /// As GitHub signs it.
     pub fn webhook(&self, body: &str) -> u16 {
+        self.webhook_of("infra", body)
+    }
+
+    /// As GitHub signs it.
+    fn webhook_of(&self, repository: &str, body: &str) -> u16 {
         let mac = Hmac::<sha2::Sha256>::new_from_slice(HOOK_SECRET.as_bytes())
             .unwrap()
             .chain_update(body)
@@ -235,13 +248,17 @@ impl Agent<'_> {
             .into_bytes();
         let request = self
             .client
-            .post(format!("{}/hooks/infra", self.url))
+            .post(format!("{}/hooks/{repository}", self.url))
             .header("x-hub-signature-256", format!("sha256={}", hex::encode(mac)));
         request.body(body.to_owned()).send().unwrap().status().as_u16()
     }
 
     pub fn announce(&self) {
-        assert_eq!(self.webhook("{}"), 202);
+        self.announce_to("infra");
+    }
+
+    pub fn announce_to(&self, repository: &str) {
+        assert_eq!(self.webhook_of(repository, "{}"), 202);
     }
 
     /// Ends when a fetch that began after this call has, however busy the targets are.

@@ -54,6 +54,24 @@ struct MergeRule {
     group_id: Option<i64>,
 }
 
+impl Project {
+    /// An administrator who is no member has none.
+    fn role(&self) -> Option<u8> {
+        let roles = self.permissions.iter().flat_map(|held| [&held.project_access, &held.group_access]).flatten();
+        roles.map(|role| role.access_level).max()
+    }
+}
+
+/// The scope is the one that [`check`] asks for.
+pub async fn check_proposing(forge: &Forge) -> Result<(), ForgeError> {
+    match forge.client.get::<Project>(&forge.project).await?.role() {
+        Some(role) if role < DEVELOPER => {
+            Err(forge.client.forbidden("the token's account may only read the repository"))
+        }
+        _ => Ok(()),
+    }
+}
+
 pub async fn check(forge: &Forge, references: &[Reference]) -> Result<Access, ForgeError> {
     let (project, account) = (forge.client.get::<Project>(&forge.project).await?, forge.account().await?);
     let token = shown::<Token>(forge, "/personal_access_tokens/self").await?;
@@ -61,9 +79,7 @@ pub async fn check(forge: &Forge, references: &[Reference]) -> Result<Access, Fo
     if token.as_ref().is_some_and(|token| !token.scopes.iter().any(|scope| scope == "api" || scope == "granular")) {
         return Err(forge.client.forbidden("the token lacks the scope `api`"));
     }
-    // An administrator who is no member has none.
-    let roles = project.permissions.into_iter().flat_map(|held| [held.project_access, held.group_access]).flatten();
-    if let Some(role) = roles.map(|role| role.access_level).max().filter(|_| forge.settings.statuses()) {
+    if let Some(role) = project.role().filter(|_| forge.settings.statuses()) {
         if role < DEVELOPER {
             return Err(forge.client.forbidden("the token's account may only read the repository"));
         }
@@ -84,7 +100,7 @@ pub async fn check(forge: &Forge, references: &[Reference]) -> Result<Access, Fo
 }
 
 async fn may_set_statuses(forge: &Forge, name: &str, role: u8, account: Account) -> Result<bool, ForgeError> {
-    let branch = shown::<Branch>(forge, &forge.route(&format!("/repository/branches/{}", segment(name)))).await?;
+    let branch = shown::<Branch>(forge, &forge.route(&(forge.client.dialect.branch)(name))).await?;
     if branch.is_none_or(|branch| !branch.protected || branch.can_push || branch.developers_can_merge) {
         return Ok(true);
     }

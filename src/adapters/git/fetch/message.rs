@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::adapters::git::{Commit, GitError, Merge, Remote};
+use crate::adapters::git::{GitError, Merge, Remote, Tip};
 use crate::model::names::{CommitId, Reference};
 use crate::model::secret::Secret;
 
@@ -31,7 +31,7 @@ pub struct Request {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Answer {
-    pub commits: Vec<Result<Commit, GitError>>,
+    pub tips: Vec<Result<Tip, GitError>>,
     pub merge: Option<Result<Merge, GitError>>,
     pub has_too_many_packs: bool,
 }

@@ -13,8 +13,12 @@ const HEAD: &str = "HEAD";
 const BRANCHES: &str = "refs/heads/";
 const TAGS: &str = "refs/tags/";
 
-/// Full names, and what each points to: a commit, or an annotated tag.
-pub struct Refs(BTreeMap<BString, ObjectId>);
+pub struct Refs {
+    /// Full names, and what each points to: a commit, or an annotated tag.
+    targets: BTreeMap<BString, ObjectId>,
+    /// What the remote says is behind each annotated tag, which is so known without a download.
+    peeled: BTreeMap<ObjectId, ObjectId>,
+}
 
 impl Refs {
     /// How the names begin that the server must list for `reference` to be found.
@@ -29,7 +33,11 @@ impl Refs {
     }
 
     pub fn advertised(refs: &[Ref]) -> Self {
-        Self(refs.iter().map(Ref::unpack).filter_map(|(name, id, _)| Some((name.to_owned(), id?.to_owned()))).collect())
+        let all = || refs.iter().map(Ref::unpack);
+        Self {
+            targets: all().filter_map(|(name, id, _)| Some((name.to_owned(), id?.to_owned()))).collect(),
+            peeled: all().filter_map(|(_, id, peeled)| Some((id?.to_owned(), peeled?.to_owned()))).collect(),
+        }
     }
 
     pub fn of_local(repository: &gix::Repository) -> gix::Result<Self> {
@@ -40,14 +48,14 @@ impl Refs {
             let name = reference.name().as_bstr().to_owned();
             Some((name, reference.follow_to_object().ok()?.detach()))
         });
-        Ok(Self(targets.collect()))
+        Ok(Self { targets: targets.collect(), peeled: BTreeMap::new() })
     }
 
     pub fn named(&self, full_name: &str) -> Option<ObjectId> {
-        self.0.get(full_name.as_bytes().as_bstr()).copied()
+        self.targets.get(full_name.as_bytes().as_bstr()).copied()
     }
 
-    /// Nothing if there is no such ref, and several tags where they name the same version.
+    /// Nothing if there is no such ref, and several tags, each with its name, where they are the same version.
     pub fn select(&self, reference: &Reference) -> Vec<(String, ObjectId)> {
         let id = match reference {
             Reference::DefaultBranch => self.named(HEAD),
@@ -65,7 +73,17 @@ impl Refs {
         let matches: Vec<_> = tags.filter_map(|(name, id)| Some((range.version_of(name)?, name, id))).collect();
         let highest = matches.iter().map(|(version, ..)| version).max();
         let tied = matches.iter().filter(|(version, ..)| Some(version) == highest);
-        tied.map(|(_, name, id)| (format!("tag {name}"), *id)).collect()
+        tied.map(|(_, name, id)| ((*name).to_owned(), *id)).collect()
+    }
+
+    /// What the tags of lower versions than this tag's point to, the highest first.
+    pub fn below(&self, tag: &str) -> Vec<ObjectId> {
+        let version = VersionRange::any_version_of(tag);
+        let tags =
+            self.under(TAGS).filter_map(|(name, id)| Some((VersionRange::any_version_of(name.to_str().ok()?)?, id)));
+        let mut lower: Vec<_> = tags.filter(|(other, _)| Some(other) < version.as_ref()).collect();
+        lower.sort();
+        lower.into_iter().rev().map(|(_, id)| self.peeled.get(&id).copied().unwrap_or(id)).collect()
     }
 
     /// Every branch and tag, but nothing that a stranger can create, such as `refs/pull/`.
@@ -74,6 +92,6 @@ impl Refs {
     }
 
     fn under(&self, prefix: &'static str) -> impl Iterator<Item = (&[u8], ObjectId)> {
-        self.0.iter().filter_map(move |(name, id)| Some((name.strip_prefix(prefix.as_bytes())?, *id)))
+        self.targets.iter().filter_map(move |(name, id)| Some((name.strip_prefix(prefix.as_bytes())?, *id)))
     }
 }

@@ -7,15 +7,20 @@ use crate::policy::messages::ForgeKind;
 
 pub async fn examine_all(resolved: &ResolvedConfig, report: &mut Report) {
     for (name, forge) in &resolved.reporting.forges {
-        let targets = resolved.targets.values().filter(|target| target.identity.repository == *name);
+        let mut targets = resolved.targets.values().filter(|target| target.identity.repository == *name);
         let mut references = Vec::new();
-        for reference in targets.map(|target| target.config.reference()) {
+        for reference in targets.clone().map(|target| target.config.reference()) {
             if !references.contains(&reference) {
                 references.push(reference);
             }
         }
         let findings = match forge.check(&references).await {
-            Ok(access) => judge(forge.settings.kind, &access),
+            Ok(access) => {
+                let is_needed = targets.any(|target| target.config.proposes());
+                let mut findings = judge(forge.settings.kind, &access);
+                findings.push(judge_proposing(forge.check_proposing().await, is_needed));
+                findings
+            }
             Err(error) => vec![Finding::failed(&error, remedy_for(&error))],
         };
         findings.into_iter().for_each(|finding| report.add(Area::Forge, name, finding));
@@ -32,6 +37,15 @@ fn judge(kind: ForgeKind, access: &Access) -> Vec<Finding> {
         ));
     }
     findings
+}
+
+/// Without `propose` and `updates` only `--propose` takes the right, so a token may well be meant to lack it.
+fn judge_proposing(checked: Result<(), ForgeError>, is_needed: bool) -> Finding {
+    match checked {
+        Ok(()) => Finding::ok("the token may make branches and open pull requests"),
+        Err(error) if is_needed => Finding::failed(format!("nothing can be proposed: {error}"), remedy_for(&error)),
+        Err(error) => Finding::skipped(format!("`--propose` would not work: {error}")),
+    }
 }
 
 fn remedy_for(error: &ForgeError) -> &'static str {

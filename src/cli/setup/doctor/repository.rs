@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::report::{Area, Finding, Report};
 use crate::adapters::git::{GitError, Mirror};
 use crate::daemon::ResolvedConfig;
-use crate::model::names::{CommitId, ConfigName};
+use crate::model::names::{CommitId, ConfigName, Reference};
 use crate::reconcile::{ManifestSource, ResolvedTarget};
 
 /// What a pass would read now.
@@ -20,9 +20,12 @@ pub async fn examine_all(resolved: &ResolvedConfig, report: &mut Report) -> BTre
     let mut revisions = BTreeMap::new();
     for (name, repository) in &resolved.repositories {
         let targets: Vec<_> = resolved.targets.values().filter(|target| target.identity.repository == *name).collect();
+        let code = resolved.config.followed_code(name);
         match &repository.source {
-            _ if targets.is_empty() => report.add(Area::Repository, name, Finding::skipped("no target uses it")),
-            ManifestSource::Git(mirror) => revisions.extend(fetch(name, mirror, &targets, report).await),
+            _ if targets.is_empty() && code.is_empty() => {
+                report.add(Area::Repository, name, Finding::skipped("no target uses it"))
+            }
+            ManifestSource::Git(mirror) => revisions.extend(fetch(name, mirror, &targets, &code, report).await),
             ManifestSource::Directory(root, _) => match root.read_dir() {
                 Ok(_) => {
                     report.add(Area::Repository, name, Finding::ok(format!("{} can be read", root.display())));
@@ -44,9 +47,10 @@ async fn fetch(
     name: &ConfigName,
     mirror: &Mirror,
     targets: &[&Arc<ResolvedTarget>],
+    code: &[Reference],
     report: &mut Report,
 ) -> Vec<(ConfigName, Revision)> {
-    let references: Vec<_> = targets.iter().map(|target| target.config.reference()).collect();
+    let references: Vec<_> = targets.iter().map(|target| target.config.reference()).chain(code.to_vec()).collect();
     let heads = match mirror.fetch(&references).await {
         Ok(heads) => heads,
         Err(error) => {
@@ -55,6 +59,13 @@ async fn fetch(
         }
     };
     report.add(Area::Repository, name, Finding::ok("it can be fetched"));
+    for (reference, head) in code.iter().zip(heads.iter().skip(targets.len())) {
+        let finding = match head {
+            Ok(commit) => Finding::ok(format!("{reference}, which an update follows, is at {}", commit.id.short())),
+            Err(error) => Finding::warning(error.to_string(), "correct the update's `semver` or `branch`"),
+        };
+        report.add(Area::Repository, name, finding);
+    }
     let mut revisions = Vec::new();
     for (ResolvedTarget { identity, .. }, head) in targets.iter().map(|target| &***target).zip(heads) {
         let finding = match &head {

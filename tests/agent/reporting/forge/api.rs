@@ -1,11 +1,11 @@
 //! Each forge's routes, paging, limits and refusals, as far as the agent meets them.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use axum::response::Response;
 
 use super::gitlab::GitLab;
-use super::{Kind, TOKEN};
+use super::{Filing, Kind, TOKEN, proposals};
 use crate::reporting::listener::{Request, reply, with_headers};
 use crate::rig::*;
 
@@ -15,6 +15,7 @@ pub const AGENT: u64 = 7;
 #[derive(Default)]
 pub struct State {
     pub pulls: BTreeMap<u64, Pull>,
+    pub filings: Vec<Filing>,
     /// A comment's id is its index.
     pub comments: Vec<Comment>,
     /// By commit and context.
@@ -27,6 +28,9 @@ pub struct State {
     pub is_down: bool,
     /// The next new comment is kept, and answered with an error.
     pub loses_a_reply: bool,
+    /// Each write of a proposal is carried out, and answered with an error unless the same was sent before.
+    pub loses_each_first_reply: bool,
+    sent: BTreeSet<String>,
     /// Each list starts with a `null` and with an entry of another form.
     pub lists_junk: bool,
     /// The day on which the token expires.
@@ -52,7 +56,7 @@ pub struct Comment {
 }
 
 impl State {
-    pub(super) fn answer(&mut self, kind: Kind, request: &Request) -> Response {
+    pub(super) fn answer(&mut self, kind: Kind, repository: &Repository, request: &Request) -> Response {
         self.requests += 1;
         if let Some(refusal) = self.refusals.pop_front().or(self.is_down.then(|| refusal(503, "down"))) {
             return refusal;
@@ -72,13 +76,19 @@ impl State {
         let route = request.uri.path().strip_prefix(root).unwrap_or_default();
         let words: Vec<_> = match route.strip_prefix(project) {
             Some(rest) => rest.split('/').skip(1).collect(),
-            None if route == "/user" => return reply(200, json!({ "id": AGENT })),
+            None if route == "/user" => return reply(200, json!({ "id": AGENT, "login": "agent" })),
             None if route == "/personal_access_tokens/self" => {
                 let scope = if self.is_read_only { "read_api" } else { "api" };
                 return reply(200, json!({ "scopes": [scope], "expires_at": self.expires }));
             }
             None => return refusal(404, "Not Found"),
         };
+        let mut proposals = proposals::Api { kind, repository, filings: &mut self.filings };
+        if let Some(answer) = proposals.answer(&words, request) {
+            let is_lost =
+                self.loses_each_first_reply && !request.body.is_empty() && self.sent.insert(request.text().into());
+            return if is_lost { refusal(502, "Bad Gateway") } else { answer };
+        }
         match (request.method.as_str(), words.as_slice(), kind == Kind::GitLab) {
             ("GET", [], true) => reply(200, self.gitlab.project()),
             ("GET", [], false) => {
@@ -87,7 +97,10 @@ impl State {
                     Vec::from_iter(expiry.as_deref().map(|at| ("github-authentication-token-expiration", at)));
                 with_headers(reply(200, json!({ "default_branch": "main" })), &headers)
             }
-            ("GET", ["repository", "branches", name], true) => reply(200, self.gitlab.branch(name)),
+            ("GET", ["repository", "branches", name], true) => match proposals.head_of(name) {
+                Some(head) => reply(200, self.gitlab.branch(name, head)),
+                None => refusal(404, "Branch Not Found"),
+            },
             ("GET", ["merge_requests", number, "pipelines"], true) => reply(200, self.gitlab.pipelines_of(number)),
             ("POST", _, _) if !request.json().is_object() => refusal(422, "Invalid request"),
             ("GET", ["pulls"], false) if request.query("state") == Some("open") => self.list_pulls(kind, request),
@@ -179,7 +192,7 @@ impl State {
 }
 
 /// Never more than 20 on a page, as an administrator may set it. The link leads nowhere.
-fn page(kind: Kind, all: Vec<Value>, request: &Request) -> Response {
+pub(super) fn page(kind: Kind, all: Vec<Value>, request: &Request) -> Response {
     let number = |name| request.query(name).unwrap().parse::<usize>().unwrap();
     let size = number(if kind == Kind::Gitea { "limit" } else { "per_page" }).min(20);
     let start = (number("page") - 1) * size;
@@ -187,6 +200,6 @@ fn page(kind: Kind, all: Vec<Value>, request: &Request) -> Response {
     with_headers(reply(200, all.into_iter().skip(start).take(size).collect()), &[("link", link)])
 }
 
-fn refusal(status: u16, message: &str) -> Response {
+pub(super) fn refusal(status: u16, message: &str) -> Response {
     reply(status, json!({ "message": message }))
 }

@@ -33,9 +33,9 @@ impl GitLab {
         })
     }
 
-    pub(super) fn branch(&self, name: &str) -> Value {
+    pub(super) fn branch(&self, name: &str, head: Value) -> Value {
         let is_protected = self.protected == Some(name);
-        json!({ "protected": is_protected, "can_push": !is_protected, "developers_can_merge": false })
+        json!({ "commit": head, "protected": is_protected, "can_push": !is_protected, "developers_can_merge": false })
     }
 
     pub(super) fn pipelines_of(&self, merge_request: &str) -> Value {
