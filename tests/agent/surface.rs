@@ -100,7 +100,11 @@ fn the_daemons_fields_and_metrics_stay_and_every_released_state_opens() {
         until(|| agent.status_of("main"), |status| each(&status["waiting"], "reason") == ["approval", "suspended"]);
 
     let history = site.run("history --json --limit 100").json();
-    assert_pinned("daemon-fields.txt", &keys_of_json(&status, "status") | &keys_of_json(&history, "history"));
+    let answers = [("status", &status), ("history", &history), ("capture", &site.run("capture --json").json())];
+    assert_pinned(
+        "daemon-fields.txt",
+        answers.into_iter().flat_map(|(name, answer)| keys_of_json(answer, name)).collect(),
+    );
     let metrics = agent.get("/metrics");
     let series = metrics.lines().filter(|line| !line.starts_with('#')).map(|line| line.rsplit_once(' ').unwrap().0);
     let without_values = |series: &str| series.split('"').step_by(2).collect::<String>();

@@ -142,7 +142,9 @@ fn layout(rng: &mut Rng) -> [(&'static str, String); 2] {
             0 => direct += &format!("      V{number}: @{number}@ # direct\n"),
             way => {
                 let own = if way == 1 { format!("v{number}") } else { format!("own{number}") };
-                vars += &(way == 2).then(|| format!("  v{number}: '{{{{ {own} }}}}'\n")).unwrap_or_default();
+                if way == 2 {
+                    vars += &format!("  v{number}: '{{{{ {own} }}}}'\n");
+                }
                 live += &format!("    {own}:   @{number}@\n");
                 test += &format!("    {own}: theirs\n");
                 shared.push(format!("V{number}: \"{{{{ v{number} }}}}\""));

@@ -65,6 +65,7 @@ fn each_event_is_told_once_to_those_who_asked() {
     let failure = receivers.await_events("all", "approval applied failed");
     assert!(failure["commit"]["id"] == invalid && failure["reason"].as_str().unwrap().contains("did you mean"));
     until(|| agent.metric("notifications_total{receiver='all',result='sent'}"), |sent| *sent == 3.0);
+    until(|| agent.metric("notifications_total{receiver='failures',result='sent'}"), |sent| *sent == 1.0);
     drop(agent);
 
     let agent = site.start();
