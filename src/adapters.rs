@@ -2,6 +2,7 @@
 
 pub mod chat;
 pub mod clock;
+pub mod cluster;
 pub mod forge;
 pub mod git;
 pub mod http_client;

@@ -2,6 +2,7 @@
 
 mod after;
 mod check;
+mod essence;
 mod notification;
 mod page;
 mod proposals;
@@ -19,6 +20,7 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 pub use after::Prerequisite;
+pub use essence::Essence;
 pub use notification::Receiver;
 pub use page::StatusPage;
 pub use proposals::Proposed;

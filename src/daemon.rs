@@ -1,7 +1,7 @@
 //! The long-running process: a poller for each repository, a worker for each target, and their supervisor.
 
+mod cluster;
 mod commands;
-
 mod poller;
 mod proposing;
 mod renewal;
@@ -17,20 +17,24 @@ mod worker;
 
 use std::sync::Arc;
 
-pub use commands::{Arrival, PullRequest, Refusal, SyncRequest, Writeback, WritebackRequest};
+use cluster::Cluster;
+pub use commands::{Arrival, Command, Effect, Order, PullRequest, Refusal, SyncRequest, Writeback, WritebackRequest};
 use parking_lot::Mutex;
 
 pub use setup::{ResolvedConfig, SetupError};
 pub use signals::stop_on_signal;
 pub use source::ConfigSource;
 pub use supervisor::Supervisor;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use crate::adapters::cluster::Lease;
 use crate::adapters::metrics::Metrics;
 
 use crate::adapters::store::{StateDir, Store};
 use crate::config::StatusPage;
 use crate::model::secret::Secret;
+use crate::policy::cluster::ClusterView;
 use crate::policy::target::Trigger;
 use crate::reconcile::Services;
 
@@ -39,6 +43,10 @@ pub struct Daemon {
     pub services: Arc<Services>,
     pub state_dir: StateDir,
     pub stop: CancellationToken,
+    /// `None` where the store is this agent's alone.
+    cluster: Option<Arc<Cluster>>,
+    /// While this agent does what only one may: all along, where it is alone.
+    leadership: watch::Sender<Option<Lease>>,
     resolved: Mutex<Arc<ResolvedConfig>>,
     refusal: Mutex<Option<String>>,
     /// Also rung when there are other files to watch.
@@ -86,6 +94,15 @@ impl Daemon {
 
     /// A hint that the repository may have moved.
     pub fn webhook(&self, repository: &str) {
+        self.fetch_for_webhook(repository);
+        self.cluster.iter().for_each(|cluster| cluster.mail.pass_on_webhook(repository));
+    }
+
+    pub fn cluster_view(&self) -> Option<ClusterView> {
+        self.cluster.as_ref().map(|cluster| cluster.view())
+    }
+
+    fn fetch_for_webhook(&self, repository: &str) {
         if let Some(repository) = self.resolved().repositories.get(repository) {
             repository.fetches.ask(Trigger::Webhook);
         }

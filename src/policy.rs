@@ -1,5 +1,6 @@
 //! What follows from a plan: whether it may be applied, how its target stands, and what people are told.
 
+pub mod cluster;
 pub mod gates;
 pub mod messages;
 pub mod target;

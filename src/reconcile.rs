@@ -25,14 +25,15 @@ mod verifier;
 pub mod writeback;
 
 pub use apply::{ApplyObserver, ApplyOptions};
-pub use cell::TargetCell;
+pub use cell::{Keeper, TargetCell, Tenure};
 pub use destruction::{Destruction, DestructionError};
 pub use fetches::{Fetches, Head};
 pub use job::Progress;
 pub use loader::Loader;
 pub use observe::observe;
-pub use pass::{PassReport, Reconciler, Wake};
+pub use pass::{PassReport, Reconciler, Wake, wake_followers};
 pub use preview::{PreviewError, preview};
+pub use registry::{Changes, Registry};
 pub use server::Server;
 pub use services::Services;
 pub use session::{PlanOptions, Run, Session};

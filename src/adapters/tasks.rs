@@ -60,6 +60,11 @@ impl TaskGroup {
         while self.tasks.join_next().await.is_some() {}
     }
 
+    pub fn is_done(&mut self) -> bool {
+        while self.tasks.try_join_next().is_some() {}
+        self.tasks.is_empty()
+    }
+
     pub async fn abort(&mut self) {
         self.tasks.shutdown().await;
     }

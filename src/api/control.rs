@@ -3,16 +3,15 @@
 mod client;
 mod server;
 
-use std::time::Duration;
-
 pub use client::send;
 use serde::{Deserialize, Serialize};
 pub use server::Socket;
 
 use crate::adapters::store::Cursor;
-use crate::daemon::{SyncRequest, Writeback, WritebackRequest};
-use crate::model::names::FieldPath;
+pub use crate::daemon::Command;
+use crate::daemon::Writeback;
 use crate::plan::OwnedField;
+use crate::policy::cluster::ClusterView;
 use crate::policy::target::{Entry, Outcome, TargetView};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -22,43 +21,6 @@ pub struct Request {
     pub by: Option<String>,
     pub reason: Option<String>,
     pub command: Command,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Command {
-    Status,
-    /// One page of it, from `before` on.
-    History {
-        limit: u32,
-        before: Option<Cursor>,
-    },
-    Sync(SyncRequest),
-    Approve {
-        digest: String,
-    },
-    Reject,
-    Suspend {
-        application: Option<String>,
-        span: Option<Duration>,
-    },
-    Resume {
-        application: Option<String>,
-    },
-    Pin {
-        commit: String,
-    },
-    Unpin,
-    /// As `Status`, with all that the target owns.
-    Owned,
-    Release {
-        resource: String,
-        field: Option<FieldPath>,
-    },
-    Destroy {
-        application: String,
-    },
-    WriteBack(WritebackRequest),
 }
 
 /// A newer command may be talking to an older daemon.
@@ -82,4 +44,6 @@ pub struct Reply {
     /// For `reject`, `resume` and `unpin`: there was no such approval, suspension or pin.
     pub was_idle: bool,
     pub refused_configuration: Option<String>,
+    /// Only where the store is one that agents can share.
+    pub cluster: Option<ClusterView>,
 }

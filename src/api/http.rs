@@ -40,17 +40,19 @@ fn hooks() -> Router<Arc<Daemon>> {
     Router::new().route("/hooks/{repository}", post(webhook::receive))
 }
 
-/// Ready means that it listens and is not stopping. How the targets are is for the metrics to say.
+/// Ready means that it can answer for the targets, and is not stopping. How the targets are is for the metrics to say.
 async fn readiness(State(daemon): State<Arc<Daemon>>) -> impl IntoResponse {
     if daemon.stop.is_cancelled() {
         (StatusCode::SERVICE_UNAVAILABLE, "stopping\n")
+    } else if daemon.cluster_view().is_some_and(|view| !view.is_connected()) {
+        (StatusCode::SERVICE_UNAVAILABLE, "cannot reach the database\n")
     } else {
         (StatusCode::OK, "ready\n")
     }
 }
 
 async fn metrics(State(daemon): State<Arc<Daemon>>) -> Response {
-    match daemon.services.metrics.render(&daemon.services.registry.statuses()) {
+    match daemon.services.metrics.render(daemon.services.registry.statuses(), daemon.cluster_view().as_ref()) {
         Ok(text) => ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response(),
         Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
     }
@@ -59,6 +61,6 @@ async fn metrics(State(daemon): State<Arc<Daemon>>) -> Response {
 async fn status(State(daemon): State<Arc<Daemon>>) -> impl IntoResponse {
     let targets: Vec<_> = daemon.services.registry.statuses().iter().map(Status::view).collect();
     Json(
-        json!({ "version": env!("CARGO_PKG_VERSION"), "targets": targets, "refused_configuration": daemon.refused_configuration() }),
+        json!({ "version": env!("CARGO_PKG_VERSION"), "targets": targets, "refused_configuration": daemon.refused_configuration(), "cluster": daemon.cluster_view() }),
     )
 }

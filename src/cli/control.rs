@@ -14,6 +14,7 @@ use crate::daemon::{ConfigSource, SyncRequest};
 use crate::documents::yaml::Span;
 use crate::model::names::{Domain, NodeName};
 use crate::plan::NoteKind;
+use crate::policy::cluster::ClusterView;
 use crate::policy::target::{OutcomeStatus, SYSTEM_STATE_DIR, SyncState, TargetView};
 
 #[derive(clap::Subcommand)]
@@ -206,6 +207,7 @@ pub fn run(command: Command, global: &Global) -> Result<Exit, Error> {
         control::Command::Approve { .. } => {
             say_json(&json!({ "ok": exit == Exit::Done, "outcomes": reply.outcomes, "targets": reply.targets }))
         }
+        control::Command::Status => say_json(&json!({ "ok": true, "targets": reply.targets, "cluster": reply.cluster })),
         control::Command::Owned => say_json(&json!({ "ok": true, "targets": reply.targets, "owned": reply.owned })),
         control::Command::Destroy { .. } => {
             say_json(&json!({ "ok": true, "targets": reply.targets, "backup": reply.backup }))
@@ -260,6 +262,9 @@ fn text(command: &control::Command, reply: &Reply) -> String {
             .collect::<String>()
     };
     match command {
+        Status if let Some(cluster) = reply.cluster.as_ref().filter(|cluster| cluster.is_connected()) => {
+            format!("{status}\n\n{}", render::agents(cluster))
+        }
         Status | WriteBack(_) => status,
         History { .. } => render::history(&reply.history),
         Sync(sync) if sync.wait.is_none() && sync.skip_soak => {
@@ -340,6 +345,9 @@ impl Socket {
                 "{} the configuration file was refused, and the former one is in force:\n{faults}",
                 paint(BAD, "warning:")
             ));
+        }
+        if let Some(warning) = reply.cluster.as_ref().and_then(ClusterView::warning) {
+            tell(format_args!("{} {warning}", paint(BAD, "warning:")));
         }
         Ok((request, reply))
     }

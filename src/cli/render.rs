@@ -1,10 +1,12 @@
 //! Plans, outcomes, statuses and history as text for people.
 
+mod cluster;
 mod history;
 mod status;
 mod table;
 
 use anstyle::Style;
+pub use cluster::agents;
 pub use history::history;
 pub use status::status;
 use table::{Cell, table};

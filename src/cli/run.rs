@@ -107,12 +107,8 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
 }
 
 async fn once(daemon: Arc<Daemon>, source: Arc<ConfigSource>, retry: bool, global: &Global) -> Result<Exit, Error> {
-    let supervisor = Supervisor::start(daemon.clone(), source).await?;
-    if retry {
-        daemon.retry_everything().await.map_err(|error| Error::new("store", error))?;
-    }
-    supervisor.once().await?;
-    let targets: Vec<_> = daemon.services.registry.statuses().iter().map(Status::view).collect();
+    let statuses = Supervisor::start(daemon, source).await?.once(retry).await?;
+    let targets: Vec<_> = statuses.iter().map(Status::view).collect();
     let exit = targets.iter().map(exit_after_once).max().unwrap_or(Exit::Done);
     if global.json {
         say_json(&json!({ "ok": exit == Exit::Done, "targets": targets }))

@@ -2,7 +2,9 @@
 
 mod approve;
 mod hold;
+mod order;
 mod ownership;
+mod routing;
 mod skip_soak;
 mod sync;
 mod writeback;
@@ -10,6 +12,8 @@ mod writeback;
 use std::sync::Arc;
 
 use chrono::Utc;
+pub use order::{Command, Effect, Order};
+pub use routing::Delivery;
 use serde::{Deserialize, Serialize};
 pub use sync::{Arrival, SyncRequest};
 pub use writeback::{PullRequest, Writeback, WritebackRequest};

@@ -13,7 +13,7 @@ mod statuses;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::{join_all, join4};
+use futures_util::future::{BoxFuture, join_all, join4};
 pub use notification_producer::NotificationProducer;
 use notification_sender::NotificationSender;
 pub use notification_sender::Recipient;
@@ -24,6 +24,7 @@ use statuses::Statuses;
 
 use super::Daemon;
 use super::proposing::Proposer;
+use crate::adapters::cluster::Lease;
 use crate::adapters::git::PullCache;
 use crate::adapters::tasks::TaskGroup;
 use crate::reconcile::{ManifestSource, ResolvedTarget};
@@ -68,11 +69,17 @@ impl Reporters {
         reporters
     }
 
-    pub fn spawn(self, tasks: &mut TaskGroup) {
-        self.statuses.into_iter().for_each(|statuses| tasks.spawn(statuses.run()));
-        self.reviewers.into_iter().for_each(|reviewer| tasks.spawn(reviewer.run()));
+    /// Proposers go with their targets. The others run only on the agent that has the `leadership`.
+    pub fn spawn(self, leadership: Option<Lease>, tasks: &mut TaskGroup) {
         self.proposers.into_iter().for_each(|proposer| tasks.spawn(proposer.run()));
-        self.senders.into_iter().for_each(|sender| tasks.spawn(sender.run()));
+        let Some(lease) = leadership else { return };
+        let mut lead = |work: BoxFuture<'static, ()>| {
+            let lease = lease.clone();
+            tasks.spawn(async move { lease.cover(work).await.unwrap_or_default() });
+        };
+        self.statuses.into_iter().for_each(|statuses| lead(Box::pin(statuses.run())));
+        self.reviewers.into_iter().for_each(|reviewer| lead(Box::pin(reviewer.run())));
+        self.senders.into_iter().for_each(|sender| lead(Box::pin(sender.run())));
     }
 
     /// One round of each, with no retry.

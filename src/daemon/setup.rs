@@ -17,7 +17,7 @@ pub use repository::{Repository, Tips};
 use super::ConfigSource;
 use crate::adapters::secret_stores;
 use crate::adapters::store::{StateDir, StoreError};
-use crate::config::Config;
+use crate::config::{Config, Essence};
 use crate::documents::manifest::Source;
 use crate::documents::yaml::Located;
 use crate::model::diagnostic::{Diagnostic, Faults, Origin};
@@ -37,6 +37,7 @@ pub enum SetupError {
 
 pub struct ResolvedConfig {
     pub config: Config,
+    pub essence: Essence,
     pub repositories: BTreeMap<ConfigName, Arc<Repository>>,
     pub targets: BTreeMap<ConfigName, Arc<ResolvedTarget>>,
     pub reporting: Reporting,
@@ -66,13 +67,13 @@ impl ResolvedConfig {
     /// for one pass alone, so following the servers' changes is of use.
     pub fn new(
         source: &ConfigSource,
-        config: Config,
+        (config, essence): (Config, Essence),
         services: &Arc<Services>,
         earlier: Option<&Self>,
         stays: bool,
     ) -> Result<Self, SetupError> {
         let caches = source.state_dir(&config)?;
-        Self::caching_in(caches, source, config, services, earlier, stays)
+        Ok(Self { essence, ..Self::caching_in(caches, source, config, services, earlier, stays)? })
     }
 
     /// For looking at a configuration beside a daemon that may be running on it: all that is written goes to `scratch`.
@@ -117,6 +118,7 @@ impl ResolvedConfig {
             .collect();
         let mut resolved = Self {
             config: config.clone(),
+            essence: Essence::default(),
             repositories,
             targets: BTreeMap::new(),
             reporting: preparer.reporting(&config),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::SetupError;
 use crate::adapters::secret_stores;
 use crate::adapters::store::StateDir;
-use crate::config::Config;
+use crate::config::{Config, Essence};
 
 pub enum ConfigSource {
     File(PathBuf),
@@ -15,11 +15,20 @@ pub enum ConfigSource {
 
 impl ConfigSource {
     pub fn read(&self) -> Result<Config, SetupError> {
+        let (name, bytes) = self.document()?;
+        Ok(Config::parse(&name, &bytes)?)
+    }
+
+    pub(super) fn read_with_essence(&self) -> Result<(Config, Essence), SetupError> {
+        let (name, bytes) = self.document()?;
+        Ok((Config::parse(&name, &bytes)?, Essence::parse(&name, &bytes)?))
+    }
+
+    /// With its name for messages.
+    fn document(&self) -> Result<(String, Vec<u8>), SetupError> {
         Ok(match self {
-            Self::File(path) => {
-                Config::parse(&path.to_string_lossy(), &secret_stores::read_file(path).map_err(SetupError::Host)?)?
-            }
-            Self::Flags(document) => Config::parse("flags", document.to_string().as_bytes())?,
+            Self::File(path) => (path.to_string_lossy().into(), secret_stores::read_file(path).map_err(SetupError::Host)?),
+            Self::Flags(document) => ("flags".into(), document.to_string().into()),
         })
     }
 

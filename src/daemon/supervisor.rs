@@ -5,25 +5,29 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use futures_util::future::join_all;
+use futures_util::future::{OptionFuture, join_all};
 use signal_hook::consts::SIGHUP;
 use signal_hook_tokio::Signals;
 use tokio::time::{Interval, MissedTickBehavior};
 
+use super::cluster::Membership;
 use super::reporting::Reporters;
 use super::setup::ResolvedConfig;
 use super::ticker::Scheduler;
 use super::watcher::Watcher;
+use super::worker::Crew;
 use super::{ConfigSource, Daemon, SetupError, poller, systemd, worker};
 use crate::adapters::clock::StepDetector;
-use crate::adapters::store::StoredTarget;
+use crate::adapters::cluster::Lease;
+use crate::adapters::store::{StoreError, StoredTarget};
 use crate::adapters::tasks::{self, TaskGroup, blocking};
+use crate::model::names::ConfigName;
 use crate::policy::gates::Reason;
-use crate::policy::target::Trigger;
-use crate::reconcile::{Reconciler, ResolvedTarget, TargetCell};
+use crate::policy::target::{Status, Trigger};
+use crate::reconcile::{ResolvedTarget, TargetCell, Tenure};
 
 /// Long enough for a call under way to be answered, and well within what systemd allows.
-const DRAIN: Duration = Duration::from_secs(20);
+pub(super) const DRAIN: Duration = Duration::from_secs(20);
 
 const RECONSIDER: Duration = Duration::from_secs(5);
 
@@ -33,7 +37,9 @@ pub struct Supervisor {
     daemon: Arc<Daemon>,
     source: Arc<ConfigSource>,
     scheduler: Scheduler,
+    /// Where the store is this agent's alone. Otherwise they come and go with the servers of its `membership`.
     workers: TaskGroup,
+    membership: Option<Membership>,
     pollers: TaskGroup,
     reporters: TaskGroup,
 }
@@ -44,7 +50,7 @@ impl Supervisor {
             .await
             .map_err(|error| SetupError::Host(format!("cannot start the scheduler: {error}")))?;
         let [workers, pollers, reporters] = ["target", "repository", "reporter"].map(TaskGroup::new);
-        let mut supervisor = Self { daemon, source, scheduler, workers, pollers, reporters };
+        let mut supervisor = Self { daemon, source, scheduler, workers, membership: None, pollers, reporters };
         supervisor.install(supervisor.daemon.resolved(), Trigger::Start).await?;
         Ok(supervisor)
     }
@@ -56,7 +62,8 @@ impl Supervisor {
         let (mut watcher, mut watchdog, mut clock) =
             (Watcher::new(&self.daemon), systemd::Watchdog::new(), StepDetector::default());
         let [mut reconsider, mut look_at_the_clock] = [RECONSIDER, LOOK_AT_THE_CLOCK].map(every);
-        Reporters::new(&self.daemon).spawn(&mut self.reporters);
+        let mut leadership = self.daemon.leadership.subscribe();
+        self.restart_reporters().await;
         systemd::ready();
         let stop = self.daemon.stop.clone();
         loop {
@@ -67,6 +74,7 @@ impl Supervisor {
                 () = watcher.configuration_changed() => self.reload().await,
                 // What it lacked may be a file that is not watched yet.
                 _ = reconsider.tick(), if self.daemon.refused_configuration().is_some() => self.reload().await,
+                _ = leadership.changed() => self.restart_reporters().await,
                 _ = look_at_the_clock.tick() => self.follow(&mut clock),
                 () = watchdog.feed() => {}
             }
@@ -76,7 +84,17 @@ impl Supervisor {
     }
 
     /// One fetch of each repository, and one pass of each target, with those that its verifications call for.
-    pub async fn once(self) -> Result<(), SetupError> {
+    pub async fn once(self, retries: bool) -> Result<Vec<Status>, SetupError> {
+        let get_ready = async {
+            self.daemon.hold_everything().await?;
+            if retries { self.daemon.retry_everything().await?; }
+ Ok(())
+        };
+        if let Err(error) = get_ready.await {
+            self.daemon.stop.cancel();
+            self.drain().await;
+            return Err(error);
+        }
         let (resolved, cells) = (self.daemon.resolved(), self.daemon.services.registry.cells());
         let settle = || join_all(cells.iter().map(|cell| cell.come_to_rest()));
         let behind = || {
@@ -103,8 +121,14 @@ impl Supervisor {
             _ = self.daemon.stop.run_until_cancelled(rounds) => self.daemon.stop.cancel(),
             fatal = any_panic() => return Err(fatal),
         }
+        let statuses = self.daemon.services.registry.statuses();
         self.drain().await;
-        Ok(())
+        Ok(statuses)
+    }
+
+    async fn restart_reporters(&mut self) {
+        self.reporters.abort().await;
+        Reporters::new(&self.daemon).spawn(self.daemon.leadership.borrow().clone(), &mut self.reporters);
     }
 
     /// Timers that stand for a time on the wall, such as a window's, are set anew by a pass.
@@ -121,6 +145,7 @@ impl Supervisor {
         self.reporters.abort().await;
         self.pollers.abort().await;
         let finish = async {
+            OptionFuture::from(self.membership.take().map(Membership::leave)).await;
             self.workers.join().await;
             self.daemon.services.store.flush().await
         };
@@ -141,8 +166,7 @@ impl Supervisor {
         let refusal = result.err().map(|error| error.to_string());
         match &refusal {
             None => {
-                self.reporters.abort().await;
-                Reporters::new(&self.daemon).spawn(&mut self.reporters);
+                self.restart_reporters().await;
                 tracing::info!("configuration reloaded");
             }
             Some(error) if refusal != self.daemon.refused_configuration() => {
@@ -161,17 +185,15 @@ impl Supervisor {
         let names: BTreeSet<_> = staying.iter().map(|cell| cell.name.clone()).collect();
         let arriving: Vec<_> =
             resolved.targets.values().filter(|target| !names.contains(&target.identity.name)).collect();
-        // First, so that a target under a new name inherits all that it has written.
-        departing.iter().for_each(|cell| cell.set_retired(true));
-        let stored =
-            services.store.enrol(names, arriving.iter().map(|target| target.as_heir()).collect()).await.inspect_err(
-                |_| {
-                    for cell in &departing {
-                        cell.set_retired(false);
-                        cell.wake(trigger, []);
-                    }
-                },
-            )?;
+        let stored = match &daemon.cluster {
+            None => self.enrol(names, &arriving, &departing, trigger).await?,
+            // It is no longer as the others are, so it comes back as a newcomer.
+            Some(_) => {
+                let former = self.membership.take_if(|_| resolved.essence != daemon.resolved().essence);
+                OptionFuture::from(former.map(Membership::leave)).await;
+                Vec::new()
+            }
+        };
 
         // A fetch that is cut short is made again below, by the new settings.
         self.pollers.abort().await;
@@ -183,7 +205,18 @@ impl Supervisor {
             services.registry.remove(&cell.name);
         }
         staying.iter().for_each(|cell| cell.reconfigure(resolved.targets[&cell.name].clone()));
-        arriving.into_iter().zip(stored).for_each(|(target, stored)| self.start_worker(target.clone(), stored));
+        let (crew, mut stored) = (Crew { daemon: daemon.clone(), scheduler: self.scheduler.clone() }, stored.into_iter());
+        for target in arriving {
+            let cell = Arc::new(TargetCell::new(target.clone(), daemon.stop.child_token()));
+            if let Some(stored) = stored.next() {
+                let tenure = Tenure { lease: Lease::unlimited(), agent: None, winding_down: cell.stop.clone() };
+                self.workers.spawn(worker::start(cell.clone(), stored, tenure, crew.clone()));
+            }
+            services.registry.insert(cell);
+        }
+        if let Some(cluster) = &daemon.cluster {
+            self.membership.get_or_insert_with(|| cluster.join(crew, &resolved.essence));
+        }
         for (name, repository) in &resolved.repositories {
             repository.fetches.ask(trigger);
             self.pollers.spawn(poller::run(name.clone(), repository.clone(), daemon.clone(), self.scheduler.clone()));
@@ -191,16 +224,23 @@ impl Supervisor {
         Ok(())
     }
 
-    fn start_worker(
-        &mut self,
-        target: Arc<ResolvedTarget>,
-        StoredTarget { state, controls, open_drifts }: StoredTarget,
-    ) {
-        let services = &self.daemon.services;
-        let cell = Arc::new(TargetCell::new(target, controls, self.daemon.stop.child_token()));
-        let reconciler = Reconciler::new(cell.clone(), services.clone(), state, open_drifts);
-        services.registry.insert(cell.clone());
-        self.workers.spawn(worker::run(cell, reconciler, self.daemon.clone(), self.scheduler.clone()));
+    /// Gives what each of the arriving targets starts from.
+    async fn enrol(
+        &self,
+        staying: BTreeSet<ConfigName>,
+        arriving: &[&Arc<ResolvedTarget>],
+        departing: &[Arc<TargetCell>],
+        trigger: Trigger,
+    ) -> Result<Vec<StoredTarget>, StoreError> {
+        // First, so that a target under a new name inherits all that it has written.
+        departing.iter().for_each(|cell| cell.set_retired(true));
+        let heirs = arriving.iter().map(|target| target.as_heir()).collect();
+        self.daemon.services.store.enrol(staying, heirs).await.inspect_err(|_| {
+            for cell in departing {
+                cell.set_retired(false);
+                cell.wake(trigger, []);
+            }
+        })
     }
 }
 
@@ -219,11 +259,11 @@ fn every(period: Duration) -> Interval {
 }
 
 fn prepare_anew(daemon: &Daemon, source: &ConfigSource) -> Result<ResolvedConfig, SetupError> {
-    let (config, earlier) = (source.read()?, daemon.resolved());
+    let ((config, essence), earlier) = (source.read_with_essence()?, daemon.resolved());
     if (config.listen(), config.hooks_listen.map(|address| address.0)) != daemon.listen()
         || source.state_dir(&config)? != daemon.state_dir
     {
         return Err(SetupError::Host("`listen`, `hooks_listen` and `state_dir` change only with a restart".into()));
     }
-    ResolvedConfig::new(source, config, &daemon.services, Some(&earlier), true)
+    ResolvedConfig::new(source, (config, essence), &daemon.services, Some(&earlier), true)
 }

@@ -3,22 +3,46 @@
 use std::sync::Arc;
 
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::Daemon;
 use super::reporting::NotificationProducer;
 use super::ticker::{Scheduler, sleep_until};
+use crate::adapters::store::StoredTarget;
 use crate::plan::Invalidation;
 use crate::policy::target::Trigger;
-use crate::reconcile::{PassReport, Reconciler, TargetCell};
+use crate::reconcile::{PassReport, Reconciler, TargetCell, Tenure};
 
-pub async fn run(cell: Arc<TargetCell>, mut reconciler: Reconciler, daemon: Arc<Daemon>, scheduler: Scheduler) {
+/// What every worker needs.
+#[derive(Clone)]
+pub struct Crew {
+    pub daemon: Arc<Daemon>,
+    pub scheduler: Scheduler,
+}
+
+/// Takes the target up from what is stored. Its first pass comes with the next fetch.
+pub fn start(
+    cell: Arc<TargetCell>,
+    StoredTarget { state, controls, open_drifts }: StoredTarget,
+    tenure: Tenure,
+    crew: Crew,
+) -> impl Future<Output = ()> {
+    cell.take(tenure.clone(), controls);
+    let reconciler = Box::new(Reconciler::new(cell.clone(), crew.daemon.services.clone(), state, open_drifts));
+    async move {
+        tenure.lease.cover(Box::pin(run(cell, reconciler, &tenure.winding_down, crew))).await;
+    }
+}
+
+async fn run(cell: Arc<TargetCell>, mut reconciler: Box<Reconciler>, stop: &CancellationToken, crew: Crew) {
+    let Crew { daemon, scheduler } = crew;
     let mut check = scheduler.ticker(cell.target().config.check()).await;
     let (mut timer, mut notifications) = (None, NotificationProducer::default());
     loop {
         let mut round = tokio::select! {
             biased;
-            () = cell.stop.cancelled() => return,
+            () = stop.cancelled() => return,
             round = cell.inbox.next() => round,
             () = sleep_until(timer) => { cell.wake(Trigger::Timer, [Invalidation::Activity]); continue }
             () = check.tick() => { reconciler.begin_sweep(); continue }

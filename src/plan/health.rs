@@ -3,9 +3,10 @@
 use std::fmt;
 
 use borsh::{BorshDeserialize, BorshSerialize};
+use serde::{Deserialize, Serialize};
 
 /// What the server says of an application's process.
-#[derive(Debug, Clone, PartialEq, BorshSerialize, BorshDeserialize)]
+#[derive(Debug, Clone, PartialEq, BorshSerialize, BorshDeserialize, Serialize, Deserialize)]
 pub enum RunState {
     /// A static site counts, which has no process.
     Running,
@@ -32,7 +33,7 @@ impl From<String> for RunState {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub enum Health {
     /// It was not looked at.
     #[default]
@@ -42,7 +43,7 @@ pub enum Health {
     Unhealthy(Symptom),
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Symptom {
     Process(RunState),
     FailedVerification,

@@ -21,6 +21,7 @@ mod tests;
 mod verifying;
 mod view;
 mod wake;
+mod whole;
 
 pub use applications::{Configured, Standing};
 pub use applying::{Applying, JobProgress};

@@ -3,10 +3,13 @@
 //! Reloads, fetches and commands write here at once, whatever the pass is doing. The gates read here before each
 //! write, which is why nothing that was taken back is applied.
 
+mod keeper;
+
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use keeper::{Keeper, Tenure};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -28,6 +31,7 @@ pub struct TargetCell {
 
 pub struct Shared {
     target: Arc<ResolvedTarget>,
+    keeper: Keeper,
     /// The configuration no longer has it, or is about not to.
     is_retired: bool,
     head: Option<Head>,
@@ -55,11 +59,11 @@ pub(super) struct Loaded {
     pub edits: u64,
 }
 
-impl TargetCell {
-    pub fn new(target: Arc<ResolvedTarget>, controls: Controls, stop: CancellationToken) -> Self {
-        let name = target.identity.name.clone();
-        let shared = Shared {
+impl Shared {
+    fn new(target: Arc<ResolvedTarget>, controls: Controls) -> Self {
+        Self {
             target,
+            keeper: Keeper::Nobody,
             is_retired: false,
             head: None,
             stored_controls: controls.clone(),
@@ -72,12 +76,29 @@ impl TargetCell {
             loaded: None,
             applying: None,
             files: Vec::new(),
-        };
-        Self { name, inbox: Inbox::default(), stop, shared: watch::Sender::new(shared) }
+        }
+    }
+}
+
+impl TargetCell {
+    /// Nobody holds it yet.
+    pub fn new(target: Arc<ResolvedTarget>, stop: CancellationToken) -> Self {
+        let (name, inbox) = (target.identity.name.clone(), Inbox::default());
+        inbox.set_open(false);
+        Self { name, inbox, stop, shared: watch::Sender::new(Shared::new(target, Controls::default())) }
     }
 
     pub fn wake(&self, trigger: Trigger, stale: impl IntoIterator<Item = Invalidation>) {
         self.inbox.post(|wake| wake.add([trigger], stale));
+    }
+
+    /// Cancelled once its passes are to end, and at once where this agent runs none.
+    pub(super) fn winding_down(&self) -> CancellationToken {
+        self.tenure().map(|tenure| tenure.winding_down).unwrap_or_else(|| {
+            let already = CancellationToken::new();
+            already.cancel();
+            already
+        })
     }
 
     /// For a person's command.
@@ -86,7 +107,7 @@ impl TargetCell {
         tokio::select! {
             () = target.fetches.fetch_now(Trigger::Command) => {}
             // The reload fetches too.
-            () = self.outlives(&target) => {}
+            () = self.is_replaced(&target) => {}
         }
     }
 
@@ -105,7 +126,7 @@ impl TargetCell {
         let is_verifying = |shared: &Shared| shared.state.sync_state().0 == SyncState::Applying;
         loop {
             self.inbox.ask(|_| ()).await;
-            if self.stop.is_cancelled() || !is_verifying(&self.shared.borrow()) {
+            if self.stop.is_cancelled() || self.tenure().is_none() || !is_verifying(&self.shared.borrow()) {
                 return;
             }
             self.until(|shared| !is_verifying(shared)).await;
@@ -115,7 +136,7 @@ impl TargetCell {
     pub fn status(&self) -> Status {
         let (controls, head) = (self.controls(), self.head());
         let shared = self.shared.borrow();
-        Status {
+        shared.keeper.status(Status {
             identity: shared.target.identity.clone(),
             generation: shared.target.generation,
             edits: shared.edits,
@@ -124,7 +145,8 @@ impl TargetCell {
             head: head.map(|head| head.commit),
             applying: shared.applying.clone(),
             silent_since: shared.target.client.silent_since(),
-        }
+            agent: None,
+        })
     }
 
     pub(super) fn subscribe(&self) -> watch::Receiver<Shared> {
@@ -200,6 +222,9 @@ impl TargetCell {
         if self.is_retired() {
             return Err(StoreError::Retired(self.name.clone()));
         }
+        if self.tenure().is_none() {
+            return Err(StoreError::LeaseLost);
+        }
         if !update.is_empty() {
             store.update(update).await?;
         }
@@ -271,6 +296,10 @@ impl TargetCell {
 
     /// Ends when it is configured otherwise than as `target`, is retired, or is stopping.
     pub async fn outlives(&self, target: &ResolvedTarget) {
+        self.winding_down().run_until_cancelled(self.is_replaced(target)).await;
+    }
+
+    async fn is_replaced(&self, target: &ResolvedTarget) {
         self.until(|shared| shared.is_retired || shared.target.generation != target.generation).await;
     }
 

@@ -1,10 +1,13 @@
 //! Requests that merge while their receiver is busy, so that a burst costs one round and no memory.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 
 pub struct Inbox<T, Answer> {
     pending: Mutex<Option<Round<T, Answer>>>,
+    is_open: AtomicBool,
     bell: Notify,
 }
 
@@ -15,7 +18,7 @@ pub struct Round<T, Answer> {
 
 impl<T, Answer> Default for Inbox<T, Answer> {
     fn default() -> Self {
-        Self { pending: Mutex::default(), bell: Notify::new() }
+        Self { pending: Mutex::default(), is_open: AtomicBool::new(true), bell: Notify::new() }
     }
 }
 
@@ -35,9 +38,18 @@ impl<T: Default, Answer: Clone> Inbox<T, Answer> {
         receiver.await.ok()
     }
 
+    /// While it is closed there is no receiver, and what has been or is asked is dropped.
+    pub fn set_open(&self, is_open: bool) {
+        self.is_open.store(is_open, Ordering::SeqCst);
+        self.pending.lock().take_if(|_| !is_open);
+    }
+
     fn merge(&self, merge: impl FnOnce(&mut Round<T, Answer>)) {
-        merge(self.pending.lock().get_or_insert_with(|| Round { request: T::default(), waiters: Vec::new() }));
-        self.bell.notify_one();
+        let mut pending = self.pending.lock();
+        if self.is_open.load(Ordering::SeqCst) {
+            merge(pending.get_or_insert_with(|| Round { request: T::default(), waiters: Vec::new() }));
+            self.bell.notify_one();
+        }
     }
 
     pub async fn next(&self) -> Round<T, Answer> {

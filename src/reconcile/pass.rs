@@ -32,6 +32,7 @@ use likeness::Likenesses;
 use manifest_cache::ManifestCache;
 pub use manifest_cache::SharedManifests;
 use parking_lot::Mutex;
+pub use peers::wake_followers;
 use probation::Probation;
 use selection::Selection;
 use server_cache::ServerCache;

@@ -49,6 +49,13 @@ impl Registry {
 }
 
 impl Changes {
+    /// Whether there has been one since this or [`Self::next`] last told.
+    pub fn take(&mut self) -> bool {
+        let has_changed = self.0.iter().any(|target| target.has_changed().unwrap_or(false));
+        self.0.iter_mut().for_each(watch::Receiver::mark_unchanged);
+        has_changed
+    }
+
     /// Ends once there has been one since it last ended.
     pub async fn next(&mut self) {
         self.0.retain(|target| target.has_changed().is_ok());

@@ -111,7 +111,7 @@ pub fn write(text: &mut String, statuses: &[Status]) -> fmt::Result {
 }
 
 /// Gives the full name.
-fn introduce(text: &mut String, name: &str, help: &str) -> Result<String, fmt::Error> {
+pub(super) fn introduce(text: &mut String, name: &str, help: &str) -> Result<String, fmt::Error> {
     let name = options(name, help).fq_name();
     writeln!(text, "# HELP {name} {help}\n# TYPE {name} gauge").map(|()| name)
 }

@@ -14,7 +14,7 @@ use tokio::time::{sleep, timeout};
 use super::{Command, Reply, Request};
 use crate::adapters::store::HistoryPage;
 use crate::adapters::tasks::{self, blocking};
-use crate::daemon::{Arrival, Daemon, Refusal};
+use crate::daemon::{Arrival, Daemon, Effect, Order, Refusal};
 use crate::model::secret::printable;
 use crate::policy::gates::Attribution;
 use crate::policy::target::Status;
@@ -84,6 +84,20 @@ impl Answer {
     }
 }
 
+impl Reply {
+    fn take_in(&mut self, effects: impl IntoIterator<Item = Effect>) {
+        let (mut worst, mut were_idle) = (None, true);
+        for Effect { arrival, outcomes, owned, backup, writeback, was_idle } in effects {
+            (worst, were_idle) = (worst.max(arrival), were_idle && was_idle);
+            self.outcomes.extend(outcomes);
+            self.owned.extend(owned);
+            (self.backup, self.writeback) = (backup, writeback);
+        }
+        (self.live, self.unverified) = (worst == Some(Arrival::Live), worst == Some(Arrival::Unverified));
+        self.was_idle = were_idle;
+    }
+}
+
 async fn answer(
     Request { target, by, reason, command }: Request,
     uid: u32,
@@ -96,7 +110,9 @@ async fn answer(
     let attribution = Attribution { by, at: Utc::now(), reason: reason.map(one_line) };
     let target = target.as_deref();
     let (names, only) = (daemon.targets(target)?, || daemon.target(target));
-    let mut reply = Reply { refused_configuration: daemon.refused_configuration(), ..Reply::default() };
+    let carry_out = |target| daemon.carry_out(Order { target, command: command.clone(), attribution: attribution.clone() });
+    let (refused_configuration, cluster) = (daemon.refused_configuration(), daemon.cluster_view());
+    let mut reply = Reply { refused_configuration, cluster, ..Reply::default() };
     match command {
         Command::Status => {}
         Command::History { limit, before } => {
@@ -104,31 +120,10 @@ async fn answer(
                 daemon.services.store.history(target.and(names.first()).cloned(), before, limit as usize).await?;
             return Ok(Answer { reply, history: Some(page), ..Answer::default() });
         }
-        Command::Sync(request) => {
-            if request.accept.is_some() || request.skip_soak {
-                only()?;
-            }
-            let arrivals =
-                try_join_all(names.iter().map(|name| daemon.sync(name, &request, attribution.clone()))).await?;
-            let worst = arrivals.into_iter().max().unwrap_or(Arrival::Live);
-            (reply.live, reply.unverified) = (worst == Arrival::Live, worst == Arrival::Unverified);
+        Command::Sync(ref request) if request.accept.is_none() && !request.skip_soak => {
+            reply.take_in(try_join_all(names.iter().cloned().map(carry_out)).await?);
         }
-        Command::Approve { digest } => reply.outcomes = daemon.approve(&only()?, &digest, attribution).await?,
-        Command::Reject => reply.was_idle = !daemon.reject(&only()?, attribution).await?,
-        Command::Suspend { application, span } => {
-            let until =
-                span.and_then(|span| attribution.at.checked_add_signed(chrono::TimeDelta::from_std(span).ok()?));
-            daemon.suspend(&only()?, application, until, attribution).await?;
-        }
-        Command::Resume { application } => reply.was_idle = !daemon.resume(&only()?, application, attribution).await?,
-        Command::Pin { commit } => daemon.pin(&only()?, &commit, attribution).await?,
-        Command::Owned => reply.owned = daemon.owned(&only()?).await?,
-        Command::Release { resource, field } => daemon.release(&only()?, &resource, field, attribution).await?,
-        Command::Destroy { application } => {
-            reply.backup = Some(daemon.destroy(&only()?, &application, attribution).await?)
-        }
-        Command::WriteBack(request) => reply.writeback = Some(daemon.write_back(&only()?, request).await?),
-        Command::Unpin => reply.was_idle = !daemon.unpin(&only()?, attribution).await?,
+        _ => reply.take_in([carry_out(only()?).await?]),
     }
     let statuses = names.iter().map(|name| daemon.status(name)).collect::<Result<_, _>>()?;
     Ok(Answer { reply, statuses, history: None })

@@ -30,6 +30,7 @@ use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
 
 use crate::daemon::Daemon;
+use crate::policy::cluster::ClusterView;
 
 pub fn routes() -> Router<Arc<Daemon>> {
     Router::new().route("/", get(all_targets)).route("/targets/{name}", get(one_target))
@@ -85,6 +86,7 @@ struct Frame {
     /// `None` for a page that says nothing of the targets.
     as_of: Option<DateTime<Utc>>,
     is_configuration_refused: bool,
+    cluster: Option<ClusterView>,
 }
 
 impl Frame {
@@ -100,7 +102,7 @@ struct ErrorPage {
 
 pub fn error(status: StatusCode, path: &str, title: &'static str, remedy: &'static str) -> Response {
     let root = if path == "/" { "./" } else { "../" };
-    let frame = Frame { root, title: title.into(), tone: Tone::Unknown, as_of: None, is_configuration_refused: false };
+    let frame = Frame { root, title: title.into(), tone: Tone::Unknown, as_of: None, is_configuration_refused: false, cluster: None };
     let html = ErrorPage { frame, remedy: remedy.into() }.render();
     (status, Html(html.unwrap_or_else(|_| title.into()))).into_response()
 }

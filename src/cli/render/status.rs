@@ -38,6 +38,7 @@ fn target(view: &TargetView) -> String {
     let mut line = |style, label, text: Option<String>| lines.extend(text.map(|text| labelled(style, label, &text)));
     let until = |end: Option<DateTime<Utc>>| end.map(|end| format!(" (until {})", time(end))).unwrap_or_default();
 
+    line(FAINT, "held by", view.agent.clone());
     line(FAINT, "fetched", view.fetched.as_ref().map(commit));
     line(
         FAINT,

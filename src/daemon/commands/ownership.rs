@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{Refusal, action};
+use crate::adapters::store::StoreError;
 use crate::adapters::tasks;
 use crate::daemon::Daemon;
 use crate::model::diagnostic::likely_meant;
@@ -71,7 +72,7 @@ impl Daemon {
             ResourceId::application(application).map_err(|reason| Refusal::new("unknown_application", reason))?;
         let (daemon, cell) = (self.clone(), self.cell(name)?);
         // Its own task, so that it is seen through even if the person's terminal goes away.
-        let work = tasks::spawn("destroy", async move {
+        let (lease, work) = (cell.tenure().ok_or(StoreError::LeaseLost)?.lease, async move {
             let (services, reason) = (&daemon.services, attribution.reason.clone());
             let destruction = Destruction { cell: &cell, services, application: &application, reason };
             let backup = destruction.carry_out().await.map_err(|error| {
@@ -88,6 +89,7 @@ impl Daemon {
                 .await;
             Ok(backup)
         });
-        work.await.map_err(|error| Refusal::new("stopped", error))?
+        let work = tasks::spawn("destroy", async move { lease.cover(work).await });
+        work.await.map_err(|error| Refusal::new("stopped", error))?.ok_or(StoreError::LeaseLost)?
     }
 }

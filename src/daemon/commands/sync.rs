@@ -36,7 +36,7 @@ pub struct SyncRequest {
 }
 
 /// What came of waiting for a commit, from best to worst.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Arrival {
     Live,
     /// The target only reports, nothing is known to differ, and its token may not compare the secrets.

@@ -9,7 +9,7 @@ use crate::model::names::{CommitId, ConfigName, ResourceId};
 use crate::policy::messages::Purpose;
 use crate::reconcile::writeback::{self, Draft, WritebackError};
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct WritebackRequest {
     /// The target whose revisions are promoted. Without one, drift is captured.
     pub from: Option<String>,

@@ -96,7 +96,7 @@ impl Proposer {
             None => Attempt { occasion, drafted: None, failures: 0, retry_at: None },
         };
         let (target, purpose) = (&*self.cell.name, self.desk.purpose.to_string());
-        match self.propose(&mut attempt).await {
+        match self.cell.tenure()?.lease.cover(self.propose(&mut attempt)).await? {
             Ok(()) => attempt.drafted = None,
             Err(Setback::Drafting(WritebackError::NotAllowed(reason))) => {
                 tracing::warn!(target, purpose, reason, "not proposed");
@@ -113,6 +113,7 @@ impl Proposer {
     }
 
     fn occasion(&self) -> Option<Occasion> {
+        self.cell.tenure()?;
         let status = self.cell.status();
         match self.desk.purpose {
             Purpose::Drift(_) => Occasion::of_drift(&status),

@@ -64,6 +64,7 @@ impl NotificationSender {
     pub async fn round(&self) -> Result<(), Stalled> {
         let Recipient { channel, queue, .. } = &*self.recipient;
         let (receiver, mut progressed) = (&queue.receiver, false);
+        queue.refresh().await;
         while let Some((id, mut notice)) = queue.oldest() {
             if Utc::now() - notice.at > TRIED_FOR {
                 tracing::warn!(%receiver, "a notification is a day old; dropping it");

@@ -14,7 +14,6 @@ use crate::adapters::git::PullCache;
 use crate::daemon::ticker::sleep_until;
 use crate::model::names::{CommitId, Reference};
 use crate::policy::gates::backoff;
-use crate::policy::target::ProblemKind;
 use crate::reconcile::{Fetches, ResolvedTarget};
 
 const MAX_PULL_REQUESTS: usize = 50;
@@ -153,8 +152,7 @@ impl Reviewer {
     fn standing(&self, target: &ResolvedTarget) -> Option<Standing> {
         let status = self.posted.services.registry.status(&target.identity.name)?;
         let record = &status.state;
-        let is_starting = record.problem.as_ref().is_some_and(|problem| problem.kind == ProblemKind::Starting);
-        (status.applying.is_none() && !is_starting).then(|| Standing {
+        (status.applying.is_none() && !record.awaits_first_pass()).then(|| Standing {
             commit: record.fetched.as_ref().map(|commit| commit.id.clone()),
             plan: record.plan().map(|plan| plan.digest.clone()),
         })

@@ -36,7 +36,7 @@ pub struct Hold {
     pub message: String,
     pub until: Option<DateTime<Utc>>,
     /// Neither time nor anyone's approval will end it.
-    #[serde(skip)]
+    #[serde(default, rename = "final")]
     pub is_final: bool,
 }
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::names::{Commit, CommitId};
 use crate::policy::gates::Reason;
-use crate::policy::target::{Cause, Liveness, ProblemKind, Status};
+use crate::policy::target::{Cause, Liveness, Status};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -35,7 +35,7 @@ impl CommitStatus {
     /// Of the commit that the target is at, and then of the newest of its reference if that waits for `after`.
     pub fn of_target(status: &Status) -> Vec<(CommitId, Self)> {
         let state = &*status.state;
-        let Some(newest) = state.fetched.as_ref().filter(|_| !state.has_problem(ProblemKind::Starting)) else {
+        let Some(newest) = state.fetched.as_ref().filter(|_| !state.awaits_first_pass()) else {
             return Vec::new();
         };
         let own = state.deferral.as_ref().map_or(newest, |deferral| &deferral.meanwhile);

@@ -4,11 +4,13 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::TargetState;
 use crate::model::names::{ResourceId, Site};
 use crate::plan::{About, Change, Health, Kind, NoteKind, Plan};
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Configured {
     Yes,
     /// It is still to be created.
@@ -24,7 +26,7 @@ pub enum Configured {
     Unknown,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Standing {
     pub configured: Configured,
     /// Whether it runs with what git names. `None` is "not known".

@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use super::OutcomeStatus;
 use crate::plan::StepId;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Applying {
     /// How many are known of. It grows once the changes have shown which restarts and deployments they need.
     pub steps: usize,
@@ -17,7 +19,7 @@ pub struct Applying {
 }
 
 /// As the server tells it.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct JobProgress {
     pub percent: u8,
     pub activity: String,

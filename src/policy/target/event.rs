@@ -169,6 +169,7 @@ impl TargetState {
     fn start(&mut self, now: DateTime<Utc>) {
         self.problem = Some(ProblemKind::Starting.because("the agent has just started"));
         self.soaks.lose_sight();
+        self.trials.forget_blindness();
         self.absences += u32::from(self.checked_at.is_some_and(|at| now - at > TRUSTED_FOR));
         // The clock may have been set back while the agent was not running.
         self.flaps.retime(|last| last.min(now));

@@ -25,7 +25,7 @@ pub struct LastPlan {
     pub findings: Findings,
 }
 
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Findings {
     /// There is something to write, beyond the drift that `heal: false` leaves.
     pub has_work: bool,

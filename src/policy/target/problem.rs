@@ -9,7 +9,7 @@ pub struct Problem {
     pub kind: ProblemKind,
     pub message: String,
     /// Waiting cannot cure it.
-    #[serde(skip)]
+    #[serde(default, rename = "final")]
     pub is_final: bool,
 }
 
@@ -24,18 +24,20 @@ keywords! {
         Secret = "secret",
         TokenLacks = "token_lacks",
         Store = "store",
+        /// No agent is known to hold its server.
+        Unheld = "unheld",
     }
 }
 
 impl ProblemKind {
     pub fn because(self, message: impl ToString) -> Problem {
-        let is_final = !matches!(self, Self::Starting | Self::Repository | Self::Server);
+        let is_final = !matches!(self, Self::Starting | Self::Unheld | Self::Repository | Self::Server);
         Problem { kind: self, message: message.to_string(), is_final }
     }
 
     /// Whether the agent cannot see, as against seeing something wrong.
     pub fn blinds(self) -> bool {
-        matches!(self, Self::Starting | Self::Repository | Self::Server | Self::TokenRefused)
+        matches!(self, Self::Starting | Self::Unheld | Self::Repository | Self::Server | Self::TokenRefused)
     }
 }
 
@@ -47,7 +49,7 @@ impl Problem {
             ProblemKind::Server | ProblemKind::TokenRefused => "the agent cannot read all of the server",
             ProblemKind::Secret => "a secret cannot be read; `noust-agent status` says which",
             ProblemKind::Store => "the agent cannot write its state",
-            ProblemKind::Starting | ProblemKind::Signature | ProblemKind::Manifest | ProblemKind::TokenLacks => {
+            ProblemKind::Starting | ProblemKind::Unheld | ProblemKind::Signature | ProblemKind::Manifest | ProblemKind::TokenLacks => {
                 &self.message
             }
         }

@@ -69,7 +69,7 @@ pub struct TargetState {
 }
 
 /// What holds only for this run of the agent.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Volatile {
     /// Of the configuration that the last pass went by.
     pub generation: u64,
@@ -167,6 +167,11 @@ impl TargetState {
 
     pub fn has_problem(&self, kind: ProblemKind) -> bool {
         self.problem.as_ref().is_some_and(|problem| problem.kind == kind)
+    }
+
+    /// No agent has looked at it since one started, or none holds it.
+    pub fn awaits_first_pass(&self) -> bool {
+        self.has_problem(ProblemKind::Starting) || self.has_problem(ProblemKind::Unheld)
     }
 
     pub fn hold(&self, reason: Reason) -> Option<&Hold> {

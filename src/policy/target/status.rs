@@ -19,13 +19,15 @@ pub struct Identity {
     pub heal: bool,
 }
 
-#[derive(Debug, Clone)]
+/// It is serialised whole, for the agents that do not hold the target.
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Status {
     pub identity: Identity,
     /// Of the configuration in force.
     pub generation: u64,
     /// How often a file of the host that it reads has changed.
     pub edits: u64,
+    #[serde(with = "super::whole")]
     pub state: Arc<TargetState>,
     pub controls: Controls,
     /// What the last fetch found. A directory has none.
@@ -33,9 +35,17 @@ pub struct Status {
     pub applying: Option<Applying>,
     /// Since when the server has taken requests and answered none.
     pub silent_since: Option<DateTime<Utc>>,
+    /// The one that holds it, where several share a store.
+    pub agent: Option<String>,
 }
 
 impl Status {
+    /// What was last heard of a target that is not known to be watched. It vouches for nothing.
+    pub fn unheld(mut self, why: &str) -> Self {
+        Arc::make_mut(&mut self.state).problem = Some(ProblemKind::Unheld.because(why));
+        Self { applying: None, silent_since: None, agent: None, ..self }
+    }
+
     /// With its reason.
     pub fn sync_state(&self) -> (SyncState, Option<String>) {
         match (&self.applying, self.state.sync_state(), self.overtaken()) {
@@ -61,7 +71,7 @@ impl Status {
                 format!("the server has not answered since {}", since.format("%F %T UTC")),
             ));
         }
-        if state.has_problem(ProblemKind::Starting) {
+        if state.awaits_first_pass() {
             return None;
         }
         if self.generation != state.volatile.generation {

@@ -15,6 +15,8 @@ use crate::policy::verification::Breakage;
 pub struct TargetView {
     #[serde(flatten)]
     pub identity: Identity,
+    /// The one that holds it, where several share a store.
+    pub agent: Option<String>,
     pub state: SyncState,
     pub reason: Option<String>,
     /// Whether the commit that the target is at is applied, and its applications run with it and are healthy.
@@ -82,6 +84,7 @@ impl Status {
         let is_current = state.problem.is_none() && self.overtaken().is_none();
         TargetView {
             identity: self.identity.clone(),
+            agent: self.agent.clone(),
             state: sync_state,
             reason,
             live: liveness.is_live(),

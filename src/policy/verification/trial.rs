@@ -31,7 +31,6 @@ pub struct Trial {
     pub round: u32,
     pub breakage: Option<Breakage>,
     /// Why it cannot be verified just now.
-    #[serde(skip)]
     pub blindness: Option<String>,
 }
 

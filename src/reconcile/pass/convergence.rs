@@ -97,7 +97,7 @@ impl Convergence<'_> {
         let options = ApplyOptions {
             wait: Some(target.config.timeout()),
             keep_going: target.config.keep_going(),
-            stop: cell.stop.clone(),
+            stop: cell.winding_down(),
         };
         let mut recorder =
             ApplyRecorder::new(self.context, self.state, self.probation, &mut self.gatekeeper, proposal, admitted);

@@ -8,6 +8,7 @@ use crate::model::names::{CommitId, ConfigName, ResourceId};
 use crate::plan::Plan;
 use crate::policy::gates::{Proof, Reason, Trouble, Upstream};
 use crate::policy::target::{Cause, Status, TargetState, Trigger};
+use crate::reconcile::ResolvedTarget;
 use crate::reconcile::registry::Registry;
 
 /// The commits that every target named in `after` has proved, newest first.
@@ -78,7 +79,6 @@ pub fn claimed_by_others(context: &Context, state: &TargetState, plan: &Plan) ->
 
 /// Those that share a resource with this target, have leftovers that it may name, or wait for it to prove a commit.
 pub fn wake(context: &Context, before: &TargetState, now: &TargetState) {
-    let (target, registry) = (context.cell.target(), &context.services.registry);
     let has_joined_or_left = |resource: &ResourceId| before.describes(resource) != now.describes(resource);
     let is_reconfigured = before.volatile.generation != now.volatile.generation;
     let has_moved = is_reconfigured || before.described != now.described;
@@ -93,6 +93,11 @@ pub fn wake(context: &Context, before: &TargetState, now: &TargetState) {
             neighbour.wake(Trigger::Peer, []);
         }
     }
+    wake_followers(&context.cell.target(), &context.services.registry, before, now);
+}
+
+/// Also for a target that another agent holds.
+pub fn wake_followers(target: &ResolvedTarget, registry: &Registry, before: &TargetState, now: &TargetState) {
     let waits_otherwise = before.fetched != now.fetched || before.deferral != now.deferral;
     if before.soaks != now.soaks || before.liveness() != now.liveness() || waits_otherwise {
         let followers = target.followers.iter().filter_map(|follower| registry.cell(&follower.name));

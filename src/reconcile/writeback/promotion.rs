@@ -30,29 +30,30 @@ pub async fn promote(
     services: &Services,
     application: Option<&ResourceId>,
 ) -> Result<Draft, WritebackError> {
-    let (status, tested, later) = (from.status(), manifest_of(from)?, manifest_of(to)?);
-    let (target, commit) = (from.target(), tested.commit.id.clone());
-    let is_current = status.state.planned.as_ref() == Some(&tested.commit) && status.state.current_plan().is_some();
-    if !is_current || status.silent_since.is_some() {
+    let (status, later, target) = (from.status(), manifest_of(to)?, from.target());
+    let is_current = status.state.current_plan().is_some() && status.silent_since.is_none();
+    let Some(commit) = status.state.planned.clone().filter(|_| is_current).map(|planned| planned.id) else {
         return Err(WritebackError::Unknown(format!(
             "what runs on {0} is not known: see `noust-agent status {0}`",
             from.name
         )));
-    }
-    let applications = Vec::from_iter(tested.manifest.manifest.applications.iter().map(|one| one.resource()));
+    };
+    // From git, since another agent may hold `from`.
     let read = move || {
         let (expansion, files) = (expansion_at(&target, &commit)?, target.source.tree(Some(&commit)));
+        let tested = files.compose(target.config.path(), &target.choices()).map_err(|problem| problem.message)?.manifest;
         let revision = |application: ResourceId| {
             let spot = spot_of(&application);
             Some((application, (expansion.text_at(&spot)?.trim().to_owned(), expansion.tag_of(&spot, &files))))
         };
-        Ok(BTreeMap::from_iter(applications.into_iter().filter_map(revision)))
+        let revisions = BTreeMap::from_iter(tested.applications.iter().map(|one| one.resource()).filter_map(revision));
+        Ok((tested, revisions))
     };
-    let revisions = services.local_work.pass(1, blocking(read)).await.map_err(WritebackError::Unknown)?;
+    let (tested, revisions) = services.local_work.pass(1, blocking(read)).await.map_err(WritebackError::Unknown)?;
 
     let mut requests = Vec::new();
     for wanted in later.manifest.manifest.applications.iter() {
-        let (own, sources) = (wanted.resource(), counterparts(wanted, &tested.manifest.manifest));
+        let (own, sources) = (wanted.resource(), counterparts(wanted, &tested));
         let is_asked = application.is_none_or(|asked| own == *asked || sources.contains(asked));
         let Some((name, tag)) = sources.iter().find_map(|source| revisions.get(source)).filter(|_| is_asked).cloned()
         else {

@@ -78,6 +78,7 @@ fn on_problem(problem: &Problem, commands: &Commands) -> Advice {
     let retry = |title| advice(Tone::Bad, title).run("To try again now", commands.line("sync", &[]));
     match problem.kind {
         ProblemKind::Starting => advice(Tone::Unknown, "The first check is under way"),
+        ProblemKind::Unheld => advice(Tone::Bad, "No agent is known to watch this target"),
         ProblemKind::Repository => retry("The repository cannot be read"),
         ProblemKind::Server => retry("The server cannot be read"),
         ProblemKind::TokenRefused => advice(Tone::Bad, "The server refused the token")

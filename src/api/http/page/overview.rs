@@ -38,6 +38,7 @@ pub fn render(daemon: &Daemon, now: DateTime<Utc>) -> askama::Result<String> {
             tone,
             as_of: Some(now),
             is_configuration_refused: daemon.refused_configuration().is_some(),
+            cluster: daemon.cluster_view(),
         },
         states: tally(targets.iter().map(|target| target.badge)),
         applications: targets.iter().map(|target| target.applications.0.len()).sum(),

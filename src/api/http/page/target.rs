@@ -35,6 +35,7 @@ pub fn render(daemon: &Daemon, status: &Status, now: DateTime<Utc>) -> askama::R
             tone: target.tone(),
             as_of: Some(now),
             is_configuration_refused: daemon.refused_configuration().is_some(),
+            cluster: daemon.cluster_view(),
         },
         advice: advise(status, &commands, now),
         plan: Plan::of(status),

@@ -1,0 +1,95 @@
+//! A command for one target, and what came of it. Both may travel between agents.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use chrono::TimeDelta;
+use serde::{Deserialize, Serialize};
+
+use super::{Arrival, Refusal, SyncRequest, Writeback, WritebackRequest};
+use crate::adapters::store::Cursor;
+use crate::daemon::Daemon;
+use crate::model::names::{ConfigName, FieldPath};
+use crate::plan::OwnedField;
+use crate::policy::gates::Attribution;
+use crate::policy::target::Outcome;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Command {
+    Status,
+    /// One page of it, from `before` on.
+    History {
+        limit: u32,
+        before: Option<Cursor>,
+    },
+    Sync(SyncRequest),
+    Approve {
+        digest: String,
+    },
+    Reject,
+    Suspend {
+        application: Option<String>,
+        span: Option<Duration>,
+    },
+    Resume {
+        application: Option<String>,
+    },
+    Pin {
+        commit: String,
+    },
+    Unpin,
+    /// As `Status`, with all that the target owns.
+    Owned,
+    Release {
+        resource: String,
+        field: Option<FieldPath>,
+    },
+    Destroy {
+        application: String,
+    },
+    WriteBack(WritebackRequest),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Order {
+    pub target: ConfigName,
+    pub command: Command,
+    pub attribution: Attribution,
+}
+
+/// Each command fills in its own part.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Effect {
+    pub arrival: Option<Arrival>,
+    pub outcomes: Vec<Outcome>,
+    pub owned: Vec<OwnedField>,
+    pub backup: Option<String>,
+    pub writeback: Option<Writeback>,
+    pub was_idle: bool,
+}
+
+impl Daemon {
+    /// Only where this agent holds the target.
+    pub(super) async fn obey(self: &Arc<Self>, order: Order) -> Result<Effect, Refusal> {
+        let (Order { target: name, command, attribution }, mut effect) = (order, Effect::default());
+        match command {
+            Command::Status | Command::History { .. } => {}
+            Command::Sync(request) => effect.arrival = Some(self.sync(&name, &request, attribution).await?),
+            Command::Approve { digest } => effect.outcomes = self.approve(&name, &digest, attribution).await?,
+            Command::Reject => effect.was_idle = !self.reject(&name, attribution).await?,
+            Command::Suspend { application, span } => {
+                let until = span.and_then(|span| attribution.at.checked_add_signed(TimeDelta::from_std(span).ok()?));
+                self.suspend(&name, application, until, attribution).await?;
+            }
+            Command::Resume { application } => effect.was_idle = !self.resume(&name, application, attribution).await?,
+            Command::Pin { commit } => self.pin(&name, &commit, attribution).await?,
+            Command::Unpin => effect.was_idle = !self.unpin(&name, attribution).await?,
+            Command::Owned => effect.owned = self.owned(&name).await?,
+            Command::Release { resource, field } => self.release(&name, &resource, field, attribution).await?,
+            Command::Destroy { application } => effect.backup = Some(self.destroy(&name, &application, attribution).await?),
+            Command::WriteBack(request) => effect.writeback = Some(self.write_back(&name, request).await?),
+        }
+        Ok(effect)
+    }
+}
