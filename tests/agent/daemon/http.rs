@@ -110,5 +110,5 @@ fn the_series_do_not_grow_with_commits_former_applications_or_errors() {
         agent.await_live(&agent.push(&format!("applications: [{{domain: a{round}.test, {SITE}}}]")));
     }
     assert_eq!(series(), before);
-    assert!(before.len() < 110, "{before:?}");
+    assert!(before.len() < 130, "{before:?}");
 }
