@@ -24,6 +24,7 @@ macro_rules! on_both {
 }
 
 mod cli;
+mod cluster;
 mod composing;
 mod daemon;
 mod generate;

@@ -24,8 +24,9 @@ impl Planner<'_> {
         let Some((comparison, mut job)) = self.overlay_job(resource, wanted, found) else { return };
 
         let mut state = Comparison::of(resource, found.is_none());
-        let left_on = self.options.pending.contains_key(resource);
-        if left_on && (!job.enabled || wanted.enabled == Some(true)) {
+        let pending = self.options.pending.get(resource);
+        let left_on = pending.is_some_and(|pending| pending.switch_off);
+        if pending.is_some() && (!left_on || !job.enabled || wanted.enabled == Some(true)) {
             self.plan.activated.push(resource.clone());
         }
         state.is_new |= left_on;

@@ -303,6 +303,17 @@ fn a_job_that_loses_its_application_is_as_one_that_never_had_it() {
 }
 
 #[test]
+fn a_job_that_is_changed_and_switched_on_again_by_one_commit_stays_on() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    let agent = site.settled("cron: [{name: job, command: /bin/echo one, enabled: false}]", PRUNES);
+    server.take_writes();
+    agent.await_live(&agent.push("cron: [{name: job, command: /bin/echo two}]"));
+    assert_has(&server.get("/cron")["jobs"], json!([{ "command": "/bin/echo two", "enabled": true }]));
+    assert_eq!(server.take_writes(), ["POST /api/cron", "POST /api/cron/job/disable", "POST /api/cron"]);
+}
+
+#[test]
 fn a_revert_that_would_keep_fewer_backups_waits_for_a_person() {
     let server = Server::simulated();
     let site = Site::new(&server);

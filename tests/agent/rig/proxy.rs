@@ -20,6 +20,8 @@ pub enum Mischief {
     HoldRequest,
     /// As `DropReply`, and the connection stays open.
     HoldReply,
+    /// It is held until [`Proxy::let_replies_through`].
+    DelayReply,
 }
 
 #[derive(Default)]
@@ -29,6 +31,7 @@ struct Plans {
     /// While it is `Some`, writes wait here, and it counts them.
     stalled: Option<usize>,
     is_holding: bool,
+    pardons: usize,
 }
 
 pub struct Proxy {
@@ -61,6 +64,11 @@ impl Proxy {
         self.plans.lock().unwrap().is_holding
     }
 
+    /// Those that have been delayed go on their way after all.
+    pub fn let_replies_through(&self) {
+        self.plans.lock().unwrap().pardons += 1;
+    }
+
     /// Ends when a write that `cause` brought about is on its way. It gets no further until [`Self::release`].
     pub fn stall_write<T>(&self, cause: impl FnOnce() -> T) -> T {
         self.plans.lock().unwrap().stalled = Some(0);
@@ -76,12 +84,17 @@ impl Proxy {
 
 fn relay(mut client: TcpStream, mut server: TcpStream, plans: &Arc<Mutex<Plans>>) -> std::io::Result<()> {
     client.set_nodelay(true).and(server.set_nodelay(true))?;
-    let [drops_reply, holds_reply] = [(); 2].map(|()| Arc::new(AtomicBool::new(false)));
-    let (holds, told) = (holds_reply.clone(), plans.clone());
+    let [drops_reply, holds_reply, delays_reply] = [(); 3].map(|()| Arc::new(AtomicBool::new(false)));
+    let (holds, delays, told) = (holds_reply.clone(), delays_reply.clone(), plans.clone());
     let (mut from, mut to, drops) = (server.try_clone()?, client.try_clone()?, drops_reply.clone());
     thread::spawn(move || {
         let mut buffer = [0; 16384];
         while let Ok(length @ 1..) = from.read(&mut buffer) {
+            if delays.swap(false, Ordering::SeqCst) {
+                let earlier = told.lock().unwrap().pardons;
+                told.lock().unwrap().is_holding = true;
+                until(|| told.lock().unwrap().pardons, |pardons| *pardons > earlier);
+            }
             if holds.load(Ordering::SeqCst) {
                 told.lock().unwrap().is_holding = true;
             } else if drops.load(Ordering::SeqCst) || to.write_all(&buffer[..length]).is_err() {
@@ -105,6 +118,7 @@ fn relay(mut client: TcpStream, mut server: TcpStream, plans: &Arc<Mutex<Plans>>
         match mischief.unwrap_or(Mischief::None) {
             Mischief::None => {}
             Mischief::DropReply => drops_reply.store(true, Ordering::SeqCst),
+            Mischief::DelayReply => delays_reply.store(true, Ordering::SeqCst),
             Mischief::DropRequest => break,
             held @ (Mischief::HoldRequest | Mischief::HoldReply) => {
                 holds_reply.store(true, Ordering::SeqCst);

@@ -1,0 +1,7 @@
+//! Several agents on one PostgreSQL. All of it is run by tests/real.
+
+mod disagreeing;
+mod faults;
+mod relay;
+mod sharing;
+mod team;
