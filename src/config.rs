@@ -8,6 +8,7 @@ mod proposals;
 mod reporting;
 mod repository;
 mod schedule;
+mod store;
 mod stores;
 mod target;
 
@@ -25,6 +26,7 @@ pub use proposals::Proposed;
 pub use repository::Repository;
 pub use schedule::Schedule;
 use serde_json::{Value, json};
+pub use store::Store;
 pub use target::Target;
 pub use verification::Prometheus;
 
@@ -43,6 +45,8 @@ record! {
         hooks_listen: Option<Address>,
         /// The store, the git cache and the control socket: systemd's state folder by default, else the user's.
         state_dir: Option<HostPath>,
+        /// A PostgreSQL database for the store, which several agents can share. By default it is a file in `state_dir`.
+        store: Option<Store>,
         /// Where manifests are.
         repositories: Map<ConfigName, Located<Repository>, 1000>,
         /// Noust servers.
@@ -92,6 +96,7 @@ impl Config {
             .chain(self.status_page.iter().flat_map(|page| &page.token))
             .chain(self.targets.values().flat_map(|target| &target.secrets).flat_map(|grants| grants.age.iter()))
             .chain(self.prometheus.iter().flat_map(|prometheus| &prometheus.token))
+            .chain(self.store.iter().flat_map(Store::credentials))
             .chain(self.keys_of_stores())
     }
 

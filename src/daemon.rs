@@ -20,7 +20,7 @@ use std::sync::Arc;
 pub use commands::{Arrival, PullRequest, Refusal, SyncRequest, Writeback, WritebackRequest};
 use parking_lot::Mutex;
 
-pub use setup::{ResolvedConfig, SetupError};
+pub use setup::{ResolvedConfig, SetupError, shared_store};
 pub use signals::stop_on_signal;
 pub use source::ConfigSource;
 pub use supervisor::Supervisor;
@@ -51,7 +51,11 @@ impl Daemon {
         let config = source.read()?;
         let state_dir = source.state_dir(&config)?;
         let metrics = Metrics::new().map_err(|error| SetupError::Host(error.to_string()))?;
-        let services = Arc::new(Services::new(Store::open(&state_dir)?, metrics));
+        let store = match shared_store(source, &config)? {
+            Some(shared) => Store::open_shared(&state_dir, &shared)?,
+            None => Store::open(&state_dir)?,
+        };
+        let services = Arc::new(Services::new(store, metrics));
         let resolved = Mutex::new(Arc::new(ResolvedConfig::new(source, config, &services, None, !once)?));
         Ok(Arc::new(Self {
             services,

@@ -13,7 +13,7 @@ use chrono::{DateTime, Utc};
 use reqwest::header::{HeaderMap, HeaderValue, RETRY_AFTER};
 use reqwest::{ClientBuilder, redirect};
 pub use tls_faults::{certificate_fault, handshake_fault};
-pub use trust::trusting;
+pub use trust::{nobody, the_system, trusting};
 
 use crate::model::names::ServerUrl;
 use crate::model::secret::Secret;

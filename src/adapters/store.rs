@@ -7,20 +7,27 @@ mod backend;
 mod error;
 mod folder;
 mod history;
+mod key;
+mod limits;
 mod ownership;
+mod postgres;
 mod posts;
 mod reply;
+mod rows;
 mod sqlite;
 mod targets;
 
-use std::path::Path;
-use std::sync::{Arc, mpsc};
+use std::fs::File;
+use std::sync::mpsc;
 
 use backend::Backend;
 pub use backend::{Cursor, ManagedEdit, StoredTarget, Update};
-pub use error::StoreError;
+pub use error::{Place, StoreError};
 pub use folder::StateDir;
 pub use history::HistoryPage;
+use key::StoredKey;
+use postgres::Postgres;
+pub use postgres::{Database, SharedStore};
 pub use reply::Reply;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -33,27 +40,58 @@ use crate::model::secret::HashKey;
 type Job = Box<dyn FnOnce(&mut dyn Backend) + Send>;
 
 pub struct Store {
-    path: Arc<Path>,
+    place: Place,
+    database: Option<Database>,
     jobs: mpsc::Sender<Job>,
-    /// For the fingerprints of values. It is a file apart, so that the store alone tells nothing of them.
+    /// For the fingerprints of values. It is a file apart, or masked by `store.key`, so that the store alone tells
+    /// nothing of them.
     pub key: HashKey,
     /// Differs between a store and a copy of it, such as one that was restored from a backup.
     pub incarnation: String,
 }
 
+/// What a store has from its beginning, and all of its agents have in common.
+struct Identity {
+    key: StoredKey,
+    incarnation: String,
+}
+
 impl Store {
-    /// It blocks.
+    /// The one in the folder. It blocks.
     pub fn open(folder: &StateDir) -> Result<Self, StoreError> {
+        let (lock, path) = (folder.lock()?, folder.database());
+        let backend = Sqlite::open(&path, !folder.has_key())?;
+        let identity = Identity { key: folder.key()?, incarnation: folder.incarnation()? };
+        Self::start(folder, lock, backend, identity, None)
+    }
+
+    /// The folder is locked all the same, for the git cache and the socket. It blocks.
+    pub fn open_shared(folder: &StateDir, shared: &SharedStore) -> Result<Self, StoreError> {
         let lock = folder.lock()?;
-        let path: Arc<Path> = folder.database().into();
-        let mut backend = Sqlite::open(&path, !folder.has_key())?;
-        let (key, (jobs, queue)) = (folder.key()?, mpsc::channel::<Job>());
+        let (backend, identity) = Postgres::open(shared)?;
+        Self::start(folder, lock, backend, identity, Some(shared.database.clone()))
+    }
+
+    fn start(
+        folder: &StateDir,
+        lock: File,
+        mut backend: impl Backend + Send + 'static,
+        Identity { key, incarnation }: Identity,
+        database: Option<Database>,
+    ) -> Result<Self, StoreError> {
+        let (jobs, queue) = mpsc::channel::<Job>();
         let serve = move || {
             queue.into_iter().for_each(|job| job(&mut backend));
             drop((backend, lock));
         };
-        tasks::thread("store", serve).map_err(|error| folder::unusable(&path, &error))?;
-        Ok(Self { path, jobs, key, incarnation: folder.incarnation()? })
+        tasks::thread("store", serve).map_err(|error| folder::unusable(&folder.0, &error))?;
+        let place = database.as_ref().map_or_else(|| (*folder.database()).into(), |database| database.place().clone());
+        Ok(Self { place, database, jobs, key: key.for_fingerprints(), incarnation })
+    }
+
+    /// `None` unless the store is shared.
+    pub fn database(&self) -> Option<&Database> {
+        self.database.as_ref()
     }
 
     /// Remembered, because an agent that restarts in a loop would otherwise lock its host out.
@@ -80,7 +118,7 @@ impl Store {
         &self,
         work: impl FnOnce(&mut dyn Backend) -> Result<T, StoreError> + Send + 'static,
     ) -> Reply<T> {
-        let (answer, reply) = Reply::channel(self.path.clone());
+        let (answer, reply) = Reply::channel(self.place.clone());
         // If the thread is gone, the reply says so. If the caller is, nobody need be told.
         self.jobs.send(Box::new(move |backend| drop(answer.send(work(backend))))).ok();
         reply
@@ -91,6 +129,6 @@ fn encode(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("all that is stored has texts for keys")
 }
 
-fn decode<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, StoreError> {
-    serde_json::from_str(text).map_err(|error| StoreError::Damaged { path: path.into(), reason: error.to_string() })
+fn decode<T: DeserializeOwned>(place: &Place, text: &str) -> Result<T, StoreError> {
+    serde_json::from_str(text).map_err(|error| place.damaged(error))
 }

@@ -5,6 +5,7 @@ mod credentials;
 mod prometheus;
 mod reporting;
 mod repository;
+mod store;
 mod target;
 
 use std::collections::BTreeMap;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 
 pub use reporting::Reporting;
 pub use repository::{Repository, Tips};
+pub use store::shared_store;
 
 use super::ConfigSource;
 use crate::adapters::secret_stores;
@@ -43,18 +45,20 @@ pub struct ResolvedConfig {
     prometheus: Option<prometheus::PrometheusLink>,
     pub viewer_token: Option<Secret>,
     pub stores: credentials::Stores,
+    /// What the secrets of `store` hold.
+    pub store_secrets: Vec<Option<Secret>>,
     /// A change to one of these calls for a reload.
     pub files: Vec<PathBuf>,
 }
 
-/// Gathers every fault, and every file that was read.
-struct Preparer<'a> {
+/// Gathers every fault, and every file that was read. Secrets and files can be read without services.
+struct Preparer<'a, S = &'a Arc<Services>> {
     stays: bool,
     folder: PathBuf,
     state_dir: StateDir,
     /// Where the git caches are.
     caches: StateDir,
-    services: &'a Arc<Services>,
+    services: S,
     earlier: Option<&'a ResolvedConfig>,
     credentials: BTreeMap<Source, Secret>,
     files: Vec<PathBuf>,
@@ -108,13 +112,14 @@ impl ResolvedConfig {
         if let ConfigSource::File(path) = source {
             preparer.files.extend(std::path::absolute(path));
         }
-        let stores = preparer.stores(&config);
+        let stores = preparer.stores(&config, config.credentials());
         let own = Arc::new(preparer.own_secrets(&config));
         let repositories = config
             .repositories
             .iter()
             .map(|(name, repository)| (name.clone(), Arc::new(preparer.repository(name, repository, &own))))
             .collect();
+        let of_the_store = config.store.iter().flat_map(|store| store.credentials());
         let mut resolved = Self {
             config: config.clone(),
             repositories,
@@ -122,6 +127,7 @@ impl ResolvedConfig {
             reporting: preparer.reporting(&config),
             prometheus: preparer.prometheus(&config),
             stores,
+            store_secrets: of_the_store.map(|source| preparer.credential(Some(source))).collect(),
             viewer_token: preparer.credential(config.status_page.as_ref().and_then(|page| page.token.as_ref())),
             files: Vec::new(),
         };
@@ -139,7 +145,7 @@ impl ResolvedConfig {
     }
 }
 
-impl Preparer<'_> {
+impl<S> Preparer<'_, S> {
     fn credential(&self, source: Option<&Located<Source>>) -> Option<Secret> {
         self.credentials.get(&source?.value).cloned()
     }

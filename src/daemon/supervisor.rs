@@ -225,5 +225,10 @@ fn prepare_anew(daemon: &Daemon, source: &ConfigSource) -> Result<ResolvedConfig
     {
         return Err(SetupError::Host("`listen`, `hooks_listen` and `state_dir` change only with a restart".into()));
     }
-    ResolvedConfig::new(source, config, &daemon.services, Some(&earlier), true)
+    let needs_a_restart = || SetupError::Host("`store` and its secrets change only with a restart".into());
+    if config.store != earlier.config.store {
+        return Err(needs_a_restart());
+    }
+    let resolved = ResolvedConfig::new(source, config, &daemon.services, Some(&earlier), true)?;
+    (resolved.store_secrets == earlier.store_secrets).then_some(resolved).ok_or_else(needs_a_restart)
 }

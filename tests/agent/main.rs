@@ -35,5 +35,6 @@ mod removal;
 mod reporting;
 mod rig;
 mod shipping;
+mod store;
 mod surface;
 mod verification;

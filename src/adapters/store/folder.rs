@@ -5,9 +5,8 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::{env, fmt};
 
-use super::StoreError;
+use super::{Place, StoreError, StoredKey};
 use crate::model::names::ConfigName;
-use crate::model::secret::{HashKey, Secret};
 
 /// The state folder, and the place of each thing in it.
 #[derive(Debug, Clone, PartialEq)]
@@ -79,15 +78,13 @@ impl StateDir {
         self.key_file().exists()
     }
 
-    pub(super) fn key(&self) -> Result<HashKey, StoreError> {
+    pub(super) fn key(&self) -> Result<StoredKey, StoreError> {
         let path = self.key_file();
         if !self.has_key() {
-            self.write_key().map_err(|error| unusable(&path, &error))?;
+            StoredKey::generate().and_then(|key| self.write_key(&key)).map_err(|error| unusable(&path, &error))?;
         }
-        match fs::read_to_string(&path).map_err(|error| unusable(&path, &error))? {
-            key if key.len() == 64 => Ok(HashKey::derive(&Secret::new(key), "fingerprints")),
-            _ => Err(StoreError::Damaged { path, reason: "it is not a whole key".into() }),
-        }
+        let text = fs::read_to_string(&path).map_err(|error| unusable(&path, &error))?;
+        StoredKey::parse(&text).ok_or_else(|| Place::from(&*path).damaged("it is not a whole key"))
     }
 
     /// No copy keeps a file's inode or its time of change, and the key is never written again.
@@ -97,11 +94,9 @@ impl StateDir {
         Ok(format!("{} {}.{} {}", key.ino(), key.ctime(), key.ctime_nsec(), database.ino()))
     }
 
-    fn write_key(&self) -> io::Result<()> {
-        let mut key = [0; 32];
-        getrandom::fill(&mut key).map_err(|error| io::Error::other(error.to_string()))?;
+    fn write_key(&self, key: &StoredKey) -> io::Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
-        file.write_all(hex::encode(key).as_bytes())?;
+        file.write_all(key.expose().as_bytes())?;
         file.as_file().sync_all()?;
         file.persist(self.key_file()).map(drop).map_err(|error| error.error)
     }

@@ -1,9 +1,6 @@
 //! The history is read a page at a time, so that a pass never waits behind more than one page.
 
-use std::path::Path;
-use std::sync::Arc;
-
-use super::{Cursor, Reply, Store, StoreError, decode};
+use super::{Cursor, Place, Reply, Store, StoreError, decode};
 use crate::model::names::ConfigName;
 use crate::policy::target::Entry;
 
@@ -13,7 +10,7 @@ const BYTES_IN_A_PAGE: usize = 1024 * 1024;
 
 /// Newest first.
 pub struct HistoryPage {
-    path: Arc<Path>,
+    place: Place,
     texts: Vec<String>,
     /// Where the next page begins, if there may be one.
     pub rest: Option<Cursor>,
@@ -21,7 +18,7 @@ pub struct HistoryPage {
 
 impl Store {
     pub fn history(&self, target: Option<ConfigName>, before: Option<Cursor>, limit: usize) -> Reply<HistoryPage> {
-        let mut page = HistoryPage { path: self.path.clone(), texts: Vec::new(), rest: None };
+        let mut page = HistoryPage { place: self.place.clone(), texts: Vec::new(), rest: None };
         self.ask(move |backend| {
             let mut bytes = 0;
             backend.history(target.as_ref(), before, &mut |cursor, text| {
@@ -40,6 +37,6 @@ impl Store {
 impl HistoryPage {
     /// Decodes one at a time, on the caller's thread.
     pub fn entries(&self) -> impl Iterator<Item = Result<Entry, StoreError>> {
-        self.texts.iter().map(|text| decode(&self.path, text))
+        self.texts.iter().map(|text| decode(&self.place, text))
     }
 }

@@ -7,15 +7,15 @@ use super::{Reply, Store, decode, encode};
 
 impl Store {
     pub fn post<T: DeserializeOwned + Send + 'static>(&self, series: &str, key: &str) -> Reply<Option<T>> {
-        let (path, series, key) = (self.path.clone(), series.to_owned(), key.to_owned());
-        self.ask(move |backend| backend.post(&series, &key)?.map(|text| decode(&path, &text)).transpose())
+        let (place, series, key) = (self.place.clone(), series.to_owned(), key.to_owned());
+        self.ask(move |backend| backend.post(&series, &key)?.map(|text| decode(&place, &text)).transpose())
     }
 
     /// With their keys, in the order in which they were saved.
     pub fn posts<T: DeserializeOwned + Send + 'static>(&self, series: &str) -> Reply<Vec<(String, T)>> {
-        let (path, series) = (self.path.clone(), series.to_owned());
+        let (place, series) = (self.place.clone(), series.to_owned());
         self.ask(move |backend| {
-            backend.posts(&series)?.into_iter().map(|(key, text)| Ok((key, decode(&path, &text)?))).collect()
+            backend.posts(&series)?.into_iter().map(|(key, text)| Ok((key, decode(&place, &text)?))).collect()
         })
     }
 

@@ -117,7 +117,7 @@ fn classify(path: &Path, error: &rusqlite::Error) -> StoreError {
     let (path, reason) = (path.to_owned(), error.to_string());
     match error.sqlite_error_code() {
         Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase | ErrorCode::Unknown) | None => {
-            StoreError::Damaged { path, reason }
+            StoreError::Damaged { place: (*path).into(), reason }
         }
         Some(_) => StoreError::Unusable { path, reason },
     }

@@ -37,8 +37,8 @@ impl Stores {
     }
 }
 
-impl Preparer<'_> {
-    pub(super) fn stores(&mut self, config: &Config) -> Stores {
+impl<S> Preparer<'_, S> {
+    pub(super) fn stores<'c>(&mut self, config: &Config, wanted: impl Iterator<Item = &'c Located<Source>>) -> Stores {
         let unset = secret_stores::Stores::default();
         self.read_credentials(config.keys_of_stores(), &Host::configured(&self.folder, unset.clone()));
         let stores = secret_stores::Stores {
@@ -47,7 +47,7 @@ impl Preparer<'_> {
         };
         let host = Host::configured(&self.folder, stores);
         if self.faults.is_empty() {
-            self.read_credentials(config.credentials(), &host);
+            self.read_credentials(wanted, &host);
         }
         let mut remote = self.credentials.clone();
         remote.retain(|source, _| source.document().is_some() && source.file().is_none());

@@ -86,6 +86,11 @@ impl<'a> Site<'a> {
         );
     }
 
+    /// Adds a top-level key to the configuration as it has been written.
+    pub fn add_section(&self, yaml: &str) {
+        self.write("config.yaml", &format!("{}{yaml}\n", fs::read_to_string(self.path("config.yaml")).unwrap()));
+    }
+
     /// The entry of the server `second`, for [`Self::configure_targets`].
     pub fn second_server(&self, server: &Server) -> String {
         self.write("second-token", &server.token);

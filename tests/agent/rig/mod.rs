@@ -2,6 +2,7 @@
 
 mod agent;
 mod lab;
+mod postgres;
 mod program;
 mod prometheus;
 mod proxy;
@@ -15,6 +16,7 @@ use std::time::{Duration, Instant};
 pub use agent::{Agent, Site};
 pub use lab::{free_port, run, script};
 pub use noust_simulator::{Effect, Fault, TokenKind};
+pub use postgres::Postgres;
 pub use program::{Manifest, Output, program};
 pub use prometheus::{Alertmanager, Prometheus, RULES};
 pub use proxy::{Mischief, Proxy};

@@ -1,15 +1,11 @@
-use chrono::TimeDelta;
 use rusqlite::{Connection, Result, params};
 
 use super::Json;
+use crate::adapters::store::limits::{ENTRIES_KEPT, KEPT_FOR, OLDEST_LOOKED_AT};
+use crate::adapters::store::rows::{ended_drift, kind_of, open_drift};
 use crate::adapters::store::{Cursor, encode};
 use crate::model::names::ConfigName;
-use crate::policy::target::{Entry, Event};
-
-/// Of each kind of event, for each target.
-pub const ENTRIES_KEPT: u32 = 1000;
-/// So that the history of a target that was removed goes too.
-pub const KEPT_FOR: TimeDelta = TimeDelta::days(400);
+use crate::policy::target::Entry;
 
 pub fn read(
     db: &Connection,
@@ -34,26 +30,23 @@ pub fn open_drifts(db: &Connection, target: &str) -> Result<Vec<Entry>> {
 }
 
 pub fn record(db: &Connection, entry: &Entry) -> Result<()> {
-    let (target, text) = (&*entry.target, encode(entry));
-    let (event, is_open) = match &entry.event {
-        Event::Pass(_) => ("pass", false),
-        Event::Command(_) => ("command", false),
-        Event::Drift(drift) if drift.ended_at.is_none() => ("drift", true),
-        Event::Drift(drift) => {
-            let close = "UPDATE history SET open = 0, entry = ?4 WHERE target = ?1 AND event = 'drift' AND open = 1
-                         AND entry ->> 'kind' = ?2 AND entry ->> 'resource' = ?3";
-            return db.execute(close, [target, drift.kind.as_str(), &drift.resource, &text]).map(drop);
-        }
-    };
-    db.execute(
-        "INSERT INTO history VALUES (NULL, ?1, ?2, ?3, ?4, ?5)",
-        params![target, event, entry.at.timestamp(), is_open, text],
-    )?;
+    let (target, event, text) = (&*entry.target, kind_of(entry), encode(entry));
+    if let Some(drift) = ended_drift(entry) {
+        let close = "UPDATE history SET open = 0, entry = ?4 WHERE target = ?1 AND event = 'drift' AND open = 1
+                     AND entry ->> 'kind' = ?2 AND entry ->> 'resource' = ?3";
+        return db.execute(close, [target, drift.kind.as_str(), &drift.resource, &text]).map(drop);
+    }
+    insert(db, entry, &text)?;
 
     let closed =
         "SELECT id FROM history WHERE target = ?1 AND event = ?2 AND open = 0 ORDER BY id DESC LIMIT -1 OFFSET ?3";
     db.execute(&format!("DELETE FROM history WHERE id IN ({closed})"), params![target, event, ENTRIES_KEPT])?;
-    let oldest = "SELECT id FROM history ORDER BY id LIMIT 10";
+    let oldest = format!("SELECT id FROM history ORDER BY id LIMIT {OLDEST_LOOKED_AT}");
     db.execute(&format!("DELETE FROM history WHERE id IN ({oldest}) AND at < ?1"), [(entry.at - KEPT_FOR).timestamp()])
         .map(drop)
+}
+
+pub fn insert(db: &Connection, entry: &Entry, text: &str) -> Result<()> {
+    let values = params![&*entry.target, kind_of(entry), entry.at.timestamp(), open_drift(entry).is_some(), text];
+    db.execute("INSERT INTO history VALUES (NULL, ?1, ?2, ?3, ?4, ?5)", values).map(drop)
 }

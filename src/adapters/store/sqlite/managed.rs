@@ -1,16 +1,15 @@
 //! The table of managed fields. A manager is one target on one server.
 
 use std::collections::BTreeMap;
-use std::num::NonZeroU64;
-use std::sync::Arc;
 
 use rusqlite::types::{FromSql, FromSqlResult, ValueRef};
 use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 
 use super::{Parsed, malformed};
 use crate::adapters::store::ManagedEdit;
+use crate::adapters::store::rows::{FieldRow, unnamed_fields};
 use crate::model::names::{ConfigName, ResourceId, ServerId};
-use crate::plan::{Acquisition, FieldFingerprint, ManagedField, ManagedFields, SourceMark};
+use crate::plan::{ManagedField, ManagedFields};
 
 pub fn load(db: &Connection, server: &ServerId, target: &ConfigName) -> Result<ManagedFields> {
     let query = "SELECT id, unnamed_fields FROM managers WHERE server = ?1 AND target = ?2";
@@ -25,13 +24,14 @@ pub fn load(db: &Connection, server: &ServerId, target: &ConfigName) -> Result<M
 }
 
 fn field_of(row: &Row) -> Result<(ResourceId, ManagedField)> {
-    let (Key(resource), path, fulfilled, Parsed(provenance), Parsed(commit), previous, left_as, source) =
-        <(_, String, Option<i64>, _, _, _, Option<i64>, i64)>::try_from(row)?;
-    let [fulfilled, left_as] =
-        [fulfilled, left_as].map(|signed| NonZeroU64::new(signed?.cast_unsigned()).map(FieldFingerprint));
-    let (source, acquisition) =
-        (SourceMark(source.cast_unsigned()), Arc::new(Acquisition { provenance, commit, previous }));
-    Ok((resource, ManagedField { path: path.into(), fulfilled, left_as, source, acquisition }))
+    Ok((row.get::<_, Key>(0)?.0, field_row(row)?.try_into().map_err(|reason: String| malformed(reason))?))
+}
+
+/// From the columns after the first, which is the resource.
+pub fn field_row(row: &Row) -> Result<FieldRow> {
+    let (_, field, fingerprint, provenance, acquired_in, previous, left_as, source): (String, _, _, _, _, _, _, _) =
+        row.try_into()?;
+    Ok(FieldRow { field, fingerprint, provenance, acquired_in, previous, left_as, source })
 }
 
 /// The resources that the server's other targets manage, each with its target.
@@ -49,25 +49,18 @@ pub fn save(db: &Connection, target: &ConfigName, ManagedEdit { server, fields, 
     let manager: i64 =
         db.query_row(upsert, params![server.as_str(), &**target, fields.has_unnamed()], |row| row.get(0))?;
     let mut delete = db.prepare("DELETE FROM managed_fields WHERE manager = ?1 AND resource = ?2")?;
-    let mut insert = db.prepare("INSERT INTO managed_fields VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)")?;
     for resource in edited {
         let key = resource.key();
         delete.execute(params![manager, key])?;
-        for ManagedField { path, fulfilled, left_as, source, acquisition } in fields.of(resource) {
-            let [fulfilled, left_as] = [fulfilled, left_as].map(|hash| hash.map(|hash| hash.0.get().cast_signed()));
-            let (provenance, commit) = (acquisition.provenance.as_str(), acquisition.commit.to_string());
-            insert.execute(params![
-                manager,
-                key,
-                &**path,
-                fulfilled,
-                provenance,
-                commit,
-                acquisition.previous,
-                left_as,
-                source.0.cast_signed()
-            ])?;
-        }
+        insert(db, manager, &key, fields.of(resource).iter().map(FieldRow::from))?;
+    }
+    Ok(())
+}
+
+pub fn insert(db: &Connection, manager: i64, resource: &str, rows: impl IntoIterator<Item = FieldRow>) -> Result<()> {
+    let mut insert = db.prepare("INSERT INTO managed_fields VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)")?;
+    for FieldRow { field, fingerprint, provenance, acquired_in, previous, left_as, source } in rows {
+        insert.execute((manager, resource, field, fingerprint, provenance, acquired_in, previous, left_as, source))?;
     }
     Ok(())
 }
@@ -80,16 +73,11 @@ impl FromSql for Key {
     }
 }
 
-/// As format 1 had them: pairs of hashes, of a field's name and of its value.
 #[derive(Default)]
 struct Unnamed(BTreeMap<u64, u64>);
 
 impl FromSql for Unnamed {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        let (words, odd_bytes) = value.as_blob()?.as_chunks::<8>();
-        let ((pairs, []), []) = (words.as_chunks::<2>(), odd_bytes) else {
-            return Err(malformed("the fingerprints are cut short"));
-        };
-        Ok(Self(pairs.iter().map(|[name, value]| (u64::from_le_bytes(*name), u64::from_le_bytes(*value))).collect()))
+        unnamed_fields(value.as_blob()?).map(Self).map_err(malformed)
     }
 }

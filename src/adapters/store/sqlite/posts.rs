@@ -1,11 +1,9 @@
 //! Series of entries, each of them bounded.
 
-use chrono::{TimeDelta, Utc};
+use chrono::Utc;
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
-const KEPT_IN_A_SERIES: u32 = 200;
-/// So that the series of what was removed from the configuration go too.
-const KEPT_FOR: TimeDelta = TimeDelta::days(400);
+use crate::adapters::store::limits::{KEPT_FOR, OLDEST_LOOKED_AT, POSTS_KEPT_IN_A_SERIES};
 
 pub fn one(db: &Connection, series: &str, key: &str) -> Result<Option<String>> {
     db.query_row("SELECT entry FROM posts WHERE series = ?1 AND key = ?2", [series, key], |row| row.get(0)).optional()
@@ -28,8 +26,8 @@ pub fn set(db: &Connection, series: &str, key: &str, entry: Option<&str>) -> Res
     )?;
 
     let surplus = "SELECT id FROM posts WHERE series = ?1 ORDER BY id DESC LIMIT -1 OFFSET ?2";
-    db.execute(&format!("DELETE FROM posts WHERE id IN ({surplus})"), params![series, KEPT_IN_A_SERIES])?;
-    let oldest = "SELECT id FROM posts ORDER BY id LIMIT 10";
+    db.execute(&format!("DELETE FROM posts WHERE id IN ({surplus})"), params![series, POSTS_KEPT_IN_A_SERIES])?;
+    let oldest = format!("SELECT id FROM posts ORDER BY id LIMIT {OLDEST_LOOKED_AT}");
     db.execute(&format!("DELETE FROM posts WHERE id IN ({oldest}) AND at < ?1"), [(now - KEPT_FOR).timestamp()])
         .map(drop)
 }

@@ -43,7 +43,7 @@ const FORMAT_3: &str = "
 
 pub fn open(path: &Path, is_new: bool) -> Result<Connection, StoreError> {
     let failed = |error: rusqlite::Error| classify(path, &error);
-    let damaged = |reason: &str| StoreError::Damaged { path: path.into(), reason: reason.into() };
+    let damaged = |reason: &str| StoreError::Damaged { place: path.into(), reason: reason.into() };
     if !is_new && path.metadata().is_ok_and(|file| file.len() == 0) {
         return Err(damaged("it is empty"));
     }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 use serde_json::json;
 
-use super::history::{ENTRIES_KEPT, KEPT_FOR};
 use super::*;
+use crate::adapters::store::limits::{ENTRIES_KEPT, KEPT_FOR};
 use crate::adapters::store::{ManagedEdit, StateDir, Store};
 use crate::model::names::{ResourceId, ServerUrl};
 use crate::plan::{Acquisition, FieldFingerprint, ManagedField, Provenance, SourceMark};

@@ -1,0 +1,3 @@
+//! The store in PostgreSQL, and moving a state between stores.
+
+mod shared;
