@@ -21,7 +21,7 @@ use cluster::Cluster;
 pub use commands::{Arrival, Command, Effect, Order, PullRequest, Refusal, SyncRequest, Writeback, WritebackRequest};
 use parking_lot::Mutex;
 
-pub use setup::{ResolvedConfig, SetupError};
+pub use setup::{ResolvedConfig, SetupError, shared_store};
 pub use signals::stop_on_signal;
 pub use source::ConfigSource;
 pub use supervisor::Supervisor;
@@ -56,15 +56,24 @@ pub struct Daemon {
 impl Daemon {
     /// Everything that can fail at start. Nothing runs until a [`Supervisor`] starts it. It blocks.
     pub fn new(source: &ConfigSource, once: bool) -> Result<Arc<Self>, SetupError> {
-        let config = source.read()?;
+        let (config, essence) = source.read_with_essence()?;
         let state_dir = source.state_dir(&config)?;
         let metrics = Metrics::new().map_err(|error| SetupError::Host(error.to_string()))?;
-        let services = Arc::new(Services::new(Store::open(&state_dir)?, metrics));
-        let resolved = Mutex::new(Arc::new(ResolvedConfig::new(source, config, &services, None, !once)?));
+        let store = match shared_store(source, &config)? {
+            Some(shared) => Store::open_shared(&state_dir, &shared)?,
+            None => Store::open(&state_dir)?,
+        };
+        let shared = store.database().zip(config.store.as_ref());
+        let cluster = shared.map(|(database, settings)| Arc::new(Cluster::new(database.clone(), settings.lease())));
+        store.act_as(None);
+        let services = Arc::new(Services::new(store, metrics));
+        let resolved = Mutex::new(Arc::new(ResolvedConfig::new(source, (config, essence), &services, None, !once)?));
         Ok(Arc::new(Self {
             services,
             state_dir,
             stop: CancellationToken::new(),
+            leadership: watch::Sender::new(cluster.is_none().then(Lease::unlimited)),
+            cluster,
             resolved,
             refusal: Mutex::default(),
             files_may_have_changed: Arc::default(),

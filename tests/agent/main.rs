@@ -36,5 +36,6 @@ mod removal;
 mod reporting;
 mod rig;
 mod shipping;
+mod store;
 mod surface;
 mod verification;

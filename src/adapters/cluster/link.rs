@@ -43,7 +43,7 @@ impl Link {
     /// The value of a statement that always gives one.
     pub async fn one<T: FromSqlOwned>(&self, statement: &'static str, parameters: Parameters<'_>) -> Result<T> {
         let value = self.rows(statement, parameters, |row| row.try_get(0)).await?.pop();
-        value.ok_or_else(|| self.database.unreachable("it gave no answer"))
+        value.ok_or_else(|| self.database.ended(Ok(())))
     }
 
     pub async fn rows<T>(
@@ -52,7 +52,7 @@ impl Link {
         parameters: Parameters<'_>,
         read: impl Fn(&Row) -> std::result::Result<T, tokio_postgres::Error>,
     ) -> Result<Vec<T>> {
-        let silence = || self.database.unreachable("it did not answer in time");
+        let silence = || self.database.silent_for(self.patience);
         let open = timeout(self.patience, self.open()).await.map_err(|_| silence())??;
         let Ok(rows) = timeout(self.patience, open.query(statement, parameters)).await else {
             open.driver.abort();

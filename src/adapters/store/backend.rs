@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::StoreError;
 use crate::model::names::{ConfigName, ResourceId, ServerId};
 use crate::plan::ManagedFields;
+use crate::policy::cluster::AgentId;
 use crate::policy::gates::Controls;
 use crate::policy::target::{Entry, LastPlan, TargetState};
 
@@ -15,6 +16,9 @@ type Result<T> = std::result::Result<T, StoreError>;
 
 /// Each call is one transaction.
 pub trait Backend {
+    /// From now on, a store that agents share takes a write only while this agent's seat lasts.
+    fn act_as(&mut self, _: Option<AgentId>) {}
+
     /// Each stored target, and whether it is marked as removed.
     fn names(&mut self) -> Result<Vec<(ConfigName, bool)>>;
     fn target(&mut self, name: &ConfigName) -> Result<StoredTarget>;

@@ -88,7 +88,12 @@ impl Steward {
                 self.holdings.wind_down_all();
             }
             if let Some(pulse) = &pulse {
-                let error = self.round(pulse, is_new, is_leaving).await.err().map(|error| error.to_string());
+                let error = self.round(pulse, is_new, is_leaving).await.err();
+                // It would keep servers that it cannot work on from the agents that can.
+                if let Some(StoreError::Replaced(_)) = error {
+                    self.crew.daemon.stop.cancel();
+                }
+                let error = error.map(|error| error.to_string());
                 if let Some(error) = error.as_ref().filter(|_| error != failure) {
                     tracing::warn!(error, "could not keep up with the other agents");
                 }
@@ -125,7 +130,8 @@ impl Steward {
         let letters = if roll.has_letters { stay.seat.letters().await? } else { Vec::new() };
         self.repeater.catch_up(&stay, roll, !letters.is_empty(), &services.registry).await?;
         self.postman.deliver(letters, roll).await?;
-        services.store.retry_posts();
+        // For posts that an outage has left behind.
+        drop(services.store.flush());
         if impediment.is_none() && !is_leaving {
             self.take_part(roll).await?;
         }
