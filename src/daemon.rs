@@ -31,7 +31,7 @@ use tokio_util::sync::CancellationToken;
 use crate::adapters::cluster::Lease;
 use crate::adapters::metrics::Metrics;
 
-use crate::adapters::store::{StateDir, Store};
+use crate::adapters::store::{StateDir, Store, StoreError};
 use crate::config::StatusPage;
 use crate::model::secret::Secret;
 use crate::policy::cluster::ClusterView;
@@ -49,6 +49,8 @@ pub struct Daemon {
     leadership: watch::Sender<Option<Lease>>,
     resolved: Mutex<Arc<ResolvedConfig>>,
     refusal: Mutex<Option<String>>,
+    /// Why it stops, if nobody told it to.
+    failure: Mutex<Option<StoreError>>,
     /// Also rung when there are other files to watch.
     files_may_have_changed: Arc<tokio::sync::Notify>,
 }
@@ -76,6 +78,7 @@ impl Daemon {
             cluster,
             resolved,
             refusal: Mutex::default(),
+            failure: Mutex::default(),
             files_may_have_changed: Arc::default(),
         }))
     }
@@ -115,6 +118,11 @@ impl Daemon {
         if let Some(repository) = self.resolved().repositories.get(repository) {
             repository.fetches.ask(Trigger::Webhook);
         }
+    }
+
+    fn fail(&self, error: StoreError) {
+        *self.failure.lock() = Some(error);
+        self.stop.cancel();
     }
 
     fn resolved(&self) -> Arc<ResolvedConfig> {

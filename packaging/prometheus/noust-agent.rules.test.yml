@@ -190,3 +190,38 @@ tests:
     interval: 1m
     alert_rule_test:
       - { eval_time: 6m, alertname: NoustAgentDown, exp_alerts: *down }
+
+  - name: each trouble of a cluster has one alert
+    interval: 1m
+    input_series:
+      - { series: 'noust_agent_cluster_connected{instance="cut"}', values: 0x12 }
+      - { series: 'noust_agent_cluster_standby{instance="cut"}', values: 1x12 }
+      - { series: 'noust_agent_cluster_targets_unheld{instance="cut"}', values: 3x12 }
+      - { series: 'noust_agent_cluster_connected{instance="odd"}', values: 1x12 }
+      - { series: 'noust_agent_cluster_standby{instance="odd"}', values: 1x12 }
+      - { series: 'noust_agent_cluster_targets_unheld{instance="odd"}', values: 3x12 }
+      - { series: 'noust_agent_cluster_connected{instance="well"}', values: 1x12 }
+      - { series: 'noust_agent_cluster_standby{instance="well"}', values: 0x12 }
+      - { series: 'noust_agent_cluster_targets_unheld{instance="well"}', values: 1x12 }
+    alert_rule_test:
+      - eval_time: 11m
+        alertname: NoustAgentCutOff
+        exp_alerts:
+          - exp_labels: { instance: cut, severity: critical }
+            exp_annotations:
+              summary: "An agent cannot reach its database, and writes nothing"
+              runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustagentcutoff
+      - eval_time: 11m
+        alertname: NoustAgentsDiffer
+        exp_alerts:
+          - exp_labels: { instance: odd, severity: warning }
+            exp_annotations:
+              summary: "An agent stands by: its version, configuration or clock differs"
+              runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustagentsdiffer
+      - eval_time: 11m
+        alertname: NoustTargetsUnheld
+        exp_alerts:
+          - exp_labels: { instance: well, severity: critical }
+            exp_annotations:
+              summary: "No agent holds some of the targets"
+              runbook_url: file:///usr/share/doc/noust-agent/runbook.md#nousttargetsunheld

@@ -105,6 +105,30 @@ groups:
           summary: "noust-agent refuses its configuration, and runs on the former one"
           runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustconfigurationrefused
 
+      - alert: NoustAgentCutOff
+        expr: noust_agent_cluster_connected == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "An agent cannot reach its database, and writes nothing"
+          runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustagentcutoff
+
+      - alert: NoustAgentsDiffer
+        expr: noust_agent_cluster_standby == 1 and noust_agent_cluster_connected == 1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "An agent stands by: its version, configuration or clock differs"
+          runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustagentsdiffer
+
+      - alert: NoustTargetsUnheld
+        expr: noust_agent_cluster_targets_unheld > 0 and noust_agent_cluster_standby == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "No agent holds some of the targets"
+          runbook_url: file:///usr/share/doc/noust-agent/runbook.md#nousttargetsunheld
+
       - alert: NoustAgentDown
         expr: up{job="noust-agent"} == 0 or absent(up{job="noust-agent"})
         for: 5m

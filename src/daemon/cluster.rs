@@ -110,15 +110,15 @@ impl Cluster {
 
 /// Logs what is news.
 fn noting(before: &ClusterView, now: ClusterView) -> ClusterView {
-        match (&now.impediment, now.warning()) {
-            (Some(Impediment::Database { error }), _) if now.impediment != before.impediment => {
-                tracing::error!(error, "cannot reach the database; this agent writes nothing");
-            }
-            (Some(Impediment::Clock { .. }), _) if matches!(before.impediment, Some(Impediment::Clock { .. })) => {}
-            (_, Some(warning)) if Some(&warning) != before.warning().as_ref() => tracing::warn!("{warning}"),
-            _ => {}
+    match (&now.impediment, now.warning()) {
+        (Some(Impediment::Database { error }), _) if now.impediment != before.impediment => {
+            tracing::error!(error, "cannot reach the database; this agent writes nothing");
         }
-        now
+        (Some(Impediment::Clock { .. }), _) if matches!(before.impediment, Some(Impediment::Clock { .. })) => {}
+        (_, Some(warning)) if Some(&warning) != before.warning().as_ref() => tracing::warn!("{warning}"),
+        _ => {}
+    }
+    now
 }
 
 fn cut_off(view: &ClusterView, error: String) -> ClusterView {

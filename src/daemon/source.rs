@@ -27,7 +27,9 @@ impl ConfigSource {
     /// With its name for messages.
     fn document(&self) -> Result<(String, Vec<u8>), SetupError> {
         Ok(match self {
-            Self::File(path) => (path.to_string_lossy().into(), secret_stores::read_file(path).map_err(SetupError::Host)?),
+            Self::File(path) => {
+                (path.to_string_lossy().into(), secret_stores::read_file(path).map_err(SetupError::Host)?)
+            }
             Self::Flags(document) => ("flags".into(), document.to_string().into()),
         })
     }

@@ -79,16 +79,19 @@ impl Supervisor {
                 () = watchdog.feed() => {}
             }
         }
+        let failure = self.daemon.failure.lock().take();
         self.drain().await;
-        Ok(())
+        failure.map_or(Ok(()), |error| Err(error.into()))
     }
 
     /// One fetch of each repository, and one pass of each target, with those that its verifications call for.
     pub async fn once(self, retries: bool) -> Result<Vec<Status>, SetupError> {
         let get_ready = async {
             self.daemon.hold_everything().await?;
-            if retries { self.daemon.retry_everything().await?; }
- Ok(())
+            if retries {
+                self.daemon.retry_everything().await?;
+            }
+            Ok(())
         };
         if let Err(error) = get_ready.await {
             self.daemon.stop.cancel();
@@ -205,7 +208,8 @@ impl Supervisor {
             services.registry.remove(&cell.name);
         }
         staying.iter().for_each(|cell| cell.reconfigure(resolved.targets[&cell.name].clone()));
-        let (crew, mut stored) = (Crew { daemon: daemon.clone(), scheduler: self.scheduler.clone() }, stored.into_iter());
+        let (crew, mut stored) =
+            (Crew { daemon: daemon.clone(), scheduler: self.scheduler.clone() }, stored.into_iter());
         for target in arriving {
             let cell = Arc::new(TargetCell::new(target.clone(), daemon.stop.child_token()));
             if let Some(stored) = stored.next() {

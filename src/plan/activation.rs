@@ -41,7 +41,9 @@ impl PendingActivation {
             Write::Revision(Rollout::Deploy(deployment)) => {
                 Some(Self { asked_after: Some(deployment.follows), ..earlier })
             }
-            Write::Cron(job) if !job.enabled || earlier.switch_off => Some(Self { switch_off: !job.enabled, ..earlier }),
+            Write::Cron(job) if !job.enabled || earlier.switch_off => {
+                Some(Self { switch_off: !job.enabled, ..earlier })
+            }
             write if write.kind().spec().needs_restart => Some(Self { settings: true, ..earlier.unasked() }),
             _ => None,
         }

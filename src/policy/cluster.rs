@@ -110,7 +110,8 @@ impl ClusterView {
             return Some(format!("This agent holds no server: {impediment}."));
         }
         let names: Vec<_> = self.agents.iter().filter(|agent| agent.differs).map(|agent| &*agent.name).collect();
-        (!names.is_empty()).then(|| format!("Standing by, with another version or configuration: {}.", names.join(", ")))
+        (!names.is_empty())
+            .then(|| format!("Standing by, with another version or configuration: {}.", names.join(", ")))
     }
 }
 

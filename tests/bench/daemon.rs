@@ -55,8 +55,26 @@ impl Host {
         if self.path("state").exists() {
             fs::remove_dir_all(self.path("state")).unwrap();
         }
+        self.run("config.yaml")
+    }
+
+    /// At the same time, each with a state folder of its own and this `store`.
+    pub fn start_several(&self, count: usize, store: &str) -> Vec<Daemon> {
+        let shared = fs::read_to_string(self.path("config.yaml")).unwrap() + store;
+        let start = |index| {
+            let file = format!("config{index}.yaml");
+            fs::write(self.path(&file), shared.replace("state_dir: state", &format!("state_dir: state{index}"))).unwrap();
+            self.run(&file)
+        };
+        std::thread::scope(|threads| {
+            let starting: Vec<_> = (0..count).map(|index| threads.spawn(move || start(index))).collect();
+            starting.into_iter().map(|thread| thread.join().unwrap()).collect()
+        })
+    }
+
+    fn run(&self, configuration: &str) -> Daemon {
         let mut command = process::agent(self.folder.path());
-        command.env("HOOK_SECRET", HOOK_SECRET).args(["run", "--config", "config.yaml", "--log-format", "json"]);
+        command.env("HOOK_SECRET", HOOK_SECRET).args(["run", "--config", configuration, "--log-format", "json"]);
         let (started, mut child) = (Instant::now(), command.stderr(Stdio::piped()).spawn().unwrap());
         let (lines, (sender, log)) = (BufReader::new(child.stderr.take().unwrap()).lines(), mpsc::channel());
         std::thread::spawn(move || {

@@ -13,7 +13,7 @@ use std::cell::LazyCell;
 use std::process::ExitCode;
 
 const REAL: [&str; 3] = ["commands", "reactions", "rollbacks"];
-const SIMULATED: [&str; 4] = ["targets", "files", "passes", "webhooks"];
+const SIMULATED: [&str; 5] = ["targets", "agents", "files", "passes", "webhooks"];
 
 /// How much to measure.
 #[derive(Clone, Copy, Default)]
@@ -51,7 +51,7 @@ fn main() -> ExitCode {
     if wants("rollbacks") {
         real::rollbacks(effort);
     }
-    let measures: [fn(Effort); 4] = [simulated::targets, simulated::files, simulated::passes, simulated::webhooks];
+    let measures: [fn(Effort); 5] = [simulated::targets, simulated::agents, simulated::files, simulated::passes, simulated::webhooks];
     for (part, measure) in SIMULATED.into_iter().zip(measures) {
         if wants(part) {
             measure(effort);

@@ -1,10 +1,12 @@
 //! On the simulator: sizes that no real server on one machine could carry.
 
+mod agents;
 mod files;
 mod passes;
 mod targets;
 mod webhooks;
 
+pub use agents::agents;
 pub use files::files;
 use noust_simulator::{Simulator, TokenKind};
 pub use passes::passes;

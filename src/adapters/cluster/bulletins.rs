@@ -27,7 +27,8 @@ impl Seat {
 
     /// The next few of an agent, each with its serial number.
     pub async fn bulletins(&self, of: AgentId, after: i64) -> Result<Vec<(i64, Bulletin)>> {
-        let select = "SELECT serial, subject, body FROM bulletins WHERE agent = $1 AND serial > $2 ORDER BY serial LIMIT $3";
+        let select =
+            "SELECT serial, subject, body FROM bulletins WHERE agent = $1 AND serial > $2 ORDER BY serial LIMIT $3";
         let read = |row: &tokio_postgres::Row| {
             Ok((row.try_get(0)?, Bulletin { subject: row.try_get(1)?, body: row.try_get(2)? }))
         };

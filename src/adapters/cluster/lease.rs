@@ -79,7 +79,8 @@ impl Lease {
     /// that wakes from a freeze takes no further step.
     pub async fn cover<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         let mut work = pin!(work);
-        let checked = poll_fn(|context| if self.holds() { work.as_mut().poll(context).map(Some) } else { Poll::Ready(None) });
+        let checked =
+            poll_fn(|context| if self.holds() { work.as_mut().poll(context).map(Some) } else { Poll::Ready(None) });
         self.ended.run_until_cancelled(checked).await.flatten()
     }
 }

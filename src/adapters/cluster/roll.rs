@@ -97,7 +97,9 @@ impl Seat {
     }
 
     pub async fn release(&self, servers: &BTreeSet<ServerId>) -> Result<()> {
-        self.link.run("DELETE FROM leases WHERE agent = $1 AND server = ANY($2)", &[&self.id.0, &texts(servers)]).await?;
+        self.link
+            .run("DELETE FROM leases WHERE agent = $1 AND server = ANY($2)", &[&self.id.0, &texts(servers)])
+            .await?;
         self.ring().await
     }
 }

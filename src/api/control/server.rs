@@ -110,7 +110,8 @@ async fn answer(
     let attribution = Attribution { by, at: Utc::now(), reason: reason.map(one_line) };
     let target = target.as_deref();
     let (names, only) = (daemon.targets(target)?, || daemon.target(target));
-    let carry_out = |target| daemon.carry_out(Order { target, command: command.clone(), attribution: attribution.clone() });
+    let carry_out =
+        |target| daemon.carry_out(Order { target, command: command.clone(), attribution: attribution.clone() });
     let (refused_configuration, cluster) = (daemon.refused_configuration(), daemon.cluster_view());
     let mut reply = Reply { refused_configuration, cluster, ..Reply::default() };
     match command {

@@ -102,7 +102,14 @@ struct ErrorPage {
 
 pub fn error(status: StatusCode, path: &str, title: &'static str, remedy: &'static str) -> Response {
     let root = if path == "/" { "./" } else { "../" };
-    let frame = Frame { root, title: title.into(), tone: Tone::Unknown, as_of: None, is_configuration_refused: false, cluster: None };
+    let frame = Frame {
+        root,
+        title: title.into(),
+        tone: Tone::Unknown,
+        as_of: None,
+        is_configuration_refused: false,
+        cluster: None,
+    };
     let html = ErrorPage { frame, remedy: remedy.into() }.render();
     (status, Html(html.unwrap_or_else(|_| title.into()))).into_response()
 }

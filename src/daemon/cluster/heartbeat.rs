@@ -34,7 +34,10 @@ pub async fn keep(stay: Arc<Stay>, pulses: watch::Sender<Option<Pulse>>) {
                 lease.renew(asked);
                 let impediment = skew(&roll).or_else(|| seat.introduction.quarrel_with(&roll.members));
                 let agents = roll.members.iter().map(|member| member.view(&seat.introduction)).collect();
-                cluster.note(ClusterView { agent: seat.introduction.name.clone(), impediment: impediment.clone(), agents }, lease);
+                cluster.note(
+                    ClusterView { agent: seat.introduction.name.clone(), impediment: impediment.clone(), agents },
+                    lease,
+                );
                 pulses.send_replace(Some(Pulse { roll, impediment }));
             }
             Ok(None) => lease.end(),

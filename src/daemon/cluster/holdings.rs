@@ -59,10 +59,12 @@ impl Holdings {
             self.share = share_of(self.stay.seat.id, &workers, &self.servers.keys().cloned().collect());
             self.workers = workers;
         }
-        let surplus = self.held.iter_mut().filter(|(server, holding)| !self.share.contains(server) && holding.is_at_rest());
+        let surplus =
+            self.held.iter_mut().filter(|(server, holding)| !self.share.contains(server) && holding.is_at_rest());
         surplus.for_each(|(_, holding)| holding.wind_down());
 
-        let missing: BTreeSet<_> = self.share.iter().filter(|server| !self.held.contains_key(server)).cloned().collect();
+        let missing: BTreeSet<_> =
+            self.share.iter().filter(|server| !self.held.contains_key(server)).cloned().collect();
         if missing.is_empty() {
             return Ok(Vec::new());
         }

@@ -86,7 +86,8 @@ impl Repeater {
         looks_further: bool,
         registry: &Registry,
     ) -> Result<(), StoreError> {
-        let gone: BTreeSet<_> = self.0.extract_if(.., |agent, _| roll.member(*agent).is_none()).map(|(agent, _)| agent).collect();
+        let gone: BTreeSet<_> =
+            self.0.extract_if(.., |agent, _| roll.member(*agent).is_none()).map(|(agent, _)| agent).collect();
         if !gone.is_empty() {
             let is_orphan = |cell: &&Arc<TargetCell>| matches!(cell.keeper(), Keeper::Elsewhere { agent, .. } if gone.contains(&agent));
             registry.cells().iter().filter(is_orphan).for_each(|cell| cell.let_go());

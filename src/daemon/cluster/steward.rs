@@ -81,7 +81,8 @@ impl Steward {
                 let pulse = pulses.borrow_and_update();
                 (pulse.has_changed(), pulse.clone())
             };
-            let is_unfit = |Pulse { roll, impediment }: &Pulse| impediment.is_some() && self.role(roll) != Role::Standby;
+            let is_unfit =
+                |Pulse { roll, impediment }: &Pulse| impediment.is_some() && self.role(roll) != Role::Standby;
             is_leaving |= leaving.is_cancelled() || pulse.as_ref().is_some_and(is_unfit);
             if is_leaving {
                 self.resign();
@@ -90,8 +91,8 @@ impl Steward {
             if let Some(pulse) = &pulse {
                 let error = self.round(pulse, is_new, is_leaving).await.err();
                 // It would keep servers that it cannot work on from the agents that can.
-                if let Some(StoreError::Replaced(_)) = error {
-                    self.crew.daemon.stop.cancel();
+                if let Some(error @ StoreError::Replaced(_)) = &error {
+                    self.crew.daemon.fail(error.clone());
                 }
                 let error = error.map(|error| error.to_string());
                 if let Some(error) = error.as_ref().filter(|_| error != failure) {
@@ -111,7 +112,12 @@ impl Steward {
     }
 
     /// A letter is read before the bulletins and sent after them, so an answer never overtakes the status it left.
-    async fn round(&mut self, Pulse { roll, impediment }: &Pulse, is_new: bool, is_leaving: bool) -> Result<(), StoreError> {
+    async fn round(
+        &mut self,
+        Pulse { roll, impediment }: &Pulse,
+        is_new: bool,
+        is_leaving: bool,
+    ) -> Result<(), StoreError> {
         let (stay, services) = (self.stay.clone(), self.crew.daemon.services.clone());
         self.holdings.reap();
         let sending = self.postman.collect(roll);

@@ -87,7 +87,9 @@ impl Daemon {
             Command::Unpin => effect.was_idle = !self.unpin(&name, attribution).await?,
             Command::Owned => effect.owned = self.owned(&name).await?,
             Command::Release { resource, field } => self.release(&name, &resource, field, attribution).await?,
-            Command::Destroy { application } => effect.backup = Some(self.destroy(&name, &application, attribution).await?),
+            Command::Destroy { application } => {
+                effect.backup = Some(self.destroy(&name, &application, attribution).await?)
+            }
             Command::WriteBack(request) => effect.writeback = Some(self.write_back(&name, request).await?),
         }
         Ok(effect)

@@ -26,7 +26,8 @@ pub enum Delivery {
 
 impl Delivery {
     pub fn not_understood() -> Self {
-        let message = "the agent that holds the target has another version, and does not understand the command: ask it";
+        let message =
+            "the agent that holds the target has another version, and does not understand the command: ask it";
         Self::Made(Box::new(Err(Refusal::new("usage", message))))
     }
 }

@@ -56,7 +56,8 @@ impl Queue {
         if self.services.store.is_shared() {
             let stored = self.services.store.posts(&self.series).await.unwrap_or_default();
             self.edit(|notices| {
-                let revised = notices.pop_front().filter(|(id, _)| stored.first().is_some_and(|(first, _)| first == id));
+                let revised =
+                    notices.pop_front().filter(|(id, _)| stored.first().is_some_and(|(first, _)| first == id));
                 *notices = stored.into();
                 revised.into_iter().for_each(|revised| notices[0] = revised);
             });

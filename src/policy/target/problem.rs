@@ -49,9 +49,11 @@ impl Problem {
             ProblemKind::Server | ProblemKind::TokenRefused => "the agent cannot read all of the server",
             ProblemKind::Secret => "a secret cannot be read; `noust-agent status` says which",
             ProblemKind::Store => "the agent cannot write its state",
-            ProblemKind::Starting | ProblemKind::Unheld | ProblemKind::Signature | ProblemKind::Manifest | ProblemKind::TokenLacks => {
-                &self.message
-            }
+            ProblemKind::Starting
+            | ProblemKind::Unheld
+            | ProblemKind::Signature
+            | ProblemKind::Manifest
+            | ProblemKind::TokenLacks => &self.message,
         }
     }
 }

@@ -22,6 +22,7 @@ pub fn serialize<S: Serializer>(state: &Arc<TargetState>, serializer: S) -> Resu
 
 pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Arc<TargetState>, D::Error> {
     let Whole { stored, plan, volatile } = Whole::deserialize(deserializer)?;
-    let last_plan = plan.map(|(plan, findings)| Arc::new(LastPlan { findings: findings.into_owned(), ..plan.into_owned() }));
+    let last_plan =
+        plan.map(|(plan, findings)| Arc::new(LastPlan { findings: findings.into_owned(), ..plan.into_owned() }));
     Ok(Arc::new(TargetState { last_plan, volatile: volatile.into_owned(), ..stored.into_owned() }))
 }

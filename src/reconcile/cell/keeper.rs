@@ -14,7 +14,11 @@ use crate::policy::target::{Status, TargetState};
 pub enum Keeper {
     Here(Tenure),
     /// `contact` is this agent's own lease: without it, the news may be old.
-    Elsewhere { agent: AgentId, status: Arc<Status>, contact: Lease },
+    Elsewhere {
+        agent: AgentId,
+        status: Arc<Status>,
+        contact: Lease,
+    },
     Nobody,
 }
 
@@ -80,7 +84,8 @@ impl TargetCell {
         self.shared.send_modify(|shared| {
             let head = shared.head.take().filter(|_| !matches!(keeper, Keeper::Here(_)));
             let (description, is_retired) = (state.description(), shared.is_retired);
-            *shared = Shared { keeper, head, state, description, is_retired, ..Shared::new(shared.target.clone(), controls) };
+            *shared =
+                Shared { keeper, head, state, description, is_retired, ..Shared::new(shared.target.clone(), controls) };
         });
     }
 }

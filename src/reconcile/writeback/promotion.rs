@@ -41,7 +41,8 @@ pub async fn promote(
     // From git, since another agent may hold `from`.
     let read = move || {
         let (expansion, files) = (expansion_at(&target, &commit)?, target.source.tree(Some(&commit)));
-        let tested = files.compose(target.config.path(), &target.choices()).map_err(|problem| problem.message)?.manifest;
+        let tested =
+            files.compose(target.config.path(), &target.choices()).map_err(|problem| problem.message)?.manifest;
         let revision = |application: ResourceId| {
             let spot = spot_of(&application);
             Some((application, (expansion.text_at(&spot)?.trim().to_owned(), expansion.tag_of(&spot, &files))))

@@ -20,7 +20,8 @@ fn a_configuration_takes_effect_when_the_last_agent_at_work_has_it_and_a_renamed
     await_agreement(&agents);
     team.command(0, &format!("pin t0 {commit}"));
 
-    let applying: Vec<_> = (0..3).map(|index| (format!("new{index}"), format!("server: s{index}, apply: auto"))).collect();
+    let applying: Vec<_> =
+        (0..3).map(|index| (format!("new{index}"), format!("server: s{index}, apply: auto"))).collect();
     team.write_configuration(0, &applying, "");
     await_impediment(&agents[0], "configuration");
     team.write_configuration(1, &applying, "");
@@ -33,7 +34,10 @@ fn a_configuration_takes_effect_when_the_last_agent_at_work_has_it_and_a_renamed
 
     team.write_configuration(2, &applying, "# The same, with a comment.");
     await_live(&agents[2], &["new0", "new1", "new2"], &commit);
-    assert_has(&await_agreement(&agents)["targets"][0], json!({ "name": "new0", "pin": { "commit": { "id": commit } } }));
+    assert_has(
+        &await_agreement(&agents)["targets"][0],
+        json!({ "name": "new0", "pin": { "commit": { "id": commit } } }),
+    );
 }
 
 #[test]

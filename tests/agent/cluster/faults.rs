@@ -128,8 +128,13 @@ fn fault_run(seed: u64) {
     team.configure(&["apply: auto", "apply: auto", "apply: approve"], "");
     team.hosts.iter().for_each(|host| host.site.set_clock(0));
     let mut commit = team.repository().commit(&greeting("hi"));
-    let mut rounds =
-        Rounds { team: &team, servers: &servers, agents: team.start(), rng: Rng::with_seed(seed), promised: Vec::new() };
+    let mut rounds = Rounds {
+        team: &team,
+        servers: &servers,
+        agents: team.start(),
+        rng: Rng::with_seed(seed),
+        promised: Vec::new(),
+    };
     await_live(&rounds.agents[0], &["t0", "t1", "t2"], &commit);
     await_agreement(&rounds.agents);
 

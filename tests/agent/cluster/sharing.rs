@@ -18,7 +18,10 @@ fn any_agent_takes_webhooks_and_commands_for_the_targets_of_the_others() {
     let first = team.repository().commit(&greeting("hi"));
     let agents = team.start();
     await_live(&agents[0], &ALL, &first);
-    assert_has(&await_agreement(&agents)["cluster"]["agents"], json!([{ "servers": 1 }, { "servers": 1 }, { "servers": 1 }]));
+    assert_has(
+        &await_agreement(&agents)["cluster"]["agents"],
+        json!([{ "servers": 1 }, { "servers": 1 }, { "servers": 1 }]),
+    );
 
     let elsewhere = (holder(&agents, "t1") + 1) % 3;
     let commit = team.repository().commit(&greeting("second"));
@@ -47,7 +50,8 @@ fn each_notification_status_and_comment_is_sent_once_although_the_leader_changes
     let (servers, receivers) = ([(); 3].map(|()| Server::simulated()), Receivers::start());
     let mut team = Team::new(&servers);
     let forge = Forge::host(Kind::Gitea, &mut team.hosts[0].site, "");
-    let (source, token) = (team.hosts[0].site.source.clone(), std::fs::read(team.hosts[0].site.path("forge-token")).unwrap());
+    let (source, token) =
+        (team.hosts[0].site.source.clone(), std::fs::read(team.hosts[0].site.path("forge-token")).unwrap());
     let mut section = String::new();
     for host in &mut team.hosts {
         host.site.source.clone_from(&source);

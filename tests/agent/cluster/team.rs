@@ -43,7 +43,8 @@ impl<'a> Team<'a> {
     }
 
     pub fn configure_host(&self, host: usize, targets: &[&str], more: &str) {
-        let named = targets.iter().enumerate().map(|(index, keys)| (format!("t{index}"), format!("server: s{index}, {keys}")));
+        let named =
+            targets.iter().enumerate().map(|(index, keys)| (format!("t{index}"), format!("server: s{index}, {keys}")));
         self.write_configuration(host, &named.collect::<Vec<_>>(), more);
     }
 
@@ -53,7 +54,9 @@ impl<'a> Team<'a> {
             format!("  s{index}: {{url: '{}', token: {{from_file: token{index}}}}}\n", proxy.url)
         };
         let target = |(name, keys): &(String, String)| {
-            format!("  {name}: {{<<: {{repository: infra, branch: main, retry: 100ms, verify: {{for: 10ms}}}}, {keys}}}\n")
+            format!(
+                "  {name}: {{<<: {{repository: infra, branch: main, retry: 100ms, verify: {{for: 10ms}}}}, {keys}}}\n"
+            )
         };
         let sections = [
             "version: 1\nlisten: 127.0.0.1:0\nstate_dir: state".into(),
@@ -98,7 +101,8 @@ pub fn name(agent: &Agent) -> Value {
 pub fn await_agreement<'a>(agents: impl IntoIterator<Item = &'a Agent<'a>>) -> Value {
     let agents: Vec<_> = agents.into_iter().collect();
     let is_settled = |all: &Vec<Value>| {
-        let [targets, members] = [&all[0]["targets"], &all[0]["cluster"]["agents"]].map(|list| list.as_array().unwrap());
+        let [targets, members] =
+            [&all[0]["targets"], &all[0]["cluster"]["agents"]].map(|list| list.as_array().unwrap());
         let most = targets.len().div_ceil(agents.len());
         let holds_its_part = |member: &Value| {
             let held = targets.iter().filter(|target| target["agent"] == member["name"]).count();
