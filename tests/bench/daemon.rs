@@ -63,7 +63,8 @@ impl Host {
         let shared = fs::read_to_string(self.path("config.yaml")).unwrap() + store;
         let start = |index| {
             let file = format!("config{index}.yaml");
-            fs::write(self.path(&file), shared.replace("state_dir: state", &format!("state_dir: state{index}"))).unwrap();
+            fs::write(self.path(&file), shared.replace("state_dir: state", &format!("state_dir: state{index}")))
+                .unwrap();
             self.run(&file)
         };
         std::thread::scope(|threads| {

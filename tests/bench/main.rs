@@ -51,7 +51,8 @@ fn main() -> ExitCode {
     if wants("rollbacks") {
         real::rollbacks(effort);
     }
-    let measures: [fn(Effort); 5] = [simulated::targets, simulated::agents, simulated::files, simulated::passes, simulated::webhooks];
+    let measures: [fn(Effort); 5] =
+        [simulated::targets, simulated::agents, simulated::files, simulated::passes, simulated::webhooks];
     for (part, measure) in SIMULATED.into_iter().zip(measures) {
         if wants(part) {
             measure(effort);

@@ -46,7 +46,7 @@ impl Mail {
     }
 
     pub fn pass_on_webhook(&self, repository: &str) {
-        self.post(|outbox| drop(outbox.webhooks.insert(repository.into())));
+        self.post(|outbox| outbox.webhooks.extend([repository.into()]));
     }
 
     /// May end early.

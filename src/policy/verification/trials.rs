@@ -59,7 +59,7 @@ pub enum TrialEvent<'a> {
 impl Trials {
     /// What kept one agent from looking says nothing of the next.
     pub fn forget_blindness(&mut self) {
-        self.0.values_mut().for_each(|trial| trial.blindness = None);
+        self.open.values_mut().for_each(|trial| trial.blindness = None);
     }
 
     pub fn get(&self, application: &ResourceId) -> Option<&Trial> {

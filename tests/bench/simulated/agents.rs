@@ -74,7 +74,9 @@ fn run(servers: &[Server], workload: &Workload) -> Run {
     });
 
     configure(&postgres, "log_statement = 'all'");
-    let statements = || postgres.log().lines().filter(|line| line.contains("LOG:  statement") || line.contains("LOG:  execute")).count();
+    let statements = || {
+        postgres.log().lines().filter(|line| line.contains("LOG:  statement") || line.contains("LOG:  execute")).count()
+    };
     let before = statements();
     sleep(QUIET_FOR);
     let statements_a_second = (statements() - before) as f64 / QUIET_FOR.as_secs_f64();
@@ -87,7 +89,14 @@ fn run(servers: &[Server], workload: &Workload) -> Run {
     let held_seconds = seconds_until(killed, || sum(&agents, "target_state{") == servers.len() as f64);
     let in_sync_seconds = seconds_until(killed, || is_in_sync(&agents));
     servers.iter().for_each(|server| drop(server.simulator.take_requests()));
-    Run { all_seconds, peak_mebibytes, statements_a_second, held_seconds, in_sync_seconds, survivors_mebibytes: peak(&agents) }
+    Run {
+        all_seconds,
+        peak_mebibytes,
+        statements_a_second,
+        held_seconds,
+        in_sync_seconds,
+        survivors_mebibytes: peak(&agents),
+    }
 }
 
 fn configure(postgres: &Postgres, setting: &str) {
@@ -97,7 +106,8 @@ fn configure(postgres: &Postgres, setting: &str) {
 
 /// Of all series that begin so, on all agents.
 fn sum(agents: &[Daemon], series: &str) -> f64 {
-    let (texts, series) = (Vec::from_iter(agents.iter().map(|agent| agent.web.scrape())), format!("noust_agent_{series}"));
+    let (texts, series) =
+        (Vec::from_iter(agents.iter().map(|agent| agent.web.scrape())), format!("noust_agent_{series}"));
     let lines = texts.iter().flat_map(|text| text.lines()).filter(|line| line.starts_with(&series));
     lines.filter_map(|line| line.rsplit_once(' ')?.1.parse::<f64>().ok()).sum()
 }
