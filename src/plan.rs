@@ -63,7 +63,7 @@ pub use version::{Earlier, Version};
 pub use view::{ChangeView, PlanView};
 pub use write::{Files, NewApplication, NewDatabase, Write};
 
-use crate::documents::compose::{Composed, Digests};
+use crate::documents::compose::{Composed, Digests, FieldDigests};
 use crate::documents::declaration::Declaration;
 use crate::documents::manifest::{Application, Manifest, Values};
 use crate::documents::yaml::Located;
@@ -78,6 +78,7 @@ pub struct Desired {
     /// By their paths as the manifest has them.
     pub declarations: BTreeMap<String, Declaration>,
     pub digests: Digests,
+    pub fields: FieldDigests,
     /// Of all that it says, but for the values of its secrets.
     pub digest: u64,
     pub values: Values,
@@ -87,8 +88,10 @@ pub struct Desired {
 }
 
 impl Desired {
-    pub fn new(values: Values, Composed { manifest, declarations, digests, digest, warnings, .. }: Composed) -> Self {
-        let desired = Self { manifest, declarations, digests, digest, values, warnings, claims: Arc::default() };
+    pub fn new(values: Values, composed: Composed) -> Self {
+        let Composed { manifest, declarations, digests, fields, digest, warnings, .. } = composed;
+        let desired =
+            Self { manifest, declarations, digests, fields, digest, values, warnings, claims: Arc::default() };
         Self { claims: desired.named(), ..desired }
     }
 

@@ -129,7 +129,13 @@ fn check_updates(target: &Target, config: &Config, reader: &mut Reader) {
         if target.updates[..place].iter().any(|earlier| earlier.application == update.application) {
             fault(&update.application.origin, "has an update already: keep one");
         }
-        if update.repository == target.repository && update.reference() == Some(target.reference()) {
+        let is_own = match [&update.repository, &target.repository]
+            .map(|name| config.repositories.get(&name.value)?.url.as_ref())
+        {
+            [Some(theirs), Some(ours)] => theirs.is_same_repository(ours),
+            _ => false,
+        };
+        if is_own && update.reference() == Some(target.reference()) {
             fault(
                 &update.origin,
                 "follows the target's own branch, so each merge would call for the next: use `semver`",

@@ -28,7 +28,7 @@ mod tests;
 use std::collections::BTreeMap;
 
 pub use choices::{Choices, Given};
-pub use digests::Digests;
+pub use digests::{Digests, FieldDigests};
 use expressions::Meter;
 pub use expressions::{Answer, Evaluator, Failure, InProcess, Question};
 use includes::Layer;
@@ -81,6 +81,7 @@ pub struct Composed {
     /// By their paths as the manifest has them.
     pub declarations: BTreeMap<String, Declaration>,
     pub digests: Digests,
+    pub fields: FieldDigests,
     /// Of all that it says.
     pub digest: u64,
     pub warnings: Vec<Diagnostic>,
@@ -117,12 +118,13 @@ impl Composer<'_> {
         let folder = self.roots.first().map_or("", |root| paths::folder_of(&root.path));
         let read = tree.and_then(|tree| {
             let manifest = Manifest::from_tree(&tree, &mut reader)?;
-            let (declarations, of_files) = declarations::read(self.files, folder, &manifest, &mut reader);
+            let mut fields = digests::of_fields("", &tree);
+            let (declarations, of_files) = declarations::read(self.files, folder, &manifest, &mut fields, &mut reader);
             let digests = digests::of_applications(&tree, &manifest, &of_files);
-            Some((digests, digests::of_whole(&tree, &of_files), manifest, declarations))
+            Some((digests, fields, digests::of_whole(&tree, &of_files), manifest, declarations))
         });
-        let ((digests, digest, manifest, declarations), warnings) = reader.finish(read)?;
-        Ok(Composed { manifest, declarations, digests, digest, warnings, has_environments })
+        let ((digests, fields, digest, manifest, declarations), warnings) = reader.finish(read)?;
+        Ok(Composed { manifest, declarations, digests, fields, digest, warnings, has_environments })
     }
 
     /// One document that means the same as all of the files, with the warnings.

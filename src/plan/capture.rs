@@ -1,8 +1,9 @@
 //! From a plan's drift to what git would have to say, for there to be none.
 
+mod credentials;
+
 use super::{Change, Desired, Difference, Kind, Observation, Plan, REVISION, Value};
 use crate::documents::compose::amend::{Amendment, Spot, Wanted};
-use crate::documents::declaration::looks_secret;
 use crate::model::names::ResourceId;
 use crate::model::secret::{Scrubber, Secret, printable};
 
@@ -18,6 +19,8 @@ const TYPED: [&str; 9] = [
     "enabled",
     "source_options.",
 ];
+/// The fields whose values name something else. A branch `fix/token` gives no token away.
+const NAMES: [&str; 4] = ["branch", "team", "project", "environment"];
 const SECRET: &str = "its value is secret, or looks it, and no secret is written";
 
 /// One field that differs.
@@ -102,11 +105,14 @@ impl Capturer<'_> {
             (_, Value::Unset | Value::Cleared) => Wanted::Absent,
             ("domains", _) => return Err("it is disabled, or of another kind: change it by hand"),
             ("revision", Value::Shown(name)) => Wanted::Revision { name: name.clone(), tag: None },
+            (_, Value::Shown(text)) if !self.is_plain(section, text) => return Err(SECRET),
             (_, Value::Shown(text)) if TYPED.iter().any(|typed| field.starts_with(typed)) => {
                 Wanted::Typed(text.clone())
             }
             (_, Value::Shown(text)) => Wanted::Text(Secret::new(text)),
-            (_, Value::Hidden(Some(text))) if self.is_plain(&change.resource, field.key_in("env"), text) => {
+            (_, Value::Hidden(Some(text)))
+                if !self.is_masked(&change.resource, field.key_in("env")) && self.is_plain(section, text.expose()) =>
+            {
                 Wanted::Text(text.clone())
             }
             _ => return Err(SECRET),
@@ -122,18 +128,14 @@ impl Capturer<'_> {
         Ok(Amendment { spot: Spot { resource: change.resource.clone(), is_declared, keys }, wanted })
     }
 
-    /// Of a variable with this name, or else of a command.
-    fn is_plain(&self, resource: &ResourceId, variable: Option<&str>, text: &Secret) -> bool {
-        let text = text.expose();
-        let is_shown = match (resource, variable) {
-            (ResourceId::Application(site, domain), Some(name)) => {
-                let variables = self.observation.lookup().variables(site, domain).known();
-                variables.and_then(|all| all.get(name)).is_some_and(|found| found.value.is_some())
-                    && !looks_secret("", text)
-            }
-            // A password follows a flag or a name that says so.
-            _ => !text.split([' ', '=', '\'', '"']).any(|word| looks_secret(&word.replace('-', "_"), word)),
-        };
-        is_shown && self.secrets.scrub(text) == printable(text)
+    /// Whether the server takes the variable for a secret.
+    fn is_masked(&self, resource: &ResourceId, variable: Option<&str>) -> bool {
+        let (ResourceId::Application(site, domain), Some(name)) = (resource, variable) else { return false };
+        let variables = self.observation.lookup().variables(site, domain).known();
+        variables.and_then(|all| all.get(name)).is_none_or(|found| found.value.is_none())
+    }
+
+    fn is_plain(&self, section: &str, text: &str) -> bool {
+        self.secrets.scrub(text) == printable(text) && (NAMES.contains(&section) || !credentials::may_be_in(text))
     }
 }

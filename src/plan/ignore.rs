@@ -38,7 +38,7 @@ impl IgnoreRule {
         kinds.flat_map(|kind| kind.spec().fields).copied()
     }
 
-    pub(super) fn covers(&self, resource: &ResourceId, field: &str) -> bool {
+    pub fn covers(&self, resource: &ResourceId, field: &str) -> bool {
         let pattern = match resource {
             ResourceId::Application(..) => &self.application,
             ResourceId::Cron(..) => &self.cron,

@@ -120,6 +120,10 @@ impl Change {
 }
 
 impl ChangeView {
+    pub fn has_drift(&self) -> bool {
+        self.drift || self.fields.iter().any(|field| field.drift)
+    }
+
     pub fn is_of(&self, step: &StepId) -> bool {
         step.kind() == Some(self.kind)
             && (self.removes == matches!(step.operation, Operation::Remove(_)) || self.kind == Kind::DeclarationPrune)

@@ -90,6 +90,8 @@ pub struct GateDecision {
     pub held: Vec<(Change, Hold)>,
     /// Whether approving the plan would let more of it through.
     pub wants_approval: bool,
+    /// Whether the repair of some drift is held for long.
+    pub holds_drift: bool,
 }
 
 /// The token cannot make all of the changes, so none is made.
@@ -152,6 +154,8 @@ fn decide(
             continue;
         }
         let first = holds.first().or_else(|| awaited.iter().find_map(|(_, hold)| hold.as_ref())).cloned();
+        decision.holds_drift |= change.differences.iter().any(|difference| difference.drifted)
+            && holds.iter().chain(awaited.iter().filter_map(|(_, hold)| hold.as_ref())).any(Hold::is_lasting);
         decision.held.extend(first.clone().map(|hold| (change.clone(), hold)));
         decision.holds.extend(holds);
         left_out.push((step, first));

@@ -13,6 +13,6 @@ pub use comment::{Finding, comment};
 pub use commit_status::{CommitStatus, Phase};
 pub use news::{PassFindings, Told};
 pub use notice::{Notice, NoticeEvent, NoticedChange};
-pub use proposal::{Marker, Proposal, Purpose, fingerprint};
+pub use proposal::{Marker, Predecessor, Proposal, Purpose, fingerprint};
 pub use settings::{ForgeKind, ForgeSettings, ReceiverKind, WebUrl};
 pub use text::inert;

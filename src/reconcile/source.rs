@@ -48,6 +48,14 @@ impl ManifestSource {
         }
     }
 
+    /// Even under two names.
+    pub fn is_same_repository(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Git(ours), Self::Git(theirs)) => ours.is_of_same_repository(theirs),
+            _ => self.is_same(other),
+        }
+    }
+
     pub fn tree<'a>(&'a self, commit: Option<&'a CommitId>) -> Tree<'a> {
         Tree { source: self, commit, trail: Mutex::default() }
     }

@@ -18,7 +18,7 @@ use crate::adapters::tasks::blocking;
 use crate::documents::compose::amend::{Amender, Amendment, Expansion, Reading};
 use crate::documents::compose::paths;
 use crate::documents::patch::Patch;
-use crate::model::names::CommitId;
+use crate::model::names::{CommitId, Reference};
 use crate::model::secret::printable;
 
 /// Each takes a composing for every environment.
@@ -119,16 +119,25 @@ fn expansion_at(target: &ResolvedTarget, commit: &CommitId) -> Result<Expansion,
     Expansion::of(&target.source.tree(Some(commit)), &reading_of(target), &Sandbox::default())
 }
 
-/// The targets that read the same commits as another environment. One that reads them alike cannot be told apart.
+/// The targets that may come to read the commit as another environment. One that reads them alike cannot be told apart.
 fn others_of(target: &Arc<ResolvedTarget>, services: &Services) -> Vec<Reading> {
     let mut distinct = vec![target.clone()];
     for other in services.registry.cells().iter().map(|cell| cell.target()) {
+        let (theirs, is_apart) = (other.manifest_source(), follow_two_branches(target, &other));
         let is_alike = |known: &Arc<ResolvedTarget>| {
-            known.manifest_source() == other.manifest_source() && known.config.vars == other.config.vars
+            let ours = known.manifest_source();
+            (&ours.path, &ours.environment, &known.config.vars)
+                == (&theirs.path, &theirs.environment, &other.config.vars)
         };
-        if other.origin == target.origin && !distinct.iter().any(is_alike) {
+        if other.source.is_same_repository(&target.source) && !is_apart && !distinct.iter().any(is_alike) {
             distinct.push(other);
         }
     }
     distinct.iter().skip(1).map(|other| reading_of(other)).collect()
+}
+
+/// Any other reference may lead to a commit of any branch.
+fn follow_two_branches(one: &ResolvedTarget, other: &ResolvedTarget) -> bool {
+    let references = (one.config.reference(), other.config.reference());
+    matches!(references, (Reference::Branch(one), Reference::Branch(other)) if one != other)
 }

@@ -38,6 +38,10 @@ impl Mirror {
         }
     }
 
+    pub fn is_of_same_repository(&self, other: &Self) -> bool {
+        self.remote.url.is_same_repository(&other.remote.url)
+    }
+
     /// One entry for each wanted reference, in order. Dropping the future kills the fetch.
     pub async fn fetch(&self, wanted: &[Reference]) -> Result<Vec<Result<Commit, GitError>>, GitError> {
         self.fetch_with(wanted, fetch::in_child_process).await

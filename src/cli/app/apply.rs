@@ -105,6 +105,14 @@ fn desired(Named { domain, node }: &Named, file: &str, bytes: &[u8]) -> Result<D
     let declarations = [(THE_FILE.into(), declaration)].into();
     Ok(Desired::new(
         Values::default(),
-        Composed { manifest, declarations, digests: Default::default(), digest: 0, warnings, has_environments: false },
+        Composed {
+            manifest,
+            declarations,
+            digests: Default::default(),
+            fields: Default::default(),
+            digest: 0,
+            warnings,
+            has_environments: false,
+        },
     ))
 }

@@ -10,7 +10,7 @@ use crate::adapters::git::{GitError, Mirror};
 use crate::adapters::tasks::blocking;
 use crate::daemon::ResolvedConfig;
 use crate::model::names::{CommitId, ConfigName, Reference};
-use crate::policy::messages::{Marker, Proposal, Purpose, inert};
+use crate::policy::messages::{Marker, Predecessor, Proposal, Purpose, inert};
 use crate::policy::target::Trigger;
 use crate::reconcile::writeback::Draft;
 use crate::reconcile::{ManifestSource, ResolvedTarget};
@@ -81,12 +81,16 @@ impl Desk {
 
     /// The offers of the pull requests that a person has merged or closed.
     pub async fn answered_offers(&self) -> Result<BTreeSet<String>, ForgeError> {
-        let closed = self.closed().await?;
-        Ok(closed
-            .into_iter()
-            .filter(|(_, marker)| !marker.is_withdrawn)
-            .flat_map(|(_, marker)| marker.offers)
-            .collect())
+        let markers = self.closed().await?.into_iter().filter_map(|(_, marker)| marker);
+        Ok(markers.filter(|marker| !marker.is_withdrawn).flat_map(|marker| marker.offers).collect())
+    }
+
+    /// Whether merging a pull request of this desk moves that reference.
+    pub async fn moves(&self, mirror: &Mirror, reference: &Reference) -> Result<bool, ProposalError> {
+        match reference {
+            Reference::Branch(branch) if self.mirror.is_of_same_repository(mirror) => Ok(*branch == self.base().await?),
+            _ => Ok(false),
+        }
     }
 
     /// An empty patch closes the pull request.
@@ -132,7 +136,7 @@ impl Desk {
         };
         let commit = match head.commit == marker.head && marker.fit == proposal.fit() {
             true => head.commit,
-            false => self.commit(proposal, Some(&marker), Some(head)).await?,
+            false => self.commit(proposal, Predecessor::Marked(&marker), Some(head)).await?,
         };
         let wanted = proposal.marker(commit);
         if wanted == marker {
@@ -145,20 +149,22 @@ impl Desk {
 
     async fn file(&self, proposal: &Proposal<'_>) -> Result<Standing, ProposalError> {
         let (closed, content) = (self.closed().await?, proposal.content());
-        let mut declined = closed.iter().filter(|(filing, marker)| !filing.is_merged && !marker.is_withdrawn);
-        if let Some((filing, _)) = declined.find(|(_, marker)| marker.content == content) {
+        let is_declined = |marker: &Marker| !marker.is_withdrawn && marker.content == content;
+        let mut unmerged = closed.iter().filter(|(filing, _)| !filing.is_merged);
+        if let Some((filing, _)) = unmerged.find(|(_, marker)| marker.as_ref().is_some_and(is_declined)) {
             return Ok(Standing::Declined(address(&filing.url)));
         }
         let (last, head) = (closed.first(), self.forge.branch(&self.branch).await?);
-        let marker = last.map(|(_, marker)| marker);
+        let earlier = match last {
+            None => Predecessor::None,
+            Some((_, Some(marker))) => Predecessor::Marked(marker),
+            Some((filing, None)) => Predecessor::Unmarked(filing.number),
+        };
         let is_merged = |head| last.is_some_and(|(last, _)| last.is_merged && last.head.as_ref() == Some(head));
-        if head
-            .as_ref()
-            .is_some_and(|head| !is_merged(&head.commit) && !Marker::vouches(marker, &head.commit, &head.message))
-        {
+        if head.as_ref().is_some_and(|head| !is_merged(&head.commit) && !earlier.vouches(&head.commit, &head.message)) {
             return Ok(Standing::TakenOver(format!("the branch {}", self.branch)));
         }
-        let marker = proposal.marker(self.commit(proposal, marker, head).await?);
+        let marker = proposal.marker(self.commit(proposal, earlier, head).await?);
         let wording = Wording { base: proposal.base.0, title: &proposal.title(), body: &proposal.body(&marker) };
         Ok(Standing::Opened(address(&self.forge.open_pull_request(&self.branch, &wording).await?)))
     }
@@ -166,7 +172,7 @@ impl Desk {
     async fn commit(
         &self,
         proposal: &Proposal<'_>,
-        earlier: Option<&Marker>,
+        earlier: Predecessor<'_>,
         head: Option<BranchHead>,
     ) -> Result<CommitId, ProposalError> {
         let ((base, parent), message) = (proposal.base, proposal.commit_message(earlier));
@@ -192,7 +198,8 @@ impl Desk {
             return Ok(None);
         };
         let head = self.forge.branch(&self.branch).await?;
-        Ok(head.filter(|head| Marker::vouches(Some(&marker), &head.commit, &head.message)).map(|head| (marker, head)))
+        let head = head.filter(|head| Predecessor::Marked(&marker).vouches(&head.commit, &head.message));
+        Ok(head.map(|head| (marker, head)))
     }
 
     async fn open(&self) -> Result<Option<Filing>, ForgeError> {
@@ -200,9 +207,13 @@ impl Desk {
     }
 
     /// The agent's own, newest first. Anyone who may read can open one from the branch, and write a marker in it.
-    async fn closed(&self) -> Result<Vec<(Filing, Marker)>, ForgeError> {
+    async fn closed(&self) -> Result<Vec<(Filing, Option<Marker>)>, ForgeError> {
         let own = self.forge.filings(&self.branch, Stage::Closed).await?.into_iter().filter(|filing| filing.is_own);
-        Ok(own.filter_map(|filing| Marker::find(&filing.body).map(|marker| (filing, marker))).collect())
+        let with_marker = |filing: Filing| {
+            let marker = Marker::find(&filing.body);
+            (filing, marker)
+        };
+        Ok(own.map(with_marker).collect())
     }
 
     /// The branch that the target follows. Only the forge knows the default one, which another target may follow.

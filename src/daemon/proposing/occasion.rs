@@ -2,14 +2,10 @@
 
 use crate::adapters::git::Tip;
 use crate::model::names::{CommitId, ResourceId};
-use crate::plan::NoteKind;
-use crate::policy::gates::{ApplyMode, Reason};
+use crate::plan::{ChangeView, NoteKind};
+use crate::policy::gates::ApplyMode;
 use crate::policy::target::Status;
 use crate::policy::verification::Recovery;
-
-/// These keep drift on the server until a person acts or a time comes. The others pass within moments, or heal meanwhile.
-const HOLD_HEALING: [Reason; 6] =
-    [Reason::Approval, Reason::Window, Reason::Freeze, Reason::Suspended, Reason::FourEyes, Reason::Contested];
 
 /// All that a proposal is made from. While it stays the same, neither the server nor the forge is asked.
 #[derive(Debug, Clone, PartialEq)]
@@ -25,12 +21,11 @@ impl Occasion {
     pub fn of_drift(status: &Status) -> Option<Self> {
         let (state, head) = (&status.state, head(status).filter(|_| !status.is_overtaken())?);
         let plan = &state.current_plan().filter(|_| state.has_compared_all())?.view;
-        if !plan.actions.iter().any(|action| action.drift || action.fields.iter().any(|field| field.drift)) {
+        if !plan.actions.iter().any(ChangeView::has_drift) {
             return (plan.count(NoteKind::Busy) == 0).then_some(Self::Moot);
         }
         let heals = status.identity.apply != ApplyMode::Never && status.identity.heal;
-        let is_held = state.holds.iter().any(|hold| HOLD_HEALING.contains(&hold.reason));
-        (!heals || is_held || !state.failures.is_empty()).then(|| Self::Drift { head, plan: plan.digest.clone() })
+        (!heals || state.keeps_drift()).then(|| Self::Drift { head, plan: plan.digest.clone() })
     }
 
     pub fn of_revert(status: &Status) -> Option<Self> {

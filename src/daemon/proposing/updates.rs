@@ -94,6 +94,9 @@ impl Sources {
                     "{application}: {reference} is at {}, which is not known to be newer than its revision; set that by hand",
                     name(tip)
                 )),
+                _ if desk.moves(&source.mirror, reference).await? => left_out.push(format!(
+                    "{application}: {reference} is the target's own, so each merge would call for the next: use `semver`"
+                )),
                 step => due.push((application, tip, matches!(step, Step::First))),
             }
         }

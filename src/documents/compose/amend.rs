@@ -3,6 +3,7 @@
 //! No edit is trusted. It is kept only if composing the result gives that value, changes nothing else, and leaves every
 //! other environment as it was.
 
+mod bystander;
 mod expansion;
 mod overlay;
 #[cfg(test)]
@@ -11,8 +12,9 @@ mod trace;
 
 use std::collections::BTreeMap;
 
+use bystander::Bystander;
+use expansion::Address;
 pub use expansion::Expansion;
-use expansion::{Address, Leaves};
 use overlay::Overlay;
 
 use super::{Choices, Evaluator, Files, from_repository};
@@ -65,7 +67,7 @@ pub struct Amender<'a, E> {
     evaluator: fn() -> E,
     own: Reading,
     now: Expansion,
-    others: Vec<(Reading, Option<Leaves>)>,
+    others: Vec<Bystander>,
 }
 
 impl Wanted {
@@ -88,11 +90,13 @@ impl<'a, E: Evaluator> Amender<'a, E> {
             choices: Choices { environment: Some(name), ..own.choices.clone() },
             ..own.clone()
         });
-        let others = others.into_iter().chain(environments).map(|other| {
-            let leaves = Expansion::of(files, &other, &evaluator()).ok().map(|expansion| expansion.leaves());
-            (other, leaves)
-        });
-        Ok(Self { others: others.collect(), files: Overlay::over(files), evaluator, own, now })
+        let mut others = Vec::from_iter(others.into_iter().map(|other| Bystander::of(other, files, &evaluator())));
+        for environment in environments.map(|environment| Bystander::of(environment, files, &evaluator())) {
+            if !others.iter().any(|other| other.speaks_for(&environment)) {
+                others.push(environment);
+            }
+        }
+        Ok(Self { others, files: Overlay::over(files), evaluator, own, now })
     }
 
     pub fn expansion(&self) -> &Expansion {
@@ -116,19 +120,20 @@ impl<'a, E: Evaluator> Amender<'a, E> {
         }
         let mut files = self.files.clone();
         let file = self.now.edit(amendment, &mut files)?;
-        let mut next = self.checked(&files, intended).map_err(|why| format!("an edit of {file} {why}"))?;
+        let mut next =
+            self.checked(&amendment.spot, &files, intended).map_err(|why| format!("an edit of {file} {why}"))?;
         if !next.holds(amendment) {
             return Err(format!("an edit of {file} would not be enough: another file or a variable says it too"));
         }
         if let Wanted::Revision { tag, .. } = &amendment.wanted {
             next.set_tag(&amendment.spot, tag.as_deref(), &mut files)?;
-            next = self.checked(&files, intended)?;
+            next = self.checked(&amendment.spot, &files, intended)?;
         }
         (self.files, self.now) = (files, next);
         Ok(Some(file))
     }
 
-    fn checked(&self, files: &Overlay, intended: &Intended) -> Result<Expansion, String> {
+    fn checked(&self, spot: &Spot, files: &Overlay, intended: &Intended) -> Result<Expansion, String> {
         let Reading { path, choices, .. } = &self.own;
         from_repository(files, path, choices, &(self.evaluator)())
             .map_err(|faults| format!("would make the manifest invalid: {}", faults.to_string().replace('\n', "; ")))?;
@@ -141,12 +146,7 @@ impl<'a, E: Evaluator> Amender<'a, E> {
         if let Some(address) = expansion::differing(&before, &after).find(|address| !is_intended(address)) {
             return Err(format!("would also change {address}"));
         }
-        for (other, before) in &self.others {
-            let after = Expansion::of(files, other, &(self.evaluator)()).ok().map(|expansion| expansion.leaves());
-            if after != *before {
-                return Err(format!("would also change {}: give each environment a variable for it", other.name));
-            }
-        }
+        self.others.iter().try_for_each(|other| other.check(spot, files, &(self.evaluator)()))?;
         Ok(next)
     }
 }

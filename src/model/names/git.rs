@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::net::IpAddr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use gix::url::Scheme;
@@ -138,6 +138,18 @@ impl GitUrl {
         })
     }
 
+    /// Whatever the transport and the user, and with or without `.git`.
+    pub fn is_same_repository(&self, other: &Self) -> bool {
+        let place = |url: &Self| {
+            let (host, path) = (url.parsed.host().map(str::to_ascii_lowercase), url.parsed.path.to_string());
+            // Forges ignore case, and `host:path` has no first slash.
+            let path = if host.is_some() { path.trim_start_matches('/').to_ascii_lowercase() } else { path };
+            (host, PathBuf::from(path.trim_end_matches('/').trim_end_matches(".git")))
+        };
+        let has_same_port = self.parsed.port_or_default() == other.parsed.port_or_default();
+        place(self) == place(other) && (has_same_port || self.transport() != other.transport())
+    }
+
     /// Anchors a relative local path at `folder`, and leaves any other address as it is.
     pub fn relative_to(&self, folder: &Path) -> Self {
         let mut url = self.clone();
@@ -213,6 +225,19 @@ mod tests {
 
     fn url(text: &str) -> GitUrl {
         text.parse().unwrap()
+    }
+
+    #[test]
+    fn one_repository_has_many_addresses() {
+        let infra = url("https://git.test/acme/infra.git");
+        for same in
+            ["https://Git.test:443/Acme/infra/", "git@git.test:acme/infra.git", "ssh://git.test:2222/acme/infra"]
+        {
+            assert!(infra.is_same_repository(&url(same)), "{same}");
+        }
+        for other in ["https://git.test/acme/shop.git", "https://git.test:8443/acme/infra.git", "/acme/infra.git"] {
+            assert!(!infra.is_same_repository(&url(other)), "{other}");
+        }
     }
 
     #[test]

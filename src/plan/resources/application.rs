@@ -85,7 +85,8 @@ impl<'a> Planner<'a> {
         self.files(subject, Some(&found.r#type));
         self.declared_sections(subject);
         self.backups(subject);
-        if has_origin {
+        // Whoever owns the source does not thereby own the revision.
+        if has_origin || self.is_ignored(&subject.resource, "source") {
             self.revision(subject, found);
         }
         self.liveness(subject, found);

@@ -49,7 +49,8 @@ impl<'a> Planner<'a> {
             revision: wanted.value.clone(),
             image: code.image.clone(),
             passes_pause: matches!(pause, Pause::Ours),
-            builds_anew: code.has_built(wanted) && !goes_back && self.has_new_settings(&subject.resource),
+            // Nothing tells which settings a kept release was built with. A rollback has no time for a build.
+            builds_anew: code.has_built(wanted) && !goes_back,
             follows: found.last_deployment.map_or(0, |last| last.id),
         };
         let domain = &subject.wanted.domain;
@@ -80,12 +81,6 @@ impl<'a> Planner<'a> {
         if let Some(change) = self.change(comparison, Write::Revision(Rollout::Deploy(deployment)), after) {
             change.freeze = hold.map(|reason| Freeze { domain: Some(resource.name()), reason, ends_at: None });
         }
-    }
-
-    fn has_new_settings(&self, application: &ResourceId) -> bool {
-        let mut own = self.plan.changes.iter().filter(|change| change.resource == *application);
-        own.any(|change| change.kind().spec().needs_restart)
-            || self.options.pending.get(application).is_some_and(|awaited| awaited.settings)
     }
 }
 

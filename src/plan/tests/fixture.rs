@@ -7,15 +7,17 @@ use super::server::Server;
 use super::snapshot::Snapshot;
 use crate::documents::compose::{self, Choices, Files, InProcess, Listed};
 use crate::documents::manifest::{Source, Values};
+use crate::documents::yaml::{FromYaml, Located, Reader};
 use crate::model::names::CommitId;
 use crate::model::secret::{HashKey, Secret};
-use crate::plan::{self, Desired, ManagedFields, Naming, Observation, Options, Ownership, Plan, Query};
+use crate::plan::{self, Desired, IgnoreRule, ManagedFields, Naming, Observation, Options, Ownership, Plan, Query};
 
 pub struct Fixture {
     desired: Desired,
     pub heal: bool,
     pub prune: bool,
     pub untrusted: bool,
+    pub ignore: Vec<Located<IgnoreRule>>,
     pub ownership: Ownership,
     pub managed: ManagedFields,
 }
@@ -46,6 +48,7 @@ impl Fixture {
             heal: true,
             prune: false,
             untrusted: false,
+            ignore: Vec::new(),
             ownership: Ownership::default(),
             managed: ManagedFields::default(),
         }
@@ -62,7 +65,7 @@ impl Fixture {
             ships_revisions: true,
             prune: self.prune,
             untrusted: self.untrusted,
-            ignore: &[],
+            ignore: &self.ignore,
             managed: &self.managed,
             ownership: &self.ownership,
             quarantine: &Default::default(),
@@ -72,6 +75,14 @@ impl Fixture {
             schedules: &Default::default(),
         };
         plan::draft(&self.desired, observation, options).outcome
+    }
+
+    /// With this field of `a.test` left to someone else.
+    pub fn ignoring(mut self, field: &str) -> Self {
+        let mut reader = Reader::new();
+        let rule = reader.open("rule", format!("{{application: a.test, fields: [{field}]}}").as_bytes()).unwrap();
+        self.ignore.push(FromYaml::read(&rule, &mut reader).unwrap());
+        self
     }
 
     /// As if its store were unavailable.

@@ -1,7 +1,7 @@
 use insta::assert_snapshot;
 
 use super::fixture::{Fixture, application, plan};
-use super::server::{SOURCE, Server, a_test, facts, name, names, running};
+use super::server::{SOURCE, Server, a_test, by_name, facts, name, names, running};
 use crate::model::secret::Secret;
 use crate::plan::facts::{Application, Code};
 use crate::plan::{Seed, Write};
@@ -20,7 +20,7 @@ fn of_image(live: &[&str]) -> Server {
 }
 
 #[test]
-fn a_commit_that_the_server_has_seen_needs_no_trial_and_is_built_anew_for_new_settings() {
+fn a_commit_that_the_server_has_seen_needs_no_trial_and_is_built_anew() {
     let server = of_commit(running())
         .with(facts![Head(Some(a_test()), Secret::new(SOURCE), Some("main".into())) => Some(name("ccccccc"))]);
     let with_limits =
@@ -48,6 +48,44 @@ fn a_commit_that_the_server_has_seen_needs_no_trial_and_is_built_anew_for_new_se
     app.revision a.test: revision: aaaaaaa → ddddddd
       after: app.revision a.test
       after: app.limits a.test
+      write: {"Revision":{"Deploy":{"revision":"ddddddd","passes_pause":false,"builds_anew":false}}}
+    "#);
+}
+
+#[test]
+fn a_kept_release_is_built_anew_though_the_plan_changes_no_setting() {
+    assert_snapshot!(plan(&application("revision: bbbbbbb"), &of_commit(running())), @r#"
+    app.revision a.test: revision: aaaaaaa → bbbbbbb
+      write: {"Revision":{"Deploy":{"revision":"bbbbbbb","passes_pause":false,"builds_anew":true}}}
+    "#);
+}
+
+#[test]
+fn an_unknown_commit_is_tried_before_another_application_is_deployed() {
+    let b_test = || name("b.test");
+    let server = of_commit(running()).with(facts![
+        Applications => by_name([("a.test", running()), ("b.test", running())]),
+        Code(b_test(), None) => Code { image: None, live: vec![name("aaaaaaa")], built: Vec::new() },
+        DeploysItself(b_test()) => false,
+        Pause(b_test()) => None,
+        Head(Some(b_test()), Secret::new(SOURCE), Some("main".into())) => Some(name("ccccccc")),
+    ]);
+    let steps = |revision: &str| {
+        let manifest =
+            format!("applications: [{{domain: a.test, revision: {revision}}}, {{domain: b.test, revision: ddddddd}}]");
+        let changes = Fixture::of(&manifest).plan(&server).changes;
+        Vec::from_iter(changes.iter().map(|change| format!("{} {}", change.differences[0].field, change.resource)))
+    };
+    assert_eq!(steps("bbbbbbb"), ["trial_build b.test", "revision a.test", "revision b.test"]);
+    assert_eq!(steps("aaaaaaa"), ["revision b.test"]);
+}
+
+#[test]
+fn a_revision_is_deployed_though_its_source_is_ignored_and_differs() {
+    let fixture =
+        Fixture::of(&application("source: 'https://mirror.test/a.git', revision: ddddddd")).ignoring("source");
+    assert_snapshot!(fixture.snapshot(&of_commit(running())), @r#"
+    app.revision a.test: revision: aaaaaaa → ddddddd
       write: {"Revision":{"Deploy":{"revision":"ddddddd","passes_pause":false,"builds_anew":false}}}
     "#);
 }

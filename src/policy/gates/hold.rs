@@ -45,6 +45,15 @@ impl Hold {
         Self { reason, message: message.into(), until: None, is_final: false }
     }
 
+    /// Whether it lasts until a person acts or a time comes. The others pass within moments, or let healing go on.
+    pub(super) fn is_lasting(&self) -> bool {
+        match self.reason {
+            Reason::Approval | Reason::Window | Reason::Freeze | Reason::Suspended => true,
+            Reason::Contested => self.is_final,
+            _ => false,
+        }
+    }
+
     pub(super) fn until(self, until: Option<DateTime<Utc>>) -> Self {
         Self { until, ..self }
     }

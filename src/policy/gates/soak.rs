@@ -12,12 +12,13 @@ use std::time::Duration;
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 
-use crate::model::names::{CommitId, ResourceId};
+use crate::documents::compose::FieldDigests;
+use crate::model::names::CommitId;
 
 /// A target that follows tags may ask about a commit from a while ago.
 const COMMITS_KEPT: usize = 100;
-/// A revert puts back every application that a commit changed, so a few of them are enough to know it by.
-const REPLACEMENTS_KEPT: usize = 8;
+/// A revert puts back every field that a commit changed, so some of them are enough to know it by.
+const REPLACEMENTS_KEPT: usize = 64;
 
 /// Oldest first, and only of commits that have been live.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -29,12 +30,12 @@ struct Soak {
     commit: CommitId,
     /// The whole of its [`Content`]. Release 0.1.0 kept none.
     content: Option<u64>,
-    /// The applications that it changed, each as it was before, if it was named.
+    /// The fields that it changed, each as it was before, if it was named.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    replaced: BTreeMap<ResourceId, Option<u64>>,
-    /// Only the last soak has them: the applications as they were last live.
+    replaced: BTreeMap<u64, Option<u64>>,
+    /// Only the last soak has them: the fields as they were last live.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    applications: Option<BTreeMap<ResourceId, u64>>,
+    fields: Option<FieldDigests>,
     since: DateTime<Utc>,
     /// The last time that the server was read and found well.
     confirmed: DateTime<Utc>,
@@ -49,7 +50,7 @@ struct Soak {
 pub struct Content {
     /// With the secrets, so `None` while a store is unavailable.
     pub whole: Option<u64>,
-    pub applications: BTreeMap<ResourceId, u64>,
+    pub fields: FieldDigests,
 }
 
 /// What a pass has seen of a target that others come after.
@@ -94,20 +95,20 @@ impl Soak {
     }
 
     fn is_undone_by(&self, content: &Content) -> bool {
-        self.replaced.iter().any(|(application, before)| content.applications.get(application) == before.as_ref())
+        self.replaced.iter().any(|(field, before)| content.fields.get(field) == before.as_ref())
     }
 }
 
 impl Content {
-    fn replaces(&self, before: &BTreeMap<ResourceId, u64>) -> BTreeMap<ResourceId, Option<u64>> {
-        let named = self.applications.keys().chain(before.keys());
-        let changed = named.filter(|application| self.applications.get(application) != before.get(application));
-        changed.take(REPLACEMENTS_KEPT).map(|changed| (changed.clone(), before.get(changed).copied())).collect()
+    fn replaces(&self, before: &FieldDigests) -> BTreeMap<u64, Option<u64>> {
+        let named = self.fields.keys().chain(before.keys().filter(|field| !self.fields.contains_key(field)));
+        let changed = named.filter(|field| self.fields.get(field) != before.get(field));
+        changed.take(REPLACEMENTS_KEPT).map(|changed| (*changed, before.get(changed).copied())).collect()
     }
 }
 
 impl Soaks {
-    /// The target is to be at this commit. If that puts the manifest or an application back as it was, no commit with
+    /// The target is to be at this commit. If that puts the manifest or a field back as it was, no commit with
     /// what it takes back counts any longer.
     pub fn turn_to(&mut self, commit: &CommitId, content: &Content) {
         let after_same = self.0.iter().rposition(|soak| soak.is_of(commit, content)).map(|same| same + 1);
@@ -187,16 +188,16 @@ impl Soaks {
 
     /// Forgets the soaks from `first` on, and stops the others.
     fn cut_off(&mut self, first: usize) {
-        let applications = self.take_applications();
+        let fields = self.take_fields();
         self.0.truncate(first);
         if let Some(last) = self.0.last_mut() {
-            last.applications = applications;
+            last.fields = fields;
         }
         self.stop();
     }
 
-    fn take_applications(&mut self) -> Option<BTreeMap<ResourceId, u64>> {
-        self.0.last_mut()?.applications.take()
+    fn take_fields(&mut self) -> Option<FieldDigests> {
+        self.0.last_mut()?.fields.take()
     }
 
     fn confirm(&mut self, now: DateTime<Utc>) {
@@ -212,13 +213,13 @@ impl Soaks {
     fn begin(&mut self, commit: &CommitId, content: &Content, now: DateTime<Utc>) {
         let alike = self.0.last().filter(|last| last.is_running && last.is_of(commit, content));
         let since = alike.map_or(now, |last| last.since);
-        let replaced = self.take_applications().map(|before| content.replaces(&before)).unwrap_or_default();
+        let replaced = self.take_fields().map(|before| content.replaces(&before)).unwrap_or_default();
         let known = self.0.extract_if(.., |soak| soak.commit == *commit).last();
         self.0.push(Soak {
             commit: commit.clone(),
             content: content.whole,
             replaced: known.map_or(replaced, |known| known.replaced),
-            applications: Some(content.applications.clone()),
+            fields: Some(content.fields.clone()),
             since,
             confirmed: now,
             unwatched: false,

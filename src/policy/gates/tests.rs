@@ -41,3 +41,23 @@ fn heals_slow_down_then_stop_and_only_a_quiet_period_resets_them() {
     repeats.forget_stable(&clean, next_day);
     assert!(repeats.hold(&heal(), next_day, RETRY).is_none());
 }
+
+#[test]
+fn drift_counts_as_held_only_under_a_lasting_hold_of_its_own() {
+    let mut new = Change { write: Write::CronEnabled(true), ..heal() };
+    new.differences[0].drifted = false;
+    let plan = Plan { changes: vec![heal(), new.clone()], ..Plan::default() };
+    let holds_drift = |held: &Change, hold: Hold| {
+        let holds_on = |step: Step| Vec::from_iter((step.id() == held.step()).then(|| hold.clone()));
+        decide(&plan, |_| false, holds_on).unwrap().holds_drift
+    };
+    assert!(holds_drift(&heal(), Hold::new(Reason::Approval, "")));
+    assert!(!holds_drift(&new, Hold::new(Reason::Approval, "")));
+
+    let mut repeats = FlapTracker::default();
+    let contests = (0..6).filter_map(|_| {
+        repeats.record(&heal(), &Plan::default(), minute(0));
+        repeats.hold(&heal(), minute(0), RETRY)
+    });
+    assert_eq!(Vec::from_iter(contests.map(|hold| holds_drift(&heal(), hold))), [false, false, false, true]);
+}

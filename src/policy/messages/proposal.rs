@@ -4,7 +4,7 @@ mod marker;
 
 use std::fmt;
 
-pub use marker::{Marker, fingerprint};
+pub use marker::{Marker, Predecessor, fingerprint};
 
 use super::markdown::{code, list};
 use crate::documents::patch::Patch;
@@ -78,10 +78,9 @@ impl Proposal<'_> {
         }
     }
 
-    /// `earlier` is that of the last pull request from its branch.
-    pub fn commit_message(&self, earlier: Option<&Marker>) -> String {
+    pub fn commit_message(&self, earlier: Predecessor) -> String {
         let content = fingerprint([self.base.1.to_string(), self.change(1)]);
-        format!("{}\n\n{}", self.title(), Marker::trailer(&content, earlier))
+        format!("{}\n\n{}", self.title(), earlier.trailer(&content))
     }
 
     pub fn marker(&self, head: CommitId) -> Marker {

@@ -71,6 +71,7 @@ pub enum TargetEvent<'a> {
         holds: BTreeSet<Hold>,
         awaiting: Option<Awaiting>,
         admits_work: bool,
+        holds_drift: bool,
     },
     /// With the activations that will be pending after it.
     WriteStarting(&'a PendingActivations),
@@ -132,8 +133,9 @@ impl TargetState {
                 self.take_plan(whole, work, summary, is_rewritten, now)
             }
             TargetEvent::Promoted(commit) => self.promoted = Some(commit),
-            TargetEvent::Gated { holds, awaiting, admits_work } => {
+            TargetEvent::Gated { holds, awaiting, admits_work, holds_drift } => {
                 (self.holds, self.awaiting, self.volatile.has_more) = (holds, awaiting, admits_work);
+                self.volatile.holds_drift = holds_drift;
                 self.problem = None;
             }
             TargetEvent::WriteStarting(pending) => {

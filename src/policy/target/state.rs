@@ -80,6 +80,8 @@ pub struct Volatile {
     pub troubled: u32,
     /// The last pass left something that it may do.
     pub has_more: bool,
+    /// The repair of some drift waits for a person or a time.
+    pub holds_drift: bool,
 }
 
 /// Where the manifest comes from.

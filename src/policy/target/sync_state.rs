@@ -77,6 +77,15 @@ impl TargetState {
         self.current_plan().is_some_and(|plan| self.problem.is_some() || plan.view.count(NoteKind::Unread) == 0)
     }
 
+    /// Whether drift stays on a target that heals: its own repair is held, or has failed.
+    pub fn keeps_drift(&self) -> bool {
+        let mut repairs = self.plan().into_iter().flat_map(|plan| &plan.actions).filter(|action| action.has_drift());
+        // While a second person is awaited, nothing else is written.
+        self.volatile.holds_drift
+            || self.waits_for(Reason::FourEyes)
+            || repairs.any(|repair| self.failures.keys().any(|failed| repair.is_of(failed)))
+    }
+
     fn is_drift(&self, plan: &PlanView) -> bool {
         self.applied.is_some() && plan.actions.iter().all(|action| action.drift)
     }

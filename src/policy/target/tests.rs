@@ -48,7 +48,7 @@ impl Target {
         self.on(TargetEvent::Loaded { commit, inputs, described: [application()].into(), claim: Claim::default() });
         let summary = LastPlan::of(plan, plan, String::new(), &self.state.described, None);
         self.on(TargetEvent::Planned { whole: plan, work: plan, summary, is_rewritten: false });
-        self.on(TargetEvent::Gated { holds: BTreeSet::new(), awaiting: None, admits_work: false });
+        self.on(TargetEvent::Gated { holds: BTreeSet::new(), awaiting: None, admits_work: false, holds_drift: false });
     }
 
     fn end(&mut self, problem: Option<ProblemKind>) {
@@ -251,4 +251,18 @@ fn a_start_from_a_state_of_last_week_counts_as_an_absence() {
         target.state.absences
     });
     assert_eq!(absences, [0, 1]);
+}
+
+#[test]
+fn only_the_failure_of_its_own_repair_keeps_drift() {
+    let mut repair = change();
+    repair.resource = ResourceId::Application(Site::HERE, "b.test".parse().unwrap());
+    repair.differences[0].drifted = true;
+    for (step, keeps_drift) in [(change().step(), false), (repair.step(), true)] {
+        let mut target = Target::default();
+        target.plan('a', &Plan { changes: vec![change(), repair.clone()], ..Plan::default() });
+        let outcome = Outcome { transient: true, ..Outcome::new((&step).into(), OutcomeStatus::Failed, "no") };
+        target.on(TargetEvent::StepFinished { step: &step, outcome: &outcome, retry: RETRY });
+        assert_eq!((target.state.failures.len(), target.state.keeps_drift()), (1, keeps_drift));
+    }
 }

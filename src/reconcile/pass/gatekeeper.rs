@@ -61,13 +61,18 @@ impl<'a> Gatekeeper<'a> {
         self.context
             .cell
             .edit_controls(|controls| drop(controls.approval.take_if(|approval| approval.digest != proposal.digest)));
-        let (GateDecision { admitted, holds, wants_approval, .. }, lacks) = match self.decide(proposal, state) {
-            Ok(decision) => (decision, None),
-            Err(insufficient) => (GateDecision::default(), Some(ProblemKind::TokenLacks.because(insufficient))),
-        };
+        let (GateDecision { admitted, holds, wants_approval, holds_drift, .. }, lacks) =
+            match self.decide(proposal, state) {
+                Ok(decision) => (decision, None),
+                Err(insufficient) => (GateDecision::default(), Some(ProblemKind::TokenLacks.because(insufficient))),
+            };
         let actions = || proposal.plan.changes.iter().map(Change::view).collect();
         let awaiting = wants_approval.then(|| Awaiting { digest: proposal.digest.clone(), actions: actions() });
-        state.apply(TargetEvent::Gated { holds, awaiting, admits_work: !admitted.is_empty() });
+        // Without `keep_going`, a failure that needs a person stops all other work too.
+        let is_stalled = !self.context.target.config.keep_going()
+            && state.failures.values().any(|failure| failure.retry_at.is_none());
+        let (admits_work, holds_drift) = (!admitted.is_empty(), holds_drift || is_stalled);
+        state.apply(TargetEvent::Gated { holds, awaiting, admits_work, holds_drift });
         lacks.map_or(Ok(admitted), Err)
     }
 

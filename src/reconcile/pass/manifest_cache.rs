@@ -117,7 +117,7 @@ fn inputs(context: &Context, Version { commit, path, choices }: &Version, desire
     Inputs { with_secrets: secrets.as_deref().map(fingerprint), without_secrets: Some(fingerprint(&[])), content }
 }
 
-fn content(context: &Context, Desired { digest, digests, values, .. }: &Desired) -> Content {
+fn content(context: &Context, Desired { digest, fields, values, .. }: &Desired) -> Content {
     let keyed = |digest: &u64| {
         let mut hash = context.services.store.key.start();
         hash.add(&digest.to_string());
@@ -126,8 +126,7 @@ fn content(context: &Context, Desired { digest, digests, values, .. }: &Desired)
     let whole = values
         .complete()
         .map(|secrets| secrets.fold(&mut keyed(digest), |hash, secret| hash.add(secret.expose())).short());
-    let applications = digests.iter().map(|(application, digest)| (application.clone(), keyed(digest).short()));
-    Content { whole, applications: applications.collect() }
+    Content { whole, fields: fields.iter().map(|(place, digest)| (*place, keyed(digest).short())).collect() }
 }
 
 impl SharedManifests {

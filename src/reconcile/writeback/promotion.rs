@@ -6,8 +6,8 @@ use super::{Draft, Request, WritebackError, draft, expansion_at};
 use crate::adapters::tasks::blocking;
 use crate::documents::compose::amend::{Amendment, Spot, Wanted};
 use crate::model::names::ResourceId;
-use crate::plan::Health;
-use crate::plan::counterparts::counterparts;
+use crate::plan::counterparts::{counterparts, rival};
+use crate::plan::{Health, REVISION};
 use crate::policy::target::{Configured, Status};
 use crate::reconcile::cell::Loaded;
 use crate::reconcile::{Services, TargetCell};
@@ -58,9 +58,16 @@ pub async fn promote(
         else {
             continue;
         };
-        let obstacle = sources.iter().find_map(|source| match revisions.get(source) {
-            Some((other, _)) if *other == name => unproved(&status, source),
-            _ => Some(format!("several applications of {} have its source: give each pair the same `id`", from.name)),
+        let contest = rival(wanted, &later.manifest.manifest, &tested.manifest.manifest).map(|rival| {
+            format!("only its source pairs it, and {rival} has the same counterpart: give each application an `id`")
+        });
+        let obstacle = contest.or_else(|| {
+            sources.iter().find_map(|source| match revisions.get(source) {
+                Some((other, _)) if *other == name => ignored(from, source).or_else(|| unproved(&status, source)),
+                _ => {
+                    Some(format!("several applications of {} have its source: give each pair the same `id`", from.name))
+                }
+            })
         });
         requests.push(request(&own, obstacle.map_or(Ok(Wanted::Revision { name, tag }), Err)));
     }
@@ -93,6 +100,12 @@ fn unproved(status: &Status, application: &ResourceId) -> Option<String> {
         _ => return None,
     };
     Some(format!("on {}, {application} {why}", status.identity.name))
+}
+
+/// Such a revision is never compared, so its application is as git says whatever it runs.
+fn ignored(cell: &TargetCell, application: &ResourceId) -> Option<String> {
+    let is_ignored = cell.target().config.ignore.iter().any(|rule| rule.covers(application, REVISION));
+    is_ignored.then(|| format!("{} ignores the revision of {application}, so it may never have run", cell.name))
 }
 
 fn request(application: &ResourceId, wanted: Result<Wanted, String>) -> Request {

@@ -70,17 +70,20 @@ fn a_captured_hand_change_leaves_an_empty_plan_and_no_restart(backend: Backend) 
 fn no_secret_is_written_and_the_rest_is() {
     let server = Server::simulated();
     let site = Site::new(&server);
-    let env = "env: {GREETING: hi, API_TOKEN: plain, LINK: x, COPY: x, FROM_HOST: {from_env: SECRET}}, files: [{name: f, content: x}]";
+    let env = "env: {GREETING: hi, API_TOKEN: plain, LINK: x, COPY: x, OPTS: x, FROM_HOST: {from_env: SECRET}}, \
+               health: {path: /up}, files: [{name: f, content: x}]";
     let _agent = site.settled(&(hello(env) + "cron: [{name: job, command: /bin/true}]"), KEEPS_DRIFT);
     for (name, value) in
         [("API_TOKEN", "hunter2"), ("LINK", "https://u:hunter2@host"), ("COPY", MARKER), ("FROM_HOST", "hunter2")]
     {
         server.set_variable(name, value);
     }
+    server.set_variable("OPTS", "--password hunter2");
+    server.call("PATCH", "/apps/hello.test/health", json!({ "path": "/up?token=hunter2" }));
     server.call("PUT", "/apps/hello.test/mounts", json!({ "target": "f", "content": "hunter2" }));
     server.post("/cron", json!({ "name": "job", "command": "/bin/login --password hunter2" }));
     let refused = site.run("capture --json").exits(1).json();
-    assert_eq!((&refused["patch"], refused["left_out"].as_array().unwrap().len()), (&json!(""), 6), "{refused:#}");
+    assert_eq!((&refused["patch"], refused["left_out"].as_array().unwrap().len()), (&json!(""), 8), "{refused:#}");
     server.set_variable("GREETING", "hello");
     let partial = site.run("capture --app hello.test").exits(2).says("GREETING: hello").says("no secret is written");
     assert!(!partial.stdout.contains("hunter2") && !partial.stderr.contains("cron:job"));
@@ -91,7 +94,7 @@ fn no_secret_is_written_and_the_rest_is() {
 fn what_another_target_shares_or_git_has_changed_since_is_left_out() {
     let (server, second) = (Server::simulated(), Server::simulated());
     let site = Site::new(&server);
-    let other = "apply: auto, server: second, path: other.yaml";
+    let other = "apply: auto, server: second, path: other.yaml, semver: ^1";
     site.configure_targets(&[("main", KEEPS_DRIFT), ("other", other)], &site.second_server(&second));
     site.repository.write("shared.yaml", &greeting("shared"));
     site.repository.write("other.yaml", "version: 1\nincludes: shared.yaml");

@@ -65,6 +65,33 @@ fn applications_with_other_domains_are_paired_by_their_source() {
 }
 
 #[test]
+fn a_shared_source_or_an_ignored_revision_promotes_nothing_untested() {
+    let (staging, production) = (Server::simulated(), Server::simulated());
+    let site = Site::new(&staging);
+    let tested = staging.head_commit("hello", "main");
+    let configure = |keys: &str| {
+        let targets = [("main", keys), ("live", "server: second, path: live.yaml")];
+        site.configure_targets(&targets, &site.second_server(&production));
+    };
+    configure("apply: auto");
+    let live = format!("- {{domain: shop.test, id: shop, {HELLO}}}\n- {{domain: legacy.test, {HELLO}}}\n");
+    site.repository.write("live.yaml", &format!("version: 1\napplications:\n{live}"));
+    let commit =
+        site.repository.commit(&hello(&format!("id: shop, source: 'git://127.0.0.1/hello.git', revision: {tested}")));
+    let agent = site.start();
+    agent.await_live(&commit);
+    agent.await_target("live", json!({ "planned": { "id": commit } }));
+    let partial = site.run("promote main live").exits(2).says("revision of shop.test, in live.yaml");
+    let patch = partial.says("revision of legacy.test: only its source pairs it, and shop.test has").stdout;
+    assert_eq!(patch.matches(&tested).count(), 1, "{patch}");
+
+    configure("apply: auto, ignore: [{application: hello.test, fields: [revision]}]");
+    until(|| agent.events("configuration reloaded"), |reloads| !reloads.is_empty());
+    site.run("sync main --wait").exits(0);
+    site.run("promote main live --app shop.test").exits(1).says("main ignores the revision of hello.test");
+}
+
+#[test]
 fn a_deployment_by_hand_is_captured_without_the_former_tag() {
     let server = Server::simulated();
     let site = Site::new(&server);

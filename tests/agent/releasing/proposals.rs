@@ -265,6 +265,31 @@ fn a_copy_of_its_marker_in_another_person_s_pull_request_counts_for_nothing() {
 }
 
 #[test]
+fn an_amended_commit_outlasts_a_pull_request_that_lost_its_marker() {
+    let server = Server::simulated();
+    let mut site = Site::new(&server);
+    let hosting = Hosting::of(Some(Kind::GitHub), &mut site);
+    let Hosting::StandIn(forge) = &hosting else { unreachable!() };
+    let agent = start(&site, &hosting, KEEPS_DRIFT);
+    limit_by_hand(&server, 512);
+    let pull = hosting.await_adding(&site, "512");
+    forge.state().filings[0].body = "Mine now".into();
+    site.repository.git(&format!("checkout -q {}", pull.branch));
+    site.repository.write("note", "mine");
+    site.repository.git("commit -q --amend --no-edit");
+    site.repository.git("checkout -q main");
+    hosting.close(&pull);
+    let theirs = hosting.fetch(&site, &pull);
+    limit_by_hand(&server, 640);
+    await_event(&agent, "left to the person who changed it", 1);
+    assert_eq!((hosting.fetch(&site, &pull), hosting.pull_requests().len()), (theirs, 1));
+
+    site.repository.git(&format!("branch -D {}", pull.branch));
+    limit_by_hand(&server, 768);
+    assert_eq!(hosting.await_adding(&site, "768").number, 2);
+}
+
+#[test]
 fn drift_that_is_healed_is_not_proposed_until_healing_is_held() {
     let server = Server::simulated();
     let mut site = Site::new(&server);

@@ -147,7 +147,7 @@ fn a_revert_voids_the_commits_that_had_the_change_whatever_came_between() {
     let (agent, first) = start(&site, &staging, SOON);
     soak_unseen(&agent, &site, "regretted");
     site.run("suspend staging").exits(0);
-    let revert = agent.push(&format!("{}cron: [{{name: job, command: /bin/true}}]", greeting("first")));
+    let revert = agent.push(&hello("env: {GREETING: first, ADDED: meanwhile}"));
     agent.await_target("staging", json!({ "planned": { "id": revert } }));
     site.run("resume main").exits(0);
     await_deferred(&agent, &first, &revert);

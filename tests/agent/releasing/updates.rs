@@ -104,3 +104,21 @@ fn a_branch_is_followed_forwards_only() {
     site.run("run --once");
     assert_eq!(hosting.await_adding(&site, &newest).number, 2);
 }
+
+#[test]
+fn the_branch_that_it_proposes_to_is_not_followed_under_any_name() {
+    let server = Server::simulated();
+    let mut site = Site::new(&server);
+    let hosting = Hosting::of(Some(Kind::GitHub), &mut site);
+    site.repository.commit(&greeting("hi"));
+    let configure = |keys: &str| {
+        site.configure(&format!("{keys}, updates: [{{application: hello.test, repository: shop, branch: main}}]"));
+        site.add_repository("shop", site.source.split(", forge").next().unwrap());
+    };
+    configure("branch: main");
+    site.run("run --once").exits(1).says("each merge would call for the next");
+    // Only the forge knows which the default branch is.
+    configure("branch: null");
+    await_reason(&site.start(), "each merge would call for the next");
+    assert_eq!(hosting.pull_requests(), []);
+}

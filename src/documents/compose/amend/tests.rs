@@ -1,6 +1,6 @@
 use super::*;
-use crate::documents::compose::InProcess;
 use crate::documents::compose::tests::Repository;
+use crate::documents::compose::{Given, InProcess};
 
 fn text(text: &str) -> Wanted {
     Wanted::Text(Secret::new(text))
@@ -12,6 +12,10 @@ fn revision(tag: Option<&str>) -> Wanted {
 
 /// The one file that is edited for a field of `a.test`, in the environment `live` if there are any.
 fn amended(files: &[(&str, &str)], keys: &str, wanted: Wanted) -> Result<String, String> {
+    amended_beside(Vec::new(), files, keys, wanted)
+}
+
+fn amended_beside(others: Vec<Reading>, files: &[(&str, &str)], keys: &str, wanted: Wanted) -> Result<String, String> {
     let environment = files[0].1.contains("live").then(|| "live".into());
     let own = Reading {
         name: String::new(),
@@ -19,7 +23,7 @@ fn amended(files: &[(&str, &str)], keys: &str, wanted: Wanted) -> Result<String,
         choices: Choices { environment, ..Choices::default() },
     };
     let (repository, keys) = (Repository(files), keys.split(' ').map(String::from).collect());
-    let mut amender = Amender::new(&repository, own, Vec::new(), || InProcess)?;
+    let mut amender = Amender::new(&repository, own, others, || InProcess)?;
     let spot = Spot { resource: ResourceId::application("a.test").unwrap(), is_declared: false, keys };
     amender.amend(&[Amendment { spot, wanted }]).remove(0)?;
     let [rewrite] = &Vec::from_iter(amender.into_patch().0.into_values())[..] else { panic!("not one file") };
@@ -122,4 +126,42 @@ fn an_edit_that_would_do_more_or_less_is_refused() {
     let files = [("m.yaml", &*format!("version: 1\nincludes: low.yaml\n{entry}")), ("low.yaml", entry)];
     assert!(amended(&files, "env A", Wanted::Null).unwrap_err().contains("would make the manifest invalid"));
     assert!(amended(&files, "env A", Wanted::Absent).unwrap_err().contains("would not be enough"));
+}
+
+#[test]
+fn what_cannot_be_composed_is_not_taken_to_stay_as_it_is() {
+    let manifest = "version: 1\nenvironments: {test: {}, live: {own: x}}\n\
+                    applications: [{domain: a.test, env: {OWN: '{{ own }}', SHARED: x}}, \
+                    {domain: b.test, only: [test], env: {A: x}}]";
+    let files = [("m.yaml", manifest)];
+    let refusal = amended(&files, "env SHARED", text("new")).unwrap_err();
+    assert!(refusal.contains("might also change the environment test, which cannot be composed"), "{refusal}");
+    assert_eq!(amended(&files, "env OWN", text("new")), Ok(manifest.replace("own: x", "own: new")));
+
+    // Its target has the variable that it lacks, and so tells that it has no such application.
+    let manifest = manifest.replace("a.test,", "a.test, only: [live],").replace("A: x", "A: '{{ own }}'");
+    let variables = [("own".parse().unwrap(), Given { text: Secret::new("y"), is_bare: false })].into_iter().collect();
+    let choices = Choices { environment: Some("test".into()), variables, ..Choices::default() };
+    let target = Reading { name: String::new(), path: "m.yaml".into(), choices };
+    let edited = amended_beside(vec![target], &[("m.yaml", &manifest)], "env SHARED", text("new"));
+    assert_eq!(edited, Ok(manifest.replace("SHARED: x", "SHARED: new")));
+}
+
+#[test]
+fn a_broken_target_stands_in_the_way_only_if_it_may_read_the_file() {
+    for (path, theirs, is_refused) in [
+        ("missing.yaml", "", false),
+        ("other.yaml", "version: 1\nvars: {a: b}\ncron: '{{ undefined }}'", false),
+        ("other.yaml", "version: 1\nincludes: m.yaml\ncron: '{{ undefined }}'", true),
+        ("other.yaml", "version: 1\nincludes: [m.yaml", true),
+    ] {
+        let files = [("m.yaml", "version: 1\napplications: [{domain: a.test, env: {A: x}}]"), ("other.yaml", theirs)];
+        let other = Reading { name: "the target other".into(), path: path.into(), choices: Choices::default() };
+        let outcome = amended_beside(vec![other], &files, "env A", text("new"));
+        assert_eq!(
+            outcome.is_err_and(|why| why.contains("might also change the target other")),
+            is_refused,
+            "{theirs}"
+        );
+    }
 }

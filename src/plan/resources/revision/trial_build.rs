@@ -13,7 +13,7 @@ impl Planner<'_> {
     /// After all other changes have been planned.
     pub fn trial_builds(&mut self) {
         let changes = || self.plan.changes.iter().filter(|change| !change.is_drift());
-        if changes().all(|change| change.deployment().is_some()) {
+        if changes().count() == 1 {
             return;
         }
         let due = changes().filter(|change| change.freeze.is_none());

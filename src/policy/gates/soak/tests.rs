@@ -101,13 +101,11 @@ fn a_commit_that_was_taken_back_never_counts() {
 }
 
 #[test]
-fn a_revert_is_known_by_its_application_when_other_commits_came_between() {
-    // Each digit is the version of one application, and 0 leaves it out.
+fn a_revert_is_known_by_its_field_when_other_commits_came_between() {
+    // Each digit is the value of one field, and 0 leaves it out.
     let content = |versions: u64| {
-        let named =
-            [("a.test", versions / 10), ("b.test", versions % 10)].into_iter().filter(|(_, version)| *version > 0);
-        let applications = named.map(|(domain, version)| (ResourceId::application(domain).unwrap(), version));
-        Content { whole: Some(versions), applications: applications.collect() }
+        let named = [(1, versions / 10), (2, versions % 10)].into_iter().filter(|(_, version)| *version > 0);
+        Content { whole: Some(versions), fields: named.collect() }
     };
     for (history, proofs) in [
         ([11, 21, 22, 12], [Given, NotBegun, NotBegun, Given]),

@@ -39,21 +39,41 @@ impl Marker {
         let marker = Self { is_withdrawn: true, ..self.clone() };
         format!("{marker}\n\n**Closed by the agent: there is no longer anything to propose.**\n{}\n", rest.join("\n"))
     }
+}
 
-    /// Whether a branch's head is the agent's own work. `last` is the marker of the last pull request from it.
+/// The agent's last pull request from a branch.
+#[derive(Debug, Clone, Copy)]
+pub enum Predecessor<'a> {
+    None,
+    Marked(&'a Marker),
+    /// A person has removed the marker of the one with this number.
+    Unmarked(u64),
+}
+
+impl Predecessor<'_> {
+    /// Whether the branch's head is the agent's own work.
     ///
-    /// A commit is made before a marker can name it, so it names the marker that it follows. A person who amends it
-    /// later keeps that line, but by then the marker is another.
-    pub fn vouches(last: Option<&Self>, head: &CommitId, message: &str) -> bool {
+    /// A commit is made before a marker can name it, so it names the pull request that it follows. A person who amends
+    /// it later keeps that line, but by then the predecessor is another.
+    pub fn vouches(self, head: &CommitId, message: &str) -> bool {
         let follows = message.lines().find_map(|line| line.strip_prefix(TRAILER)?.split_once(" after "));
-        match last {
-            Some(last) => last.head == *head || follows.is_some_and(|(_, earlier)| earlier == last.head.short()),
-            None => follows.is_some(),
+        match self {
+            Self::None => follows.is_some(),
+            Self::Marked(marker) if marker.head == *head => true,
+            Self::Marked(_) | Self::Unmarked(_) => follows.is_some_and(|(_, earlier)| earlier == self.name()),
         }
     }
 
-    pub(super) fn trailer(content: &str, earlier: Option<&Self>) -> String {
-        format!("{TRAILER}{content} after {}", earlier.map_or("none", |earlier| earlier.head.short()))
+    pub(super) fn trailer(self, content: &str) -> String {
+        format!("{TRAILER}{content} after {}", self.name())
+    }
+
+    fn name(self) -> String {
+        match self {
+            Self::None => "none".into(),
+            Self::Marked(marker) => marker.head.short().into(),
+            Self::Unmarked(number) => format!("pull request {number}"),
+        }
     }
 }
 
