@@ -17,6 +17,7 @@ mod run;
 mod schema;
 mod server;
 mod setup;
+mod state;
 mod validate;
 mod writeback;
 
@@ -73,6 +74,8 @@ enum Command {
     Control(control::Command),
     #[command(flatten)]
     Writeback(writeback::Command),
+    #[command(subcommand)]
+    State(state::Command),
     #[command(flatten)]
     Setup(setup::Command),
 }
@@ -119,6 +122,7 @@ fn dispatch(Cli { global, command }: Cli) -> Result<Exit, Error> {
         Command::Run(args) => block_on(run::run(&args, &global)),
         Command::Control(command) => control::run(command, &global),
         Command::Writeback(command) => writeback::run(command, &global),
+        Command::State(command) => state::run(&command, &global),
         Command::Setup(command) => setup::run(&command, &global),
     }
 }

@@ -3,6 +3,7 @@
 //! One thread owns the database, and does what it is asked in the order of asking. No pass waits for a disk on the
 //! thread that runs the others.
 
+mod archive;
 mod backend;
 mod error;
 mod folder;
@@ -12,14 +13,18 @@ mod limits;
 mod ownership;
 mod postgres;
 mod posts;
+mod replacement;
 mod reply;
 mod rows;
 mod sqlite;
 mod targets;
+#[cfg(test)]
+mod tests;
 
 use std::fs::File;
 use std::sync::mpsc;
 
+pub use archive::{Extent, IfNotEmpty, Location, check_nothing_is_left_behind};
 use backend::Backend;
 pub use backend::{Cursor, ManagedEdit, StoredTarget, Update};
 pub use error::{Place, StoreError};
@@ -68,7 +73,10 @@ impl Store {
     /// The folder is locked all the same, for the git cache and the socket. It blocks.
     pub fn open_shared(folder: &StateDir, shared: &SharedStore) -> Result<Self, StoreError> {
         let lock = folder.lock()?;
-        let (backend, identity) = Postgres::open(shared)?;
+        let (mut backend, identity) = Postgres::open(shared)?;
+        if backend.is_empty()? {
+            check_nothing_is_left_behind(folder, shared.database.place())?;
+        }
         Self::start(folder, lock, backend, identity, Some(shared.database.clone()))
     }
 

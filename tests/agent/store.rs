@@ -1,3 +1,4 @@
 //! The store in PostgreSQL, and moving a state between stores.
 
+mod moving;
 mod shared;

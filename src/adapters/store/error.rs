@@ -25,6 +25,18 @@ pub enum StoreError {
     Newer(Place),
     #[error("the store {0} has been restored or replaced since this agent started: restart the agent")]
     Replaced(Place),
+    #[error(
+        "the database {place} is empty, and {folder} has a store: move it with `noust-agent state export FILE --state-dir {folder}` and `noust-agent state import FILE --config CONFIG`, or move state.db away to start without its history, suspensions and pins"
+    )]
+    LeftBehind { folder: PathBuf, place: Place },
+    #[error("there is no store at {0}: give the --config of an agent that has run")]
+    Absent(Place),
+    #[error("an agent is using the store {0}: stop every agent first, and wait until a killed one's lease has ended")]
+    Busy(Place),
+    #[error("the store {0} is not empty: add --replace to drop what it holds")]
+    Occupied(Place),
+    #[error("cannot {act} {path}: {reason}")]
+    Archive { act: &'static str, path: PathBuf, reason: String },
     #[error("the thread of the store {0} has ended: restart the agent")]
     Ended(Place),
     #[error("the target {0} is being removed from the configuration")]

@@ -49,18 +49,20 @@ impl StateDir {
         self.0.join("pulls").join(&**repository)
     }
 
-    fn key_file(&self) -> PathBuf {
+    pub(super) fn key_file(&self) -> PathBuf {
         self.0.join("fingerprint.key")
     }
 
     /// Creates the folder if need be. The lock goes with the process, however that ends.
     pub(super) fn lock(&self) -> Result<File, StoreError> {
-        let file = self.create().and_then(|()| File::options().create(true).append(true).open(self.0.join("lock")));
-        let file = file.map_err(|error| unusable(&self.0, &error))?;
+        let (path, failed) = (self.0.join("lock"), |error| unusable(&self.0, &error));
+        let file =
+            self.create().and_then(|()| File::options().create(true).append(true).open(&path)).map_err(failed)?;
+        self.give_to_owner(&path).map_err(failed)?;
         match file.try_lock() {
-            Ok(()) => Ok(file),
+            Ok(()) => self.settle_replacement().map(|()| file).map_err(failed),
             Err(TryLockError::WouldBlock) => Err(StoreError::InUse(self.0.clone())),
-            Err(TryLockError::Error(error)) => Err(unusable(&self.0, &error)),
+            Err(TryLockError::Error(error)) => Err(failed(error)),
         }
     }
 
@@ -78,10 +80,19 @@ impl StateDir {
         self.key_file().exists()
     }
 
+    /// Makes it if there is none.
     pub(super) fn key(&self) -> Result<StoredKey, StoreError> {
-        let path = self.key_file();
         if !self.has_key() {
-            StoredKey::generate().and_then(|key| self.write_key(&key)).map_err(|error| unusable(&path, &error))?;
+            self.write_key(&StoredKey::generate().map_err(|error| unusable(&self.key_file(), &error))?)?;
+        }
+        self.read_key()
+    }
+
+    pub(super) fn read_key(&self) -> Result<StoredKey, StoreError> {
+        let path = self.key_file();
+        if self.replacement().0.exists() {
+            let reason = "an import into it has not ended; starting the agent completes that".into();
+            return Err(StoreError::Archive { act: "read", path: self.0.clone(), reason });
         }
         let text = fs::read_to_string(&path).map_err(|error| unusable(&path, &error))?;
         StoredKey::parse(&text).ok_or_else(|| Place::from(&*path).damaged("it is not a whole key"))
@@ -94,11 +105,14 @@ impl StateDir {
         Ok(format!("{} {}.{} {}", key.ino(), key.ctime(), key.ctime_nsec(), database.ino()))
     }
 
-    fn write_key(&self, key: &StoredKey) -> io::Result<()> {
-        let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
-        file.write_all(key.expose().as_bytes())?;
-        file.as_file().sync_all()?;
-        file.persist(self.key_file()).map(drop).map_err(|error| error.error)
+    pub(super) fn write_key(&self, key: &StoredKey) -> Result<(), StoreError> {
+        let write = || {
+            let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
+            file.write_all(key.expose().as_bytes())?;
+            file.as_file().sync_all()?;
+            file.persist(self.key_file()).map(drop).map_err(|error| error.error)
+        };
+        write().map_err(|error| unusable(&self.key_file(), &error))
     }
 }
 

@@ -2,12 +2,15 @@
 
 use std::io;
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::secret::{HashKey, Secret};
 
 const BYTES: usize = 32;
 
 /// In hexadecimal.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
 pub struct StoredKey(Secret);
 
 /// Of no use without the secret that masked it.
@@ -44,6 +47,20 @@ impl StoredKey {
 
     fn check(&self, secret: &Secret) -> String {
         HashKey::derive(secret, "check of the key").start().add(self.expose()).hex()
+    }
+}
+
+impl TryFrom<String> for StoredKey {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Self::parse(&text).ok_or("it is not a whole key")
+    }
+}
+
+impl From<StoredKey> for String {
+    fn from(key: StoredKey) -> Self {
+        key.expose().into()
     }
 }
 

@@ -1,5 +1,6 @@
 //! The store as a PostgreSQL database, which several agents may share.
 
+mod archive;
 mod database;
 mod history;
 mod identity;
@@ -13,6 +14,7 @@ mod url;
 
 use std::time::{Duration, Instant};
 
+pub use archive::{export, import};
 pub use database::Database;
 use session::Session;
 

@@ -10,7 +10,7 @@ use crate::plan::{Acquisition, FieldFingerprint, ManagedField, SourceMark};
 use crate::policy::target::{Drift, Entry, Event};
 
 /// A managed field. Its numbers are signed, as those of SQL are.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct FieldRow {
     pub field: String,
     pub fingerprint: Option<i64>,

@@ -1,5 +1,6 @@
 //! The store as one SQLite file.
 
+mod archive;
 mod format_1;
 mod history;
 mod managed;
@@ -13,6 +14,7 @@ use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+pub use archive::{export, has_content, import};
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Connection, ErrorCode};
 use serde::de::DeserializeOwned;

@@ -1,6 +1,7 @@
 //! Tries all that the daemon depends on, with the daemon's own code, on a scratch copy of its state.
 
 mod abilities;
+mod database;
 mod forge;
 mod refusals;
 mod report;
@@ -18,7 +19,7 @@ use std::sync::Arc;
 use report::{Area, Finding, Report};
 use tokio_util::sync::CancellationToken;
 
-use super::SYSTEM_CONFIG;
+use super::{SYSTEM_CONFIG, state_dir_of};
 use crate::adapters::metrics::Metrics;
 
 use crate::adapters::store::StateDir;
@@ -84,17 +85,21 @@ async fn prepare(path: &Path, scratch: &Path, report: &mut Report) -> Result<Opt
     };
     report.add(Area::Configuration, &file, Finding::ok(counted(config.targets.len(), "target")));
 
-    let state_dir = match config.state_dir {
-        None if path == Path::new(SYSTEM_CONFIG) => StateDir(state::OF_THE_SERVICE.into()),
-        _ => source.state_dir(&config)?,
+    let state_dir = state_dir_of(path, &config)?;
+    let store = match config.store {
+        Some(_) => database::examine(path, &config, &state_dir, scratch, report).await?,
+        None => state::examine(&state_dir, &config, scratch, report).await?,
     };
-    let store = state::examine(&state_dir, &config, scratch, report).await?;
     let metrics = Metrics::new().map_err(host)?;
     let services = Arc::new(Services::new(store, metrics));
 
     let (secrets, remedy) = (config.credentials().count(), remedy_for_credentials(&config));
     let scratch = StateDir(scratch.into());
-    let resolved = blocking(move || ResolvedConfig::rehearsal(&source, config, &services, &scratch)).await;
+    let resolved = blocking(move || {
+        let store = daemon::shared_store(&source, &config);
+        ResolvedConfig::rehearsal(&source, config, &services, &scratch).and_then(|resolved| store.map(|_| resolved))
+    })
+    .await;
     let finding = match &resolved {
         Ok(_) => Finding::ok(format!("{} and every file that it names can be read", counted(secrets, "secret"))),
         Err(faults) => Finding::failed(faults, remedy),

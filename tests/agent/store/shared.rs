@@ -3,6 +3,7 @@
 use std::fs;
 
 use crate::rig::*;
+use crate::shipping::doctor::{assert_finds, doctor};
 
 fn configure(site: &Site, section: &str) {
     site.configure("apply: auto");
@@ -127,4 +128,32 @@ fn a_faulty_store_is_refused_before_anything_is_reached_or_made() {
     refused(&url.replace("agent:", "agent:a@"), "").says("%40");
     assert!(!fs::exists(site.path("state")).unwrap());
     refused(&url, "").says("cannot reach the database 127.0.0.1:");
+}
+
+#[test]
+#[ignore = "run by tests/real"]
+fn doctor_checks_the_database_and_writes_nothing_to_it() {
+    let (server, postgres) = (Server::simulated(), Postgres::on(free_port()));
+    let site = Site::new(&server);
+    site.repository.commit(&greeting("hi"));
+    configure(&site, &postgres.section(""));
+
+    assert_finds(&doctor(&site, ""), "ok state", "the database is empty");
+    assert_eq!(postgres.sql("SELECT count(*) FROM pg_tables WHERE schemaname = 'public'"), "0");
+    site.run("run --once").exits(0);
+    let checks = doctor(&site, "");
+    assert!(checks.iter().all(|check| check["status"] == "ok"), "{checks:#?}");
+    assert_finds(&checks, "ok state", "the store is sound, and has 1 target");
+
+    postgres.sql("UPDATE targets SET state = '['");
+    assert_finds(&doctor(&site, ""), "failed state", "is damaged");
+    postgres.administer("CREATE DATABASE theirs");
+    with_url(&site, &postgres.url().replace("/noust?", "/theirs?"), "");
+    assert_finds(&doctor(&site, ""), "failed state", "may not write");
+    postgres.stop();
+    let checks = doctor(&site, "");
+    assert_finds(&checks, "failed state", "cannot reach the database");
+    assert_finds(&checks, "ok server", "Noust");
+    with_url(&site, "mysql://db", "");
+    assert_finds(&doctor(&site, ""), "failed credentials", "must hold a URL");
 }

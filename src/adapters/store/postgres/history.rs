@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use super::{Result, Session};
 use crate::adapters::store::limits::{ENTRIES_KEPT, KEPT_FOR, OLDEST_LOOKED_AT};
 use crate::adapters::store::rows::{ended_drift, kind_of, open_drift};
-use crate::adapters::store::{Cursor, encode};
+use crate::adapters::store::{Cursor, decode, encode};
 use crate::model::names::ConfigName;
 use crate::policy::target::{Drift, Entry};
 
@@ -50,6 +50,23 @@ fn insert(db: &mut Session, entry: &Entry, text: &str, digest: &[u8]) -> Result<
     db.execute(insert, &[&&*entry.target, &kind_of(entry), &at, &open_drift, &digest, &text]).map(drop)
 }
 
+/// Entries as another store had them, in their order.
+pub fn append(db: &mut Session, texts: &[String]) -> Result<()> {
+    let (mut targets, mut events, mut times, mut open_drifts) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    for text in texts {
+        let entry: Entry = decode(db.place(), text)?;
+        targets.push(entry.target.to_string());
+        events.push(kind_of(&entry));
+        times.push(entry.at.timestamp());
+        open_drifts.push(open_drift(&entry).map(subject));
+    }
+    let insert = "INSERT INTO history (target, event, at, open_drift, entry)
+                  SELECT target, event, at, open_drift, entry
+                  FROM unnest($1::text[], $2::text[], $3::bigint[], $4::text[], $5::text[])
+                       WITH ORDINALITY AS given (target, event, at, open_drift, entry, place) ORDER BY place";
+    db.execute(insert, &[&targets, &events, &times, &open_drifts, &texts]).map(drop)
+}
+
 /// An end that is sent again must not close the drift that came after it.
 fn close(db: &mut Session, target: &str, drift: &Drift, text: &str) -> Result<()> {
     let close =
@@ -59,7 +76,7 @@ fn close(db: &mut Session, target: &str, drift: &Drift, text: &str) -> Result<()
 }
 
 /// What the end of a drift finds its open entry by.
-pub fn subject(drift: &Drift) -> String {
+fn subject(drift: &Drift) -> String {
     encode(&(drift.kind.as_str(), &drift.resource))
 }
 

@@ -104,6 +104,18 @@ impl Session {
         rows.into_iter().map(|row| read(Columns { row, place: self.place() })).collect()
     }
 
+    /// For more rows than memory should hold. It needs a transaction.
+    pub fn each(&mut self, query: &str, mut take: impl FnMut(Columns) -> Result<()>) -> Result<()> {
+        self.run(&format!("DECLARE reading NO SCROLL CURSOR FOR {query}"))?;
+        loop {
+            let rows = self.wait(async |client| client.query("FETCH 100 FROM reading", &[]).await)?;
+            if rows.is_empty() {
+                return self.run("CLOSE reading");
+            }
+            rows.into_iter().try_for_each(|row| take(Columns { row, place: self.place() }))?;
+        }
+    }
+
     /// Of a query that gives one row of one column.
     pub fn value<T: FromSqlOwned>(&mut self, sql: &'static str, parameters: Parameters) -> Result<T> {
         self.query(sql, parameters, |row| row.get(0))?.pop().ok_or_else(|| self.place().damaged("a row is missing"))

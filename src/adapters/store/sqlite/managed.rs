@@ -11,14 +11,13 @@ use crate::adapters::store::rows::{FieldRow, unnamed_fields};
 use crate::model::names::{ConfigName, ResourceId, ServerId};
 use crate::plan::{ManagedField, ManagedFields};
 
+const COLUMNS: &str = "resource, field, fingerprint, provenance, acquired_in, previous, left_as, source";
+
 pub fn load(db: &Connection, server: &ServerId, target: &ConfigName) -> Result<ManagedFields> {
     let query = "SELECT id, unnamed_fields FROM managers WHERE server = ?1 AND target = ?2";
     let found = db.query_row(query, [server.as_str(), target], |row| <(i64, Option<Unnamed>)>::try_from(row));
     let Some((manager, unnamed)) = found.optional()? else { return Ok(ManagedFields::default()) };
-    let mut query = db.prepare(
-        "SELECT resource, field, fingerprint, provenance, acquired_in, previous, left_as, source
-         FROM managed_fields WHERE manager = ?1",
-    )?;
+    let mut query = db.prepare(&format!("SELECT {COLUMNS} FROM managed_fields WHERE manager = ?1"))?;
     let fields: Vec<_> = query.query_map([manager], field_of)?.collect::<Result<_>>()?;
     Ok(ManagedFields::restore(fields, unnamed.unwrap_or_default().0))
 }
@@ -27,8 +26,12 @@ fn field_of(row: &Row) -> Result<(ResourceId, ManagedField)> {
     Ok((row.get::<_, Key>(0)?.0, field_row(row)?.try_into().map_err(|reason: String| malformed(reason))?))
 }
 
-/// From the columns after the first, which is the resource.
-pub fn field_row(row: &Row) -> Result<FieldRow> {
+pub fn rows_of(db: &Connection, manager: i64, resource: &str) -> Result<Vec<FieldRow>> {
+    let query = format!("SELECT {COLUMNS} FROM managed_fields WHERE manager = ?1 AND resource = ?2 ORDER BY field");
+    db.prepare(&query)?.query_map((manager, resource), field_row)?.collect()
+}
+
+fn field_row(row: &Row) -> Result<FieldRow> {
     let (_, field, fingerprint, provenance, acquired_in, previous, left_as, source): (String, _, _, _, _, _, _, _) =
         row.try_into()?;
     Ok(FieldRow { field, fingerprint, provenance, acquired_in, previous, left_as, source })

@@ -10,8 +10,6 @@ use crate::adapters::store::{StateDir, Store, StoreError};
 use crate::cli::Error;
 use crate::config::Config;
 
-pub const OF_THE_SERVICE: &str = "/var/lib/noust-agent";
-
 const ATTEMPTS: usize = 20;
 
 /// Gives the copy, which knows the tokens that were refused; or else an empty store.
@@ -48,10 +46,16 @@ async fn open(copy: &StateDir, config: &Config) -> Result<Store, StoreError> {
 }
 
 fn check_access(folder: &StateDir) -> Finding {
+    match folder.database().exists() {
+        true => check_folder(folder, "the store is sound"),
+        false => check_folder(folder, "there is no store yet; the first start makes one"),
+    }
+}
+
+pub fn check_folder(folder: &StateDir, if_writable: &str) -> Finding {
     let nearest = folder.0.ancestors().find(|path| path.exists()).unwrap_or(&folder.0);
     match access(nearest, Access::WRITE_OK) {
-        Ok(()) if folder.database().exists() => Finding::ok("the store is sound"),
-        Ok(()) => Finding::ok("there is no store yet; the first start makes one"),
+        Ok(()) => Finding::ok(if_writable),
         Err(error) => Finding::failed(
             format!("{} cannot be written: {error}", nearest.display()),
             "give it to the agent's user, or set `state_dir`; for the packaged service, run `sudo noust-agent-doctor`",
