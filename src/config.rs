@@ -2,6 +2,7 @@
 
 mod after;
 mod check;
+mod group;
 mod notification;
 mod page;
 mod proposals;
@@ -19,6 +20,7 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 pub use after::Prerequisite;
+pub use group::Placed;
 pub use notification::Receiver;
 pub use page::StatusPage;
 pub use proposals::Proposed;
@@ -28,10 +30,11 @@ use serde_json::{Value, json};
 pub use target::Target;
 pub use verification::Prometheus;
 
+use crate::documents::compose::Given;
 use crate::documents::manifest::Source;
 use crate::documents::yaml::{self, FromYaml, Int, Located, Map, Node, Reader, Text, record};
 use crate::model::diagnostic::Faults;
-use crate::model::names::{ConfigName, ServerUrl};
+use crate::model::names::{ConfigName, LabelKey, LabelValue, ServerUrl, VariableName};
 
 record! {
     pub struct Config {
@@ -47,7 +50,7 @@ record! {
         repositories: Map<ConfigName, Located<Repository>, 1000>,
         /// Noust servers.
         servers: Map<ConfigName, Located<Server>, 1000>,
-        /// Each is one manifest, at one reference, on one server.
+        /// Each is one manifest, at one reference, on one server or on many.
         targets: Map<ConfigName, Located<Target>, 1000>,
         /// Who is told of drift, applies and failures.
         notifications: Map<ConfigName, Located<Receiver>, 100>,
@@ -70,6 +73,10 @@ record! {
         token: Located<Source>,
         /// Certificates that replace the system's authorities.
         ca_file: Option<Located<HostPath>>,
+        /// What the `servers` of a target choose it by.
+        labels: Map<LabelKey, LabelValue, 100>,
+        /// Variables of a composed manifest, for every target of this server. They win over the target's.
+        vars: Map<VariableName, Given>,
     }
 }
 

@@ -6,6 +6,7 @@ mod poller;
 mod proposing;
 mod renewal;
 mod reporting;
+mod rollouts;
 mod setup;
 mod signals;
 mod source;

@@ -2,5 +2,6 @@
 
 pub mod gates;
 pub mod messages;
+pub mod rollout;
 pub mod target;
 pub mod verification;

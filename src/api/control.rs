@@ -1,6 +1,7 @@
 //! The control socket: one line of JSON each way. Whoever can open it may command the agent.
 
 mod client;
+mod group;
 mod server;
 
 use std::time::Duration;
@@ -13,6 +14,7 @@ use crate::adapters::store::Cursor;
 use crate::daemon::{SyncRequest, Writeback, WritebackRequest};
 use crate::model::names::FieldPath;
 use crate::plan::OwnedField;
+use crate::policy::rollout::GroupView;
 use crate::policy::target::{Entry, Outcome, TargetView};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -24,7 +26,7 @@ pub struct Request {
     pub command: Command,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Command {
     Status,
@@ -67,6 +69,8 @@ pub enum Command {
 pub struct Reply {
     /// How the targets that the command named stand afterwards.
     pub targets: Vec<TargetView>,
+    /// The groups that it named. Their members are among `targets`.
+    pub groups: Vec<GroupView>,
     pub history: Vec<Entry>,
     /// Where the history goes on.
     pub rest: Option<Cursor>,

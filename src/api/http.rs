@@ -59,6 +59,6 @@ async fn metrics(State(daemon): State<Arc<Daemon>>) -> Response {
 async fn status(State(daemon): State<Arc<Daemon>>) -> impl IntoResponse {
     let targets: Vec<_> = daemon.services.registry.statuses().iter().map(Status::view).collect();
     Json(
-        json!({ "version": env!("CARGO_PKG_VERSION"), "targets": targets, "refused_configuration": daemon.refused_configuration() }),
+        json!({ "version": env!("CARGO_PKG_VERSION"), "targets": targets, "groups": daemon.services.registry.group_views(), "refused_configuration": daemon.refused_configuration() }),
     )
 }

@@ -1,5 +1,6 @@
 //! The commands for a running daemon.
 
+use std::collections::BTreeSet;
 use std::env;
 use std::path::PathBuf;
 
@@ -47,7 +48,7 @@ pub enum Command {
         /// Follow this head although it rewrote history
         #[arg(long, value_name = "COMMIT", value_parser = commit_prefix)]
         accept: Option<String>,
-        /// End each quarantine, and write the version that failed once more
+        /// End each quarantine, write the version that failed once more, and let a stopped rollout go on
         #[arg(long)]
         retry: bool,
         /// Try a refused token once more. Five refusals lock the host out for 15 minutes
@@ -78,7 +79,7 @@ pub enum Command {
         /// As `status` shows it, or its first 12 characters
         digest: String,
     },
-    /// Withdraw an approval that has not been used yet
+    /// Withdraw an approval that has not been used yet, and stop a rollout in progress
     #[command(after_help = "Example:\n  noust-agent reject production --reason \"fixed by hand\"")]
     Reject(Scope),
     /// Stop applying to a target or to one application. Drift is still reported
@@ -203,21 +204,23 @@ pub fn run(command: Command, global: &Global) -> Result<Exit, Error> {
     match &request.command {
         command if !global.json => say(text(command, &reply)),
         control::Command::History { .. } => say_json(&json!({ "ok": true, "history": reply.history })),
-        control::Command::Approve { .. } => {
-            say_json(&json!({ "ok": exit == Exit::Done, "outcomes": reply.outcomes, "targets": reply.targets }))
-        }
+        control::Command::Approve { .. } => say_json(
+            &json!({ "ok": exit == Exit::Done, "outcomes": reply.outcomes, "targets": reply.targets, "groups": reply.groups }),
+        ),
         control::Command::Owned => say_json(&json!({ "ok": true, "targets": reply.targets, "owned": reply.owned })),
         control::Command::Destroy { .. } => {
             say_json(&json!({ "ok": true, "targets": reply.targets, "backup": reply.backup }))
         }
-        _ => say_json(&json!({ "ok": exit == Exit::Done, "targets": reply.targets })),
+        _ => say_json(&json!({ "ok": exit == Exit::Done, "targets": reply.targets, "groups": reply.groups })),
     }?;
     Ok(exit)
 }
 
 fn exit_of(command: &control::Command, reply: &Reply) -> Exit {
-    let worst = reply.targets.iter().map(|target| exit_for(target.state)).max().unwrap_or(Exit::Done);
+    let states = reply.targets.iter().map(|target| target.state).chain(reply.groups.iter().map(|group| group.state));
+    let worst = states.map(exit_for).max().unwrap_or(Exit::Done);
     match command {
+        control::Command::Approve { .. } if !reply.groups.is_empty() => Exit::Done,
         control::Command::Sync(sync) if sync.wait.is_some() && !reply.live && !reply.unverified => {
             worst.max(Exit::Waiting)
         }
@@ -246,8 +249,10 @@ fn has_applied_its_plan(target: &TargetView) -> bool {
 
 fn text(command: &control::Command, reply: &Reply) -> String {
     use control::Command::*;
-    let names = reply.targets.iter().map(|target| &*target.identity.name).collect::<Vec<_>>().join(", ");
-    let status = render::status(&reply.targets);
+    let alone = reply.targets.iter().filter(|target| target.identity.group.is_none() || reply.groups.is_empty());
+    let names = alone.map(|target| &*target.identity.name).chain(reply.groups.iter().map(|group| &*group.name));
+    let names = names.collect::<Vec<_>>().join(", ");
+    let status = render::status(&reply.targets, &reply.groups);
     let subject = |application: &Option<String>| {
         application.as_ref().map_or_else(|| names.clone(), |application| format!("{application} of {names}"))
     };
@@ -255,7 +260,8 @@ fn text(command: &control::Command, reply: &Reply) -> String {
     let still_held = || {
         let suspended = reply.targets.iter().flat_map(|target| &target.suspensions);
         let suspended = suspended.map(|left| format!("\nStill suspended: {}.", subject(&left.application)));
-        suspended
+        BTreeSet::from_iter(suspended)
+            .into_iter()
             .chain(pin.map(|(_, commit)| format!("\nStill pinned to {commit}: `unpin` ends that.")))
             .collect::<String>()
     };
@@ -280,10 +286,23 @@ fn text(command: &control::Command, reply: &Reply) -> String {
                 let deferring = reply.targets.iter().find(|target| target.soaking.is_some() && target.live)?;
                 Some(deferring.waiting.last()?.message.lines().next()?.into())
             };
-            let reason = at_pin.or_else(soak).or_else(obstacle).unwrap_or_else(|| "it has not been fetched".into());
+            let rollout = || reply.groups.iter().find_map(|group| Some(group.reason.as_ref()?.lines().next()?.into()));
+            let reason = at_pin
+                .or_else(rollout)
+                .or_else(soak)
+                .or_else(obstacle)
+                .unwrap_or_else(|| "it has not been fetched".into());
             format!("{status}\n\nThe commit is not live: {}.", reason.trim_end_matches('.'))
         }
         Reject if reply.was_idle => format!("{names} has no approval to withdraw."),
+        Reject if !reply.groups.is_empty() => {
+            format!("{status}\n\nRejected: {names} begins no further server, and has no approval.")
+        }
+        Approve { .. } if !reply.groups.is_empty() => {
+            format!(
+                "Approved. Each server applies its plan in its turn: `noust-agent sync {names} --wait` waits for all."
+            )
+        }
         Reject => format!("Withdrew the approval of {names}. What is left of its plan waits for another."),
         Approve { .. } if reply.outcomes.is_empty() && reply.targets.iter().any(|target| target.approved.is_some()) => {
             format!("{status}\n\nThe approval is kept until nothing else holds the plan.")

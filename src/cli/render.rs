@@ -1,5 +1,6 @@
 //! Plans, outcomes, statuses and history as text for people.
 
+mod group;
 mod history;
 mod status;
 mod table;

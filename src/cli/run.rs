@@ -113,11 +113,13 @@ async fn once(daemon: Arc<Daemon>, source: Arc<ConfigSource>, retry: bool, globa
     }
     supervisor.once().await?;
     let targets: Vec<_> = daemon.services.registry.statuses().iter().map(Status::view).collect();
-    let exit = targets.iter().map(exit_after_once).max().unwrap_or(Exit::Done);
+    let groups = daemon.services.registry.group_views();
+    let of_groups = groups.iter().map(|group| exit_for(group.state));
+    let exit = targets.iter().map(exit_after_once).chain(of_groups).max().unwrap_or(Exit::Done);
     if global.json {
-        say_json(&json!({ "ok": exit == Exit::Done, "targets": targets }))
+        say_json(&json!({ "ok": exit == Exit::Done, "targets": targets, "groups": groups }))
     } else {
-        say(render::status(&targets))
+        say(render::status(&targets, &groups))
     }?;
     Ok(exit)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::check::named;
+use super::check::declared;
 use super::{Config, Target};
 use crate::documents::yaml::{Content, FromYaml, List, Located, Node, Reader, Span, record};
 use crate::model::names::ConfigName;
@@ -41,13 +41,15 @@ pub(super) fn check(name: &ConfigName, target: &Target, config: &Config, reader:
     let is_known = |target: &Target| config.repositories.contains_key(&target.repository.value);
     let mut listed = BTreeSet::new();
     for Prerequisite { target: earlier, .. } in target.after() {
-        let Some(theirs) = named(&config.targets, "targets", earlier, reader) else { continue };
+        let Some(theirs) = declared(config, earlier, reader) else { continue };
         let fault = if !listed.insert(&earlier.value) {
             "is listed twice: keep one of the two"
         } else if leads_to(name, earlier, config) {
             "leads back to this target, so it would wait for ever"
         } else if theirs.repository != target.repository && is_known(theirs) && is_known(target) {
             "names a target of another repository, which never has the same commit"
+        } else if theirs.servers.is_some() && !theirs.applies() && config.targets.contains_key(earlier) {
+            "names many `servers` that only report, and so finish no rollout: name one of them, as TARGET.SERVER"
         } else {
             continue;
         };
@@ -59,7 +61,9 @@ pub(super) fn check(name: &ConfigName, target: &Target, config: &Config, reader:
 fn leads_to(goal: &ConfigName, start: &ConfigName, config: &Config) -> bool {
     let (mut reached, mut open) = (BTreeSet::from([start]), vec![start]);
     while let Some(name) = open.pop() {
-        let earlier = config.targets.get(name).into_iter().flat_map(|target| target.after());
+        let Some((declared, target)) = config.declaration(name) else { continue };
+        reached.insert(declared);
+        let earlier = target.after().iter();
         open.extend(earlier.map(|earlier| &earlier.target.value).filter(|earlier| reached.insert(earlier)));
     }
     reached.contains(goal)

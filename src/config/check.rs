@@ -19,6 +19,7 @@ pub fn across_fields(config: &Config, reader: &mut Reader) {
             "is the same as `listen`: remove it, or choose another port",
         );
     }
+    super::group::check(config, reader);
     super::reporting::check(config, reader);
     super::verification::check(config, reader);
     super::proposals::check(config, reader);
@@ -29,7 +30,6 @@ pub fn across_fields(config: &Config, reader: &mut Reader) {
         }
     }
     for (name, target) in config.targets.iter() {
-        named(&config.servers, "servers", &target.server, reader);
         if let Some(repository) = named(&config.repositories, "repositories", &target.repository, reader) {
             check_source(target, repository, reader);
         }
@@ -53,6 +53,15 @@ pub(super) fn named<'c, T, const MAX: usize>(
         reader.fault(&name.origin, format!("is not one of `{section}`; {advice}"));
     }
     found
+}
+
+/// A target as it is written, or a member of one.
+pub(super) fn declared<'c>(
+    config: &'c Config,
+    name: &Located<ConfigName>,
+    reader: &mut Reader,
+) -> Option<&'c Located<Target>> {
+    config.declaration(name).map(|(_, target)| target).or_else(|| named(&config.targets, "targets", name, reader))
 }
 
 fn check_stores(config: &Config, reader: &mut Reader) {

@@ -1,4 +1,4 @@
-use super::HostPath;
+use super::{Config, HostPath};
 use crate::documents::manifest::Source;
 use crate::documents::yaml::{Located, NonEmpty, record};
 use crate::model::names::ConfigName;
@@ -28,8 +28,11 @@ impl Receiver {
         [&self.url].into_iter().chain(&self.token).chain(&self.secret)
     }
 
-    pub fn wants(&self, notice: &Notice) -> bool {
+    /// A group stands for its members, and who hears of a member hears of the rollouts that it is in.
+    pub fn wants(&self, notice: &Notice, config: &Config) -> bool {
+        let is_in = |member: &ConfigName, group| config.declaration(member).is_some_and(|(own, _)| own == group);
+        let is_meant = |name| is_in(&notice.target, name) || is_in(name, &notice.target) || *name == notice.target;
         self.events.as_ref().is_none_or(|events| events.contains(&notice.event))
-            && self.targets.as_ref().is_none_or(|targets| targets.iter().any(|target| target.value == notice.target))
+            && self.targets.as_ref().is_none_or(|targets| targets.iter().any(|target| is_meant(&target.value)))
     }
 }

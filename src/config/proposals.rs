@@ -64,7 +64,7 @@ impl Update {
 impl Config {
     /// Why no pull request can be opened for the target, with the remedy.
     pub fn obstacle_to_proposals(&self, name: &ConfigName) -> Option<String> {
-        let target = self.targets.get(name)?;
+        let (_, target) = self.declaration(name)?;
         let repository = &target.repository.value;
         let Some(forge) = &self.repositories.get(repository)?.forge else {
             return Some(format!("the repository {repository} has no `forge` to open a pull request on: add one"));

@@ -31,7 +31,7 @@ fn check_forge(forge: &ForgeSettings, repository: &Repository) -> Result<(), Str
 
 fn check_receiver(receiver: &Located<Receiver>, config: &Config, reader: &mut Reader) {
     let named = receiver.targets.iter().flat_map(|targets| targets.iter());
-    for unknown in named.filter(|target| !config.targets.contains_key(&target.value)) {
+    for unknown in named.filter(|target| config.declaration(target).is_none()) {
         let advice = suggest(unknown, config.targets.keys().map(|name| &**name));
         reader.fault(&unknown.origin, format!("is not one of `targets`; {advice}"));
     }

@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use super::after::{After, Prerequisite};
+use super::group::Servers;
 use super::proposals::{Proposed, Update};
 use super::verification::Verify;
 use super::{HostPath, Schedule};
@@ -10,6 +11,7 @@ use crate::documents::yaml::{Int, List, Located, Map, NonEmpty, Span, Text, keyw
 use crate::model::names::{ConfigName, Reference, VariableName, VaultPath};
 use crate::plan::{IgnoreRule, Scope};
 use crate::policy::gates::{ApplyMode, DEFAULT_PRUNE_LIMIT, Fence, PruneMode, Windows};
+use crate::policy::rollout::Pace;
 
 record! {
     pub struct Target {
@@ -30,7 +32,11 @@ record! {
         /// Variables of a composed manifest. They win over its own.
         vars: Map<VariableName, Given>,
         /// One of the servers.
-        server: Located<ConfigName>,
+        server: Option<Located<ConfigName>>,
+        /// In place of a server: a list of them, or those with some `labels`. Each becomes the target NAME.SERVER.
+        servers: Option<Located<Servers>>,
+        /// How a commit makes its way through the `servers`: to all at once by default.
+        rollout: Option<Located<Pace>>,
         /// never (the default) only reports, approve waits for a person, and auto applies.
         apply: Option<ApplyMode>,
         /// Whether changes made on the server are undone too: true by default.

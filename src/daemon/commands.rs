@@ -3,6 +3,7 @@
 mod approve;
 mod hold;
 mod ownership;
+mod rollout;
 mod skip_soak;
 mod sync;
 mod writeback;
@@ -20,6 +21,7 @@ use crate::model::diagnostic::suggest;
 use crate::model::names::ConfigName;
 use crate::plan::Invalidation;
 use crate::policy::gates::{Attribution, Controls};
+use crate::policy::rollout::some_of;
 use crate::policy::target::{Action, Entry, Event, Status, Trigger};
 use crate::reconcile::TargetCell;
 
@@ -43,12 +45,15 @@ impl From<StoreError> for Refusal {
 }
 
 impl Daemon {
-    /// Without a name, all of them.
+    /// Without a name, all of them. With that of a group, its members.
     pub fn targets(&self, name: Option<&str>) -> Result<Vec<ConfigName>, Refusal> {
+        if let Some(rollout) = name.and_then(|name| self.services.registry.rollout(name)) {
+            return Ok(rollout.group().members.clone());
+        }
         let all: Vec<_> = self.services.registry.cells().iter().map(|cell| cell.name.clone()).collect();
         let Some(name) = name else { return Ok(all) };
         let unknown = || {
-            let advice = suggest(name, all.iter().map(|name| &**name));
+            let advice = suggest(name, self.resolved().config.targets.keys().map(|name| &**name));
             let hint = if name.contains('.') { " (an application is named with --app)" } else { "" };
             Refusal::new("unknown_target", format!("there is no target {name:?}{hint}; {advice}"))
         };
@@ -58,10 +63,10 @@ impl Daemon {
     /// Without a name, the only one.
     pub fn target(&self, name: Option<&str>) -> Result<ConfigName, Refusal> {
         <[_; 1]>::try_from(self.targets(name)?).map(|[only]| only).map_err(|all| {
-            Refusal::new(
-                "unknown_target",
-                format!("name one of the targets: {}", all.iter().map(|name| &**name).collect::<Vec<_>>().join(", ")),
-            )
+            let resolved = self.resolved();
+            let written = || resolved.config.targets.keys().map(|name| &**name).collect::<Vec<_>>().join(", ");
+            let choices = if name.is_some() { some_of(&all) } else { written() };
+            Refusal::new("unknown_target", format!("name one of the targets: {choices}"))
         })
     }
 

@@ -24,6 +24,7 @@ use statuses::Statuses;
 
 use super::Daemon;
 use super::proposing::Proposer;
+use super::rollouts::RolloutWriter;
 use crate::adapters::git::PullCache;
 use crate::adapters::tasks::TaskGroup;
 use crate::reconcile::{ManifestSource, ResolvedTarget};
@@ -34,6 +35,7 @@ const ONCE_WITHIN: Duration = Duration::from_secs(120);
 /// For the configuration in force. A reload ends them at any point and makes new ones.
 #[derive(Default)]
 pub struct Reporters {
+    rollouts: Vec<RolloutWriter>,
     statuses: Vec<Statuses>,
     reviewers: Vec<Reviewer>,
     proposers: Vec<Proposer>,
@@ -43,7 +45,11 @@ pub struct Reporters {
 impl Reporters {
     pub fn new(daemon: &Daemon) -> Self {
         let (resolved, services) = (daemon.resolved(), &daemon.services);
-        let mut reporters = Self { proposers: Proposer::all(&resolved, services), ..Self::default() };
+        let mut reporters = Self {
+            proposers: Proposer::all(&resolved, services),
+            rollouts: RolloutWriter::all(daemon),
+            ..Self::default()
+        };
         for (name, forge) in &resolved.reporting.forges {
             let targets: Vec<_> =
                 resolved.targets.values().filter(|target| target.identity.repository == *name).cloned().collect();
@@ -69,6 +75,7 @@ impl Reporters {
     }
 
     pub fn spawn(self, tasks: &mut TaskGroup) {
+        self.rollouts.into_iter().for_each(|writer| tasks.spawn(writer.run()));
         self.statuses.into_iter().for_each(|statuses| tasks.spawn(statuses.run()));
         self.reviewers.into_iter().for_each(|reviewer| tasks.spawn(reviewer.run()));
         self.proposers.into_iter().for_each(|proposer| tasks.spawn(proposer.run()));
@@ -77,6 +84,7 @@ impl Reporters {
 
     /// One round of each, with no retry.
     pub async fn once(mut self) {
+        RolloutWriter::once(&mut self.rollouts).await;
         let rounds = join4(
             join_all(self.statuses.iter_mut().map(Statuses::round)),
             join_all(self.reviewers.iter_mut().map(Reviewer::round)),

@@ -23,6 +23,7 @@ use crate::documents::yaml::Located;
 use crate::model::diagnostic::{Diagnostic, Faults, Origin};
 use crate::model::names::ConfigName;
 use crate::model::secret::Secret;
+use crate::policy::rollout::Group;
 use crate::reconcile::{ResolvedTarget, Services};
 
 #[derive(Debug, thiserror::Error)]
@@ -39,6 +40,7 @@ pub struct ResolvedConfig {
     pub config: Config,
     pub repositories: BTreeMap<ConfigName, Arc<Repository>>,
     pub targets: BTreeMap<ConfigName, Arc<ResolvedTarget>>,
+    pub groups: BTreeMap<ConfigName, Arc<Group>>,
     pub reporting: Reporting,
     prometheus: Option<prometheus::PrometheusLink>,
     pub viewer_token: Option<Secret>,
@@ -119,6 +121,7 @@ impl ResolvedConfig {
             config: config.clone(),
             repositories,
             targets: BTreeMap::new(),
+            groups: config.groups().map(|group| (group.name.clone(), Arc::new(group))).collect(),
             reporting: preparer.reporting(&config),
             prometheus: preparer.prometheus(&config),
             stores,
@@ -129,9 +132,10 @@ impl ResolvedConfig {
         for (name, server) in config.servers.iter() {
             connections.extend(preparer.connection(name, server, &connections)?.map(|made| (name.clone(), made)));
         }
-        for (name, target) in config.targets.iter() {
-            let connection = connections.get(&target.server.value).cloned();
-            let target = connection.and_then(|connection| preparer.target(name, target, &resolved, connection, &own));
+        let placed = config.placed();
+        for (name, target) in &placed {
+            let connection = connections.get(&target.server).cloned();
+            let target = connection.and_then(|connection| preparer.target(name, &placed, &resolved, connection, &own));
             resolved.targets.extend(target.map(|target| (name.clone(), Arc::new(target))));
         }
         Faults::check(preparer.faults)?;

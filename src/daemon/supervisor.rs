@@ -182,6 +182,7 @@ impl Supervisor {
             cell.stop.cancel();
             services.registry.remove(&cell.name);
         }
+        services.registry.set_groups(resolved.groups.values());
         staying.iter().for_each(|cell| cell.reconfigure(resolved.targets[&cell.name].clone()));
         arriving.into_iter().zip(stored).for_each(|(target, stored)| self.start_worker(target.clone(), stored));
         for (name, repository) in &resolved.repositories {

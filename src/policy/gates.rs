@@ -13,6 +13,7 @@ mod soak;
 #[cfg(test)]
 mod tests;
 mod upstream;
+mod wave;
 mod window;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -27,6 +28,7 @@ pub use hold::{Hold, Reason};
 pub use situation::{Policy, Rewrite, Rollbacks, Situation, Supersession};
 pub use soak::{Content, Proof, Sighting, Soaks};
 pub use upstream::{Deferral, Trouble, Upstream};
+pub use wave::OutOfTurn;
 pub use window::Windows;
 
 use crate::documents::yaml::keywords;
@@ -129,6 +131,11 @@ pub fn unattended(plan: &Plan, situation: &Situation, parked: &[StepId]) -> Resu
     decision.admitted.is_approved = situation.is_approved;
     decision.holds.extend(Gate::ALL.iter().flat_map(|gate| gate.standing_holds(plan, situation)));
     Ok(decision)
+}
+
+/// Whether a person has to agree to any of the plan, whatever else may hold it.
+pub fn takes_approval(plan: &Plan, policy: &Policy) -> bool {
+    plan.changes.iter().any(|change| gate::approval_needed(change, plan, policy).is_some())
 }
 
 /// All that holds one step of the plan now.

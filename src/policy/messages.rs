@@ -6,6 +6,7 @@ mod markdown;
 mod news;
 mod notice;
 mod proposal;
+mod rollout;
 mod settings;
 mod text;
 
@@ -14,5 +15,6 @@ pub use commit_status::{CommitStatus, Phase};
 pub use news::{PassFindings, Told};
 pub use notice::{Notice, NoticeEvent, NoticedChange};
 pub use proposal::{Marker, Proposal, Purpose, fingerprint};
+pub use rollout::ToldOfGroup;
 pub use settings::{ForgeKind, ForgeSettings, ReceiverKind, WebUrl};
 pub use text::inert;

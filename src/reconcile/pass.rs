@@ -2,6 +2,7 @@
 
 mod convergence;
 mod fallbacks;
+mod forecast;
 mod gatekeeper;
 mod jobs;
 mod journal;
@@ -16,6 +17,7 @@ mod selection;
 mod server_cache;
 mod state_writer;
 mod sweep;
+mod turn;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -45,6 +47,7 @@ use crate::adapters::noust::{ApiError, Cause};
 use crate::adapters::tasks::blocking;
 use crate::plan::{ChangeView, Invalidation};
 use crate::policy::gates::Approval;
+use crate::policy::rollout::RolloutState;
 use crate::policy::target::{Entry, Event, Outcome, Problem, ProblemKind, TargetEvent, TargetState, Trigger};
 
 /// Why a pass runs, and what to look at again.
@@ -171,8 +174,11 @@ impl Reconciler {
     /// How long until the next pass, apart from schedules and wakes.
     pub fn next_wake(&mut self) -> Option<Duration> {
         let (target, now) = (self.cell.target(), self.state.now());
-        let soaks: Vec<_> = target.followers.iter().map(|follower| follower.soak).collect();
-        self.state.next_wake(&self.cell.controls(), target.config.retry(), &soaks, now)
+        self.state.next_wake(&self.cell.controls(), target.config.retry(), &self.soaks(), now)
+    }
+
+    fn soaks(&self) -> Vec<Duration> {
+        self.cell.target().soaks(self.state.rollout.as_ref().is_some_and(|part| part.has_turn))
     }
 
     async fn attempt(
@@ -231,6 +237,9 @@ impl Reconciler {
         let convergence =
             Convergence { context, session: &mut session, state, server, probation, journal, gatekeeper, report };
         let ending = convergence.run(wake.approval.take(), lock.filter(|lock| lock.is_of(&target.server))).await;
+        if matches!(ending, Ok(Ending::Done)) {
+            forecast::refresh(context, state, &session, &wake.triggers).await;
+        }
         let was_blind = matches!(&ending, Err(Problem { kind: ProblemKind::Server | ProblemKind::TokenRefused, .. }));
         server.give_back(session, was_blind);
         ending
@@ -239,7 +248,7 @@ impl Reconciler {
     /// The one ending of every pass: the state is stored with the history, and then published.
     async fn end(&mut self, context: &Context, problem: Option<Problem>, pass: &Ended<'_>) {
         let Context { cell, target, services, files } = context;
-        let longest_soak = cell.target().followers.iter().map(|follower| follower.soak).max();
+        let longest_soak = self.soaks().into_iter().max();
         self.state.apply(TargetEvent::PassEnded { problem, read_whole: self.server.read_whole, longest_soak });
         self.server.read_whole &= !self.state.has_compared_all();
         self.probation.conclude(context, &mut self.state);
@@ -271,6 +280,11 @@ impl Context {
     /// By the configuration in force.
     fn neighbours(&self) -> Neighbours {
         Neighbours::of(&self.cell.target(), &self.services)
+    }
+
+    /// How its group stands at this moment, if it has one that has been heard from.
+    fn rollout(&self) -> Option<Arc<RolloutState>> {
+        self.services.registry.rollout(&self.target.directed_by()?.name)?.state()
     }
 
     fn entry(&self, event: Event) -> Entry {

@@ -14,6 +14,7 @@ use crate::model::diagnostic::Faults;
 use crate::model::names::ConfigName;
 use crate::plan::{Desired, Ownership, SourceMark};
 use crate::policy::gates::{Policy, PruneMode};
+use crate::policy::rollout::Group;
 use crate::policy::target::{Heir, Identity, Source, TargetState};
 
 /// A target's configuration with all that it names, ready for use.
@@ -37,9 +38,11 @@ pub struct ResolvedTarget {
     /// The other targets on its server.
     pub neighbours: Vec<ConfigName>,
     pub followers: Vec<Follower>,
+    /// Of which it is a member.
+    pub group: Option<Arc<Group>>,
 }
 
-/// A target that comes `after` another.
+/// A target or a group that comes `after` another.
 pub struct Follower {
     pub name: ConfigName,
     /// For how long it wants a commit proved.
@@ -49,6 +52,20 @@ pub struct Follower {
 impl ResolvedTarget {
     pub fn choices(&self) -> Choices {
         self.config.choices(&self.identity.name)
+    }
+
+    /// Its group, if that tells it which commit to take.
+    pub fn directed_by(&self) -> Option<&Group> {
+        self.group.as_deref().filter(|group| group.applies)
+    }
+
+    /// The times for which others want a commit proved here. With `has_turn`, its group's next wave is one of them.
+    pub fn soaks(&self, has_turn: bool) -> Vec<Duration> {
+        let of_group = self
+            .directed_by()
+            .into_iter()
+            .flat_map(|group| group.followers.iter().map(|(_, soak)| *soak).chain(has_turn.then(|| group.pace.soak())));
+        self.followers.iter().map(|follower| follower.soak).chain(of_group).collect()
     }
 
     pub fn manifest_source(&self) -> Source {

@@ -85,7 +85,7 @@ impl Metrics {
             results.iter().for_each(|result| counter.with_label_values(&[name, result]).inc_by(0))
         };
         let mut configured = BTreeSet::new();
-        for name in config.targets.keys() {
+        for name in config.placed().keys() {
             start(&self.applies, name, &RESULTS);
             self.drifted(name, 0);
             configured.insert(("target", name.clone()));

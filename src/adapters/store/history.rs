@@ -1,7 +1,10 @@
 //! The history is read a page at a time, so that a pass never waits behind more than one page.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
+
+use serde::Deserialize;
 
 use super::{Cursor, Reply, Store, StoreError, decode};
 use crate::model::names::ConfigName;
@@ -10,6 +13,9 @@ use crate::policy::target::Entry;
 const ENTRIES_IN_A_PAGE: usize = 100;
 /// A pass with 200 changes takes a tenth of it.
 const BYTES_IN_A_PAGE: usize = 1024 * 1024;
+
+/// Of the entries of all targets, for one page of the history of some.
+const ENTRIES_SIFTED: usize = 1000;
 
 /// Newest first.
 pub struct HistoryPage {
@@ -29,6 +35,35 @@ impl Store {
                 page.texts.push(text);
                 page.rest =
                     (page.texts.len() >= limit.min(ENTRIES_IN_A_PAGE) || bytes >= BYTES_IN_A_PAGE).then_some(cursor);
+                page.rest.is_none()
+            })?;
+            page.texts.truncate(limit);
+            Ok(page)
+        })
+    }
+
+    /// Of these targets together. A page may be empty, and still have a `rest`.
+    pub fn history_of(
+        &self,
+        targets: BTreeSet<ConfigName>,
+        before: Option<Cursor>,
+        limit: usize,
+    ) -> Reply<HistoryPage> {
+        #[derive(Deserialize)]
+        struct Heading {
+            target: ConfigName,
+        }
+        let mut page = HistoryPage { path: self.path.clone(), texts: Vec::new(), rest: None };
+        self.ask(move |backend| {
+            let (mut sifted, mut bytes) = (0, 0);
+            backend.history(None, before, &mut |cursor, text| {
+                (sifted, bytes) = (sifted + 1, bytes + text.len());
+                // A damaged entry is kept, to be reported.
+                if serde_json::from_str(&text).map_or(true, |Heading { target }| targets.contains(&target)) {
+                    page.texts.push(text);
+                }
+                let is_full = page.texts.len() >= limit.min(ENTRIES_IN_A_PAGE);
+                page.rest = (is_full || sifted >= ENTRIES_SIFTED || bytes >= BYTES_IN_A_PAGE).then_some(cursor);
                 page.rest.is_none()
             })?;
             page.texts.truncate(limit);

@@ -11,12 +11,13 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
-use super::{Command, Reply, Request};
+use super::{Command, Reply, Request, group};
 use crate::adapters::store::HistoryPage;
 use crate::adapters::tasks::{self, blocking};
 use crate::daemon::{Arrival, Daemon, Refusal};
 use crate::model::secret::printable;
 use crate::policy::gates::Attribution;
+use crate::policy::rollout::GroupStatus;
 use crate::policy::target::Status;
 
 const MAX_REQUEST_BYTES: u64 = 16 * 1024;
@@ -69,10 +70,11 @@ async fn converse(mut stream: UnixStream, daemon: Arc<Daemon>) -> io::Result<()>
 
 /// A reply whose costly parts are still to be made.
 #[derive(Default)]
-struct Answer {
-    reply: Reply,
-    statuses: Vec<Status>,
-    history: Option<HistoryPage>,
+pub(super) struct Answer {
+    pub reply: Reply,
+    pub statuses: Vec<Status>,
+    pub groups: Vec<GroupStatus>,
+    pub history: Option<HistoryPage>,
 }
 
 impl Answer {
@@ -80,7 +82,8 @@ impl Answer {
         let history = self.history.iter().flat_map(HistoryPage::entries).collect::<Result<_, _>>()?;
         let (targets, rest) =
             (self.statuses.iter().map(Status::view).collect(), self.history.and_then(|page| page.rest));
-        Ok(Reply { targets, history, rest, ..self.reply })
+        let groups = self.groups.iter().filter_map(GroupStatus::view).collect();
+        Ok(Reply { targets, groups, history, rest, ..self.reply })
     }
 }
 
@@ -94,7 +97,16 @@ async fn answer(
     };
     let by = by.map_or_else(|| format!("uid {uid}"), |name| format!("{} (uid {uid})", one_line(name)));
     let attribution = Attribution { by, at: Utc::now(), reason: reason.map(one_line) };
-    let target = target.as_deref();
+    group::answer(target.as_deref(), command, attribution, daemon).await
+}
+
+/// For one target, or without a name for all of them.
+pub(super) async fn carry_out(
+    target: Option<&str>,
+    command: Command,
+    attribution: Attribution,
+    daemon: &Arc<Daemon>,
+) -> Result<Answer, Refusal> {
     let (names, only) = (daemon.targets(target)?, || daemon.target(target));
     let mut reply = Reply { refused_configuration: daemon.refused_configuration(), ..Reply::default() };
     match command {
@@ -131,5 +143,5 @@ async fn answer(
         Command::Unpin => reply.was_idle = !daemon.unpin(&only()?, attribution).await?,
     }
     let statuses = names.iter().map(|name| daemon.status(name)).collect::<Result<_, _>>()?;
-    Ok(Answer { reply, statuses, history: None })
+    Ok(Answer { reply, statuses, ..Answer::default() })
 }

@@ -5,10 +5,15 @@ use super::{changes, indented, labelled, notes, time};
 use crate::cli::console::{BAD, BUSY, CAUTION, FAINT, GOOD, STRONG, paint};
 use crate::model::names::Commit;
 use crate::plan::NoteKind;
+use crate::policy::rollout::GroupView;
 use crate::policy::target::{Cause, SyncState, TargetView};
 
-pub fn status(targets: &[TargetView]) -> String {
-    targets.iter().map(target).collect::<Vec<_>>().join("\n\n")
+/// A group stands for its members.
+pub fn status(targets: &[TargetView], groups: &[GroupView]) -> String {
+    let alone =
+        targets.iter().filter(|view| !groups.iter().any(|group| view.identity.group.as_ref() == Some(&group.name)));
+    let groups = groups.iter().map(|group| super::group::group(group, targets));
+    alone.map(target).chain(groups).collect::<Vec<_>>().join("\n\n")
 }
 
 pub(super) fn style_of(state: SyncState) -> Style {

@@ -11,7 +11,7 @@ use crate::policy::gates::{Approval, Attribution};
 use crate::policy::target::{Outcome, SyncState};
 
 /// As many characters as the page shows.
-const SHORT_DIGEST: usize = 12;
+pub(super) const SHORT_DIGEST: usize = 12;
 
 impl Daemon {
     /// Applies exactly the plan whose digest begins so, once all that it was made from has been read again.

@@ -89,6 +89,7 @@ impl Daemon {
 
     /// For `run --once`, which has no one to tell it later.
     pub async fn retry_everything(&self) -> Result<(), StoreError> {
+        self.retry_rollouts_later();
         for cell in self.services.registry.cells() {
             cell.inbox.post(|wake| {
                 wake.retry(Utc::now(), true);

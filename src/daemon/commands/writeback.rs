@@ -9,7 +9,7 @@ use crate::model::names::{CommitId, ConfigName, ResourceId};
 use crate::policy::messages::Purpose;
 use crate::reconcile::writeback::{self, Draft, WritebackError};
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct WritebackRequest {
     /// The target whose revisions are promoted. Without one, drift is captured.
     pub from: Option<String>,
@@ -54,7 +54,7 @@ impl Daemon {
         let draft = match &request.from {
             Some(from) if *from == **name => return Err(Refusal::new("usage", "name two different targets")),
             Some(from) => {
-                let from = self.cell(&self.target(Some(from))?)?;
+                let from = self.cell(&self.witness(from)?)?;
                 tokio::join!(from.fetch_then_pass(|_| ()), cell.fetch());
                 writeback::promote(&from, &cell, services, application.as_ref()).await
             }

@@ -36,7 +36,8 @@ impl NotificationProducer {
             ended_at: chrono::Utc::now(),
         });
         for notice in notices {
-            let interested = recipients.values().filter(|recipient| recipient.settings.wants(&notice));
+            let interested =
+                recipients.values().filter(|recipient| recipient.settings.wants(&notice, &resolved.config));
             interested.for_each(|recipient| recipient.queue.push(notice.clone()));
         }
         // Last, so that a crash repeats a notice rather than loses it.

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
+use futures_util::future::select_all;
 use tokio::time::{Instant, sleep};
 
 use super::{PostedToForge, first_retry};
@@ -12,8 +14,10 @@ use crate::daemon::ticker::sleep_until;
 use crate::model::names::{CommitId, ConfigName};
 use crate::policy::gates::{Reason, backoff};
 use crate::policy::messages::{CommitStatus, Phase};
-use crate::policy::target::Status;
 use crate::reconcile::{ManifestSource, ResolvedTarget};
+
+/// A round reads every member of a group, so a burst of their changes is to cost one round.
+const REST_FOR_A_TARGET: Duration = Duration::from_millis(1);
 
 pub struct Statuses {
     posted: PostedToForge,
@@ -24,6 +28,15 @@ pub struct Statuses {
 }
 
 type News = Vec<(CommitId, CommitStatus)>;
+
+/// A target or a group, by whose name a status goes.
+struct Subject<'a> {
+    name: &'a ConfigName,
+    target: &'a ResolvedTarget,
+    is_pinned: bool,
+    /// A later commit may be waiting for its turn.
+    is_deferred: bool,
+}
 
 /// A right may be lacking on one branch alone, so a refusal holds no other target up.
 struct Refused {
@@ -40,6 +53,8 @@ impl Statuses {
     pub async fn run(mut self) {
         let mut changes =
             self.posted.services.registry.changes_of(self.targets.iter().map(|target| &target.identity.name));
+        let groups = self.posted.services.registry.rollouts();
+        let mut rollouts: Vec<_> = groups.iter().map(|group| group.subscribe()).collect();
         let mut failures = 0;
         loop {
             if let Err(error) = self.round().await {
@@ -48,9 +63,13 @@ impl Statuses {
                 continue;
             }
             failures = 0;
+            if !groups.is_empty() {
+                sleep(REST_FOR_A_TARGET * self.targets.len() as u32).await;
+            }
             tokio::select! {
                 () = changes.next() => {}
-            () = sleep_until(self.refused.values().map(|refused| refused.retry_at).min()) => {}
+                _ = async { select_all(rollouts.iter_mut().map(|group| Box::pin(group.changed()))).await.1 }, if !groups.is_empty() => {}
+                () = sleep_until(self.refused.values().map(|refused| refused.retry_at).min()) => {}
             }
         }
     }
@@ -60,9 +79,8 @@ impl Statuses {
         let mut result = Ok(());
         let mut refused = std::mem::take(&mut self.refused);
         for target in &self.targets {
-            let name = &target.identity.name;
-            let Some(status) = self.posted.services.registry.status(name) else { continue };
-            let news = CommitStatus::of_target(&status);
+            let Some((subject, news)) = self.news_of(target) else { continue };
+            let name = subject.name;
             if news.is_empty() || self.said.get(name) == Some(&news) {
                 continue;
             }
@@ -71,7 +89,7 @@ impl Statuses {
                 self.refused.extend(earlier.map(|earlier| (name.clone(), earlier)));
                 continue;
             }
-            match self.tell(target, &status, &news).await {
+            match self.tell(&subject, &news).await {
                 Ok(()) => drop(self.said.insert(name.clone(), news)),
                 Err(error) if error.is_refusal() => {
                     if earlier.is_none_or(|earlier| earlier.error != error) {
@@ -89,9 +107,25 @@ impl Statuses {
         result
     }
 
-    async fn tell(&self, target: &ResolvedTarget, status: &Status, news: &News) -> Result<(), ForgeError> {
+    /// The first member of a group speaks for all of it.
+    fn news_of<'a>(&self, target: &'a ResolvedTarget) -> Option<(Subject<'a>, News)> {
+        let (registry, name) = (&self.posted.services.registry, &target.identity.name);
+        let Some(group) = &target.group else {
+            let status = registry.status(name)?;
+            let (is_pinned, is_deferred) =
+                (status.state.hold(Reason::Pinned).is_some(), status.state.deferral.is_some());
+            return Some((Subject { name, target, is_pinned, is_deferred }, CommitStatus::of_target(&status)));
+        };
+        let status = registry.rollout(&group.name).filter(|_| group.members.first() == Some(name))?.status();
+        Some((
+            Subject { name: &group.name, target, is_pinned: false, is_deferred: true },
+            CommitStatus::of_group(&status),
+        ))
+    }
+
+    async fn tell(&self, subject: &Subject<'_>, news: &News) -> Result<(), ForgeError> {
         for (commit, verdict) in news {
-            self.tell_of(commit, verdict, target, status).await?;
+            self.tell_of(commit, verdict, subject).await?;
         }
         Ok(())
     }
@@ -100,15 +134,13 @@ impl Statuses {
         &self,
         commit: &CommitId,
         verdict: &CommitStatus,
-        ResolvedTarget { config, source, .. }: &ResolvedTarget,
-        status: &Status,
+        &Subject { name, target: ResolvedTarget { config, source, .. }, is_pinned, is_deferred }: &Subject<'_>,
     ) -> Result<(), ForgeError> {
         let reference = config.reference();
         let occasion = Occasion::Target(&reference);
-        let (posted, target) = (&self.posted, &*status.identity.name);
+        let (posted, target) = (&self.posted, &**name);
         if verdict.phase != Phase::Success {
             // What happens to the server later is not the commit's doing, unless the commit is taken off it.
-            let is_pinned = status.state.holds.iter().any(|hold| hold.reason == Reason::Pinned);
             if posted.phase(commit, target).await == Some(Phase::Success) && !is_pinned {
                 return Ok(());
             }
@@ -118,7 +150,7 @@ impl Statuses {
         let superseded = Phase::Superseded.because(format!("Superseded by {}, which is live", commit.short()));
         let mut unfinished = posted.unfinished(target).await;
         // Those that came after it are still to have their turn.
-        if let (ManifestSource::Git(mirror), Some(_)) = (source.clone(), &status.state.deferral) {
+        if let (ManifestSource::Git(mirror), true) = (source.clone(), is_deferred) {
             let commit = commit.clone();
             unfinished = blocking(move || mirror.ancestors_among(&commit, &unfinished).unwrap_or_default()).await;
         }

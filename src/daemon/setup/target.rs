@@ -1,12 +1,13 @@
 //! A target with its repository, its server, its keys and the targets that it affects.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::connection::Connection;
 use super::{Preparer, ResolvedConfig};
 use crate::adapters::git::TrustedKeys;
 use crate::adapters::secret_stores::OwnSecrets;
-use crate::config;
+use crate::config::{self, Placed};
 use crate::documents::yaml::Located;
 use crate::model::names::ConfigName;
 use crate::policy::target::Identity;
@@ -16,21 +17,21 @@ impl Preparer<'_> {
     pub(super) fn target(
         &mut self,
         name: &ConfigName,
-        target: &config::Target,
+        placed: &BTreeMap<ConfigName, Placed>,
         resolved: &ResolvedConfig,
         Connection { server, client }: Connection,
         own: &Arc<OwnSecrets>,
     ) -> Option<ResolvedTarget> {
+        let Placed { server: server_name, group, settings: target } = placed.get(name)?;
         let (config, repository) = (&resolved.config, resolved.repositories.get(&target.repository.value)?);
         let (reference, origin) = match &repository.remote {
             Some(remote) => (target.reference().to_string(), format!("{} {}", remote.url, target.reference())),
             None => ("directory".into(), String::new()),
         };
-        let others = || config.targets.iter().filter(|(other, _)| *other != name);
-        let is_neighbour = |other: &config::Target| {
-            config.servers.get(&other.server.value).is_some_and(|theirs| theirs.url == client.endpoint.url)
-        };
-        let followers = others().filter_map(|(follower, other)| {
+        let others = || placed.iter().filter(|(other, _)| *other != name);
+        let is_neighbour =
+            |other: &Placed| config.servers.get(&other.server).is_some_and(|theirs| theirs.url == client.endpoint.url);
+        let followers = config.targets.iter().filter_map(|(follower, other)| {
             let after = other.after().iter().find(|after| after.target.value == *name)?;
             Some(Follower { name: follower.clone(), soak: after.r#for.0 })
         });
@@ -39,7 +40,8 @@ impl Preparer<'_> {
                 name: name.clone(),
                 repository: target.repository.value.clone(),
                 reference,
-                server: target.server.value.clone(),
+                server: server_name.clone(),
+                group: group.clone(),
                 apply: target.apply(),
                 heal: target.heal(),
             },
@@ -58,6 +60,7 @@ impl Preparer<'_> {
             follows: target.follow() && self.stays,
             neighbours: others().filter(|(_, other)| is_neighbour(other)).map(|(name, _)| name.clone()).collect(),
             followers: followers.collect(),
+            group: group.as_ref().and_then(|group| resolved.groups.get(group)).cloned(),
             server,
             client,
         };

@@ -16,6 +16,9 @@ pub struct Controls {
     pub suspended_applications: BTreeMap<ResourceId, Suspension>,
     pub pin: Option<Pin>,
     pub approval: Option<Approval>,
+    /// The last approval that its group gave it. It is used up unless it is `approval` too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub adopted: Option<Approval>,
     /// A head that rewrote history, and was accepted.
     pub accepted: Option<CommitId>,
     /// Until the target has taken its commit, or a later one.
@@ -92,6 +95,20 @@ impl Controls {
         let mut candidates = self.suspension.iter().map(|suspension| ("suspended".to_owned(), suspension)).chain(own);
         let (what, suspension) = candidates.find(|(_, suspension)| suspension.is_in_force(now))?;
         Some(Hold::new(Reason::Suspended, format!("{what} {}", suspension.attribution)).until(suspension.until))
+    }
+
+    /// Takes the approval that the group has for this member, once, and drops one that the group has withdrawn.
+    pub fn adopt(&mut self, given: Option<&Approval>) {
+        if self.adopted.as_ref() != given {
+            let own = self.approval.take().filter(|approval| self.adopted.as_ref() != Some(approval));
+            (self.approval, self.adopted) = (given.cloned().or(own), given.cloned());
+        }
+    }
+
+    /// `given` is what its group has for it at this moment.
+    pub fn approves(&self, digest: &str, given: Option<&Approval>) -> bool {
+        let is_withdrawn = |approval| self.adopted.as_ref() == Some(approval) && given != Some(approval);
+        self.approval.as_ref().is_some_and(|approval| approval.digest == digest && !is_withdrawn(approval))
     }
 
     pub fn drop_expired(&mut self, now: DateTime<Utc>) {

@@ -1,6 +1,6 @@
 //! Every gate, and what each holds.
 
-use super::{ApplyMode, Hold, PruneMode, Reason, Situation, Supersession};
+use super::{ApplyMode, Hold, OutOfTurn, Policy, PruneMode, Reason, Situation, Supersession};
 use crate::documents::yaml::keywords;
 use crate::model::names::{ConfigName, ResourceId};
 use crate::plan::facts::Freeze;
@@ -13,6 +13,7 @@ keywords! {
         Rewritten = "rewritten",
         Window = "window",
         After = "after",
+        Rollout = "rollout",
         Suspension = "suspension",
         Conflict = "conflict",
         Ownership = "ownership",
@@ -74,7 +75,7 @@ impl Gate {
         let Situation { now, policy, .. } = situation;
         match self {
             // These guard against what is new, and a rollback writes only what has been let through before.
-            Self::Rewritten | Self::Window | Self::After | Self::Flapping | Self::Approval
+            Self::Rewritten | Self::Window | Self::After | Self::Rollout | Self::Flapping | Self::Approval
                 if situation.rollbacks.going_back.contains(step.resource()) =>
             {
                 None
@@ -88,6 +89,7 @@ impl Gate {
             Self::Rewritten => rewritten(situation),
             Self::Window => policy.windows?.hold(*now),
             Self::After => situation.upstream.as_ref().map(|upstream| upstream.hold()),
+            Self::Rollout => situation.out_of_turn.as_ref().map(OutOfTurn::hold),
             Self::Suspension => {
                 let applications = step.change().map_or(&[][..], |change| &change.applications);
                 situation.controls.suspension_of(step.resource(), applications, *now)
@@ -96,7 +98,7 @@ impl Gate {
             Self::Ownership => no_longer_ours(step.change().filter(|change| change.removal.is_some())?, situation),
             Self::Flapping => situation.flaps.hold(step.change()?, *now, policy.retry),
             // The restarts that a change needs are part of its approval.
-            Self::Approval => approval_needed(step.change()?, plan, situation),
+            Self::Approval => approval_needed(step.change().filter(|_| !situation.is_approved)?, plan, policy),
             Self::Freeze => step.frozen(),
             // The choice of the commit, the planner, the lock and the server see to these.
             Self::Pin | Self::Job | Self::Writer | Self::SecondPerson => None,
@@ -127,6 +129,7 @@ impl Gate {
             Self::Superseded
             | Self::Window
             | Self::After
+            | Self::Rollout
             | Self::Suspension
             | Self::Ownership
             | Self::Quarantine
@@ -188,10 +191,8 @@ pub(super) fn doubt_about(change: &Change, plan: &Plan, limit: usize) -> Option<
     }
 }
 
-fn approval_needed(change: &Change, plan: &Plan, situation: &Situation) -> Option<Hold> {
-    let policy = &situation.policy;
+pub(super) fn approval_needed(change: &Change, plan: &Plan, policy: &Policy) -> Option<Hold> {
     let why = match policy.mode {
-        _ if situation.is_approved => return None,
         ApplyMode::Auto if let Some(doubt) = doubt_about(change, plan, policy.prune_limit) => doubt,
         ApplyMode::Auto if change.removal.is_some() && policy.prune != PruneMode::Auto => {
             "removals wait for approval".into()

@@ -11,6 +11,8 @@ keywords! {
         Suspended = "suspended",
         Pinned = "pinned",
         After = "after",
+        /// The rollout of its group has not given it the commit.
+        Rollout = "rollout",
         /// The commit, the pin or the configuration that the plan was made for has been replaced.
         Superseded = "superseded",
         Rewritten = "rewritten",

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 
-use super::{ApplyMode, Controls, Fence, FlapTracker, PruneMode, Upstream, Windows};
+use super::{ApplyMode, Controls, Fence, FlapTracker, OutOfTurn, PruneMode, Upstream, Windows};
 use crate::model::names::{CommitId, ConfigName, ResourceId};
 
 pub struct Situation<'a> {
@@ -18,6 +18,8 @@ pub struct Situation<'a> {
     pub rewrite: Option<&'a Rewrite>,
     /// A target that has still to prove the commit.
     pub upstream: Option<Upstream>,
+    /// It is a member of a group, and may not take the commit.
+    pub out_of_turn: Option<OutOfTurn<'a>>,
     pub controls: Controls,
     /// A person approved exactly this plan.
     pub is_approved: bool,

@@ -77,6 +77,6 @@ impl CommitStatus {
     }
 }
 
-fn waiting(reason: &str) -> CommitStatus {
+pub(super) fn waiting(reason: &str) -> CommitStatus {
     Phase::Waiting.because(format!("Waiting: {reason}"))
 }

@@ -12,7 +12,7 @@ use crate::policy::target::{Commands, Identity, Outcome, OutcomeStatus, ProblemK
 use crate::policy::verification::{Breakage, Recovery};
 
 /// So that a full queue of notices stays small.
-const CHANGES_LISTED: usize = 20;
+pub(super) const CHANGES_LISTED: usize = 20;
 const MAX_TEXT_CHARS: usize = 500;
 
 /// What people know of a target. Stored as it is serialised, so a field may be added but never renamed.
@@ -60,7 +60,7 @@ impl Told {
         if notices.iter().any(|notice| matches!(notice.event, NoticeEvent::Drift | NoticeEvent::Applied)) {
             self.explained_until = Some(pass.ended_at);
         }
-        notices
+        notices.into_iter().filter(|notice| !pass.leaves_to_group(notice)).collect()
     }
 
     fn drift(&mut self, pass: &PassFindings) -> Option<Notice> {
@@ -143,6 +143,21 @@ impl Told {
 }
 
 impl PassFindings<'_> {
+    /// A group tells once how a rollout went and what waits for approval. What is amiss with one server stays its own.
+    fn leaves_to_group(&self, notice: &Notice) -> bool {
+        let Some(part) = &self.after.rollout else { return false };
+        let is_at_its_commit =
+            part.seen.is_none() || part.seen.as_ref() == self.after.planned.as_ref().map(|own| &own.id);
+        let is_stranded = notice.broken.as_ref().is_some_and(|broken| broken.recovery == Recovery::Failed);
+        match notice.event {
+            NoticeEvent::Drift => false,
+            NoticeEvent::Approval => is_at_its_commit && notice.command.is_some(),
+            NoticeEvent::Failed if self.after.has_problem(ProblemKind::Signature) => true,
+            NoticeEvent::Failed if is_stranded || self.after.has_problem(ProblemKind::TokenRefused) => false,
+            NoticeEvent::Applied | NoticeEvent::Failed | NoticeEvent::Recovered => part.is_covered,
+        }
+    }
+
     fn applied(&self) -> Option<Notice> {
         let made = self.made();
         (!made.is_empty()).then(|| self.notice(NoticeEvent::Applied, made))
@@ -161,6 +176,7 @@ impl PassFindings<'_> {
             event,
             target: self.identity.name.clone(),
             server: self.identity.server.clone(),
+            servers: None,
             at: self.ended_at,
             commit: self.after.planned.clone(),
             reason: None,

@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::text::{fitting, inert};
+use super::text::{counted, fitting, inert};
 use crate::documents::yaml::keywords;
 use crate::model::names::{Commit, ConfigName, NodeName, Site};
 use crate::policy::verification::Breakage;
@@ -27,7 +27,11 @@ keywords! {
 pub struct Notice {
     pub event: NoticeEvent,
     pub target: ConfigName,
+    /// Of a group: that of its first member.
     pub server: ConfigName,
+    /// Only of a group: how many it has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub servers: Option<usize>,
     pub at: DateTime<Utc>,
     pub commit: Option<Commit>,
     pub reason: Option<String>,
@@ -64,7 +68,8 @@ impl Notice {
             NoticeEvent::Approval => "waiting for approval",
             NoticeEvent::Recovered => "recovered",
         };
-        format!("{} on {}: {what}", self.target, self.server)
+        let place = self.servers.map_or_else(|| self.server.to_string(), |count| counted(count, "server"));
+        format!("{} on {place}: {what}", self.target)
     }
 
     /// Lines of inert text, which may exceed `max_bytes` by one short last line.

@@ -13,6 +13,7 @@ use super::{
 use crate::model::names::{Commit, CommitId, ResourceId, ServerId};
 use crate::plan::{Change, NoteKind, PendingActivations, Plan, Provenance, StepId};
 use crate::policy::gates::{Deferral, FlapTracker, Hold, backoff};
+use crate::policy::rollout::{Forecast, Part};
 use crate::policy::verification::TrialEvent;
 
 /// An older state may come from a backup, and not know what has been released or made by hand since.
@@ -50,6 +51,9 @@ pub enum TargetEvent<'a> {
     },
     /// The fetched commit waits for the targets before this one.
     Deferred(Deferral),
+    /// It has heard from its group, or has none.
+    Directed(Option<Part>),
+    Foreseen(Option<Arc<Forecast>>),
     Loaded {
         commit: Commit,
         inputs: Inputs,
@@ -119,9 +123,14 @@ impl TargetState {
             }
             TargetEvent::Fetched { source, commit } => {
                 (self.source, self.fetched, self.deferral) = (source, Some(commit), None);
+                self.rollout.iter_mut().for_each(|part| part.offer = None);
             }
             TargetEvent::Diverged { undone } => self.soaks.diverge(undone),
             TargetEvent::Deferred(deferral) => self.deferral = Some(deferral),
+            TargetEvent::Directed(part) => self.rollout = part,
+            TargetEvent::Foreseen(forecast) => {
+                self.rollout.iter_mut().for_each(|part| part.forecast.clone_from(&forecast))
+            }
             TargetEvent::HistoryAccepted { reference, commit } => drop(self.anchors.insert(reference.into(), commit)),
             TargetEvent::Loaded { commit, inputs, described, claim } => {
                 self.claim = claim;
@@ -131,7 +140,10 @@ impl TargetState {
             TargetEvent::Planned { whole, work, summary, is_rewritten } => {
                 self.take_plan(whole, work, summary, is_rewritten, now)
             }
-            TargetEvent::Promoted(commit) => self.promoted = Some(commit),
+            TargetEvent::Promoted(commit) => {
+                self.rollout.iter_mut().for_each(|part| part.written = Some(commit.clone()));
+                self.promoted = Some(commit);
+            }
             TargetEvent::Gated { holds, awaiting, admits_work } => {
                 (self.holds, self.awaiting, self.volatile.has_more) = (holds, awaiting, admits_work);
                 self.problem = None;

@@ -26,6 +26,8 @@ keywords! {
         File = "file",
         /// Another target moved.
         Peer = "peer",
+        /// The rollout of its group has moved on.
+        Rollout = "rollout",
         /// There is news of an application that is being verified.
         Verification = "verification",
     }

@@ -7,7 +7,7 @@ use chrono::{DateTime, Utc};
 use super::{Cause, Liveness, SyncState, TargetState};
 use crate::model::names::CommitId;
 use crate::plan::{Health, NoteKind};
-use crate::policy::gates::{Hold, Reason, Sighting};
+use crate::policy::gates::{Hold, Reason, Sighting, Soaks};
 
 impl TargetState {
     /// All that anything waits for: its plan, and then its newest commit if that is another.
@@ -36,6 +36,8 @@ impl TargetState {
                 let sighting = self.sighting(&commit.id);
                 self.soaks.observe(&commit.id, &self.inputs.content, sighting, longest, now);
             }
+            // Only its turn asked for the time, and the next turn starts from nothing.
+            (_, None) if self.rollout.is_some() => self.soaks = Soaks::default(),
             _ => self.soaks.stop(),
         }
     }
@@ -57,6 +59,8 @@ impl TargetState {
         };
         match self.liveness() {
             Liveness::Live => Sighting::Live,
+            // Among many servers with `heal: false`, one has always drifted.
+            Liveness::LiveWithDrift if self.rollout.is_some() => Sighting::Live,
             Liveness::NotLive(obstacle)
                 if is_new && matches!(obstacle.cause, Cause::Held | Cause::UnderWay) && is_well() =>
             {

@@ -10,6 +10,7 @@ use super::{Claim, Description, LastPlan, Problem, ProblemKind, Revisions};
 use crate::model::names::{Commit, CommitId, ResourceId, ServerId};
 use crate::plan::{ChangeView, PendingActivations, PlanView, Provenance, Schedules, StepId};
 use crate::policy::gates::{Content, Deferral, FlapTracker, Hold, Reason, Soaks};
+use crate::policy::rollout::Part;
 use crate::policy::verification::Trials;
 
 /// Stored as it is serialised, so a field may be added, and renamed only by a migration.
@@ -28,11 +29,14 @@ pub struct TargetState {
     pub applied: Option<Commit>,
     /// For each reference that has been followed, the commit that later ones must descend from.
     pub anchors: BTreeMap<String, CommitId>,
-    /// The commit that `after` has let through and that has begun to be written, until one is applied.
+    /// The commit that `after` or a rollout has let through and that has begun to be written, until one is applied.
     pub promoted: Option<CommitId>,
     pub deferral: Option<Deferral>,
     pub revisions: Revisions,
     pub soaks: Soaks,
+    /// Only of a member of a group that applies.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<Part>,
 
     pub inputs: Inputs,
     /// What its manifest describes, in order.

@@ -15,6 +15,9 @@ pub struct Identity {
     pub repository: ConfigName,
     pub reference: String,
     pub server: ConfigName,
+    /// The target with `servers` of which it is a member.
+    #[serde(default)]
+    pub group: Option<ConfigName>,
     pub apply: ApplyMode,
     pub heal: bool,
 }

@@ -51,7 +51,9 @@ impl Convergence<'_> {
         approval: Option<Approval>,
         lock: Option<WriterLock>,
     ) -> Result<Ending, Problem> {
-        self.gatekeeper.lapse_blind_approval(&proposal, &self.server.take_doubts(), self.state);
+        let doubts = self.server.take_doubts();
+        self.gatekeeper.lapse_blind_approval(&proposal, &doubts, self.state);
+        self.gatekeeper.adopt_approval(&doubts, self.state);
         self.report.approval_matched |=
             approval.is_some_and(|approval| self.gatekeeper.take_approval(approval, &proposal));
         let mut admitted = self.gatekeeper.evaluate(&proposal, self.state)?;

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::selection::Selection;
+use super::turn::{self, Warrant};
 use super::{Context, StateWriter, peers};
 use crate::model::names::ConfigName;
 use crate::plan::{Change, Invalidation, Neighbour, Plan};
@@ -56,6 +57,24 @@ impl<'a> Gatekeeper<'a> {
         }
     }
 
+    /// Takes the approval that its group has for it, once it is at the rollout's commit. While it waits for that, the
+    /// approval lapses for the same reasons as one that it holds.
+    pub fn adopt_approval(&self, doubts: &BTreeSet<Invalidation>, state: &StateWriter) {
+        let (cell, Some(known)) = (&self.context.cell, self.context.rollout()) else { return };
+        let Some(turn) = known.turn_of(&cell.name) else { return };
+        let forecast = state.rollout.as_ref().and_then(|part| part.forecast.as_ref());
+        let mut unseen = forecast.iter().flat_map(|forecast| &forecast.unseen);
+        cell.edit_controls(|controls| {
+            let is_suspended = controls.suspension.is_some();
+            if unseen.any(|resource| is_suspended || doubts.iter().any(|doubt| doubt.touches(resource))) {
+                controls.adopt(turn.approval);
+                controls.approval.take_if(|approval| turn.approval == Some(approval));
+            } else if *turn.commit == self.selection.commit || turn.approval.is_none() {
+                controls.adopt(turn.approval);
+            }
+        });
+    }
+
     /// Records what is held, and gives what is not.
     pub fn evaluate(&self, proposal: &Proposal, state: &mut StateWriter) -> Result<Admitted, Problem> {
         self.context
@@ -86,7 +105,9 @@ impl<'a> Gatekeeper<'a> {
 
     fn with_situation<T>(&self, proposal: &Proposal, state: &mut StateWriter, ask: impl FnOnce(&Situation) -> T) -> T {
         let (context, controls) = (self.context, self.context.cell.controls());
-        let upstream = self.upstream(&controls, state);
+        let (upstream, rollout) = (self.upstream(&controls, state), context.rollout());
+        let chosen = self.selection.warrant.map(|warrant| (&self.selection.commit.id, warrant));
+        let given = rollout.as_ref().and_then(|rollout| rollout.approvals.get(&context.cell.name));
         ask(&Situation {
             now: state.now(),
             name: &context.cell.name,
@@ -95,7 +116,8 @@ impl<'a> Gatekeeper<'a> {
             superseded: self.selection.superseded(context, &controls),
             rewrite: self.selection.rewrite.as_ref(),
             upstream,
-            is_approved: controls.approval.as_ref().is_some_and(|approval| approval.digest == proposal.digest),
+            out_of_turn: chosen.and_then(|chosen| turn::lacking(context, rollout.as_deref(), chosen, state)),
+            is_approved: controls.approves(&proposal.digest, given),
             controls,
             flaps: &state.flaps,
             claimed_by_others: peers::claimed_by_others(context, state, &proposal.plan),
@@ -112,7 +134,11 @@ impl<'a> Gatekeeper<'a> {
     /// A commit that has begun to be written stays let through: trouble on staging must not stop production from healing. Nor
     /// must going back wait for staging to go back too.
     fn upstream(&self, controls: &Controls, state: &StateWriter) -> Option<gates::Upstream> {
-        let Selection { commit, proved_by, pin, .. } = &self.selection;
+        let Selection { commit, proved_by, pin, warrant, .. } = &self.selection;
+        // A rollout is only ever of a commit that has been let through.
+        if matches!(warrant, Some(Warrant::Own | Warrant::Turn)) {
+            return None;
+        }
         let is_waived = controls.waiver.as_ref().is_some_and(|waiver| waiver.commit == *proved_by);
         let goes_back = pin.as_ref().is_some_and(|pin| pin.goes_back);
         if state.has_taken(&commit.id) || state.has_taken(proved_by) || is_waived || goes_back {

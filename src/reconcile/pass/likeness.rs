@@ -1,31 +1,35 @@
 //! Whether one commit says anything else to a target than another.
 
-use std::collections::BTreeMap;
+use std::collections::VecDeque;
 
 use super::Context;
 use crate::adapters::tasks::blocking;
 use crate::model::names::CommitId;
 use crate::reconcile::Loader;
 
-/// The answers for one commit and configuration. Each takes two manifests, and is asked for in every pass of a wait.
+const ANSWERS_KEPT: usize = 8;
+
+/// The last answers for one configuration. Each takes two manifests, and is asked for in every pass of a wait.
 #[derive(Default)]
 pub struct Likenesses {
-    of: Option<(CommitId, u64)>,
-    known: BTreeMap<CommitId, bool>,
+    generation: u64,
+    known: VecDeque<([CommitId; 2], bool)>,
 }
 
 impl Likenesses {
     /// False if that cannot be told.
     pub async fn changes_nothing(&mut self, context: &Context, later: &CommitId, earlier: &CommitId) -> bool {
-        let of = Some((later.clone(), context.target.generation));
-        if self.of != of {
-            *self = Self { of, known: BTreeMap::new() };
+        if self.generation != context.target.generation {
+            *self = Self { generation: context.target.generation, known: VecDeque::new() };
         }
-        if !self.known.contains_key(earlier) {
-            let answer = compare(context, later, earlier).await;
-            self.known.extend(answer.map(|is_alike| (earlier.clone(), is_alike)));
+        let pair = [later.clone(), earlier.clone()];
+        if let Some((_, is_alike)) = self.known.iter().find(|(known, _)| *known == pair) {
+            return *is_alike;
         }
-        self.known.get(earlier) == Some(&true)
+        let answer = compare(context, later, earlier).await;
+        answer.into_iter().for_each(|is_alike| self.known.push_front((pair.clone(), is_alike)));
+        self.known.truncate(ANSWERS_KEPT);
+        answer == Some(true)
     }
 }
 

@@ -113,7 +113,7 @@ fn inputs(context: &Context, Version { commit, path, choices }: &Version, desire
         hash.hex()
     };
     let secrets = desired.values.complete().map(|secrets| secrets.map(|secret| secret.expose()).collect::<Vec<_>>());
-    let content = if context.target.followers.is_empty() { Content::default() } else { content(context, desired) };
+    let content = if context.target.soaks(false).is_empty() { Content::default() } else { content(context, desired) };
     Inputs { with_secrets: secrets.as_deref().map(fingerprint), without_secrets: Some(fingerprint(&[])), content }
 }
 

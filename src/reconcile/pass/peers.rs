@@ -7,16 +7,23 @@ use crate::config::Prerequisite;
 use crate::model::names::{CommitId, ConfigName, ResourceId};
 use crate::plan::Plan;
 use crate::policy::gates::{Proof, Reason, Trouble, Upstream};
+use crate::policy::rollout::{Phase, RolloutState};
 use crate::policy::target::{Cause, Status, TargetState, Trigger};
 use crate::reconcile::registry::Registry;
 
 /// The commits that every target named in `after` has proved, newest first.
 pub fn proved(Context { target, services, .. }: &Context) -> Vec<CommitId> {
-    let state_of = |link: &Prerequisite| Some((services.registry.cell(&link.target)?.state(), link.r#for.0));
-    let earlier: Vec<_> = target.config.after().iter().map(state_of).collect::<Option<_>>().unwrap_or_default();
-    let is_proved =
-        |commit: &&CommitId| earlier.iter().all(|(state, span)| state.soaks.proof(commit, *span) == Proof::Given);
-    earlier.iter().take(1).flat_map(|(state, _)| state.soaks.commits()).filter(is_proved).cloned().collect()
+    let proved_by = |link: &Prerequisite| {
+        if let Some(group) = services.registry.rollout(&link.target) {
+            return Some(group.state()?.proved_for(link.r#for.0).to_vec());
+        }
+        let state = services.registry.cell(&link.target)?.state();
+        let is_proved = |commit: &&CommitId| state.soaks.proof(commit, link.r#for.0) == Proof::Given;
+        Some(state.soaks.commits().filter(is_proved).cloned().collect())
+    };
+    let each: Vec<Vec<_>> = target.config.after().iter().map(proved_by).collect::<Option<_>>().unwrap_or_default();
+    let is_proved_by_all = |commit: &&CommitId| each.iter().all(|proved| proved.contains(commit));
+    each.iter().take(1).flatten().filter(is_proved_by_all).cloned().collect()
 }
 
 /// Nothing once every target named in `after` has proved the commit. Otherwise the one that is furthest from that, or
@@ -35,6 +42,10 @@ fn gravest(
     let unproved = links.iter().filter_map(|link| {
         let (name, span) = (link.target.value.clone(), link.r#for.0);
         let upstream = Upstream { name, commit: commit.clone(), span, proof: Proof::NotBegun, trouble: None };
+        if let Some(known) = registry.rollout(&upstream.name).and_then(|group| group.state()) {
+            let is_proved = known.proved_for(span).contains(commit);
+            return (!is_proved).then(|| Upstream { trouble: stoppage(&known, commit), ..upstream });
+        }
         let Some(cell) = registry.cell(&upstream.name) else { return Some(upstream) };
         let status = cell.status();
         match status.state.soaks.proof(commit, span) {
@@ -48,6 +59,12 @@ fn gravest(
         }
     });
     unproved.max_by_key(Upstream::gravity)
+}
+
+fn stoppage(group: &RolloutState, commit: &CommitId) -> Option<Trouble> {
+    let stopped =
+        group.rollout.as_ref().filter(|rollout| rollout.phase == Phase::Stopped && rollout.commit.id == *commit)?;
+    Some(Trouble { words: format!("has stopped: {}", stopped.reason.as_ref()?), is_final: true })
 }
 
 fn trouble(status: &Status, commit: &CommitId) -> Option<Trouble> {
@@ -95,7 +112,7 @@ pub fn wake(context: &Context, before: &TargetState, now: &TargetState) {
     }
     let waits_otherwise = before.fetched != now.fetched || before.deferral != now.deferral;
     if before.soaks != now.soaks || before.liveness() != now.liveness() || waits_otherwise {
-        let followers = target.followers.iter().filter_map(|follower| registry.cell(&follower.name));
+        let followers = target.followers.iter().flat_map(|follower| registry.cells_named(&follower.name));
         // One that is in the middle of a pass has not published its hold yet.
         let may_wait = |theirs: &TargetState| theirs.waits_for(Reason::After) || theirs.applied != now.planned;
         followers.filter(|cell| may_wait(&cell.state())).for_each(|cell| cell.wake(Trigger::Peer, []));

@@ -7,8 +7,8 @@ use chrono::Utc;
 use super::likeness::Likenesses;
 use super::{Context, peers};
 use crate::adapters::git::{GitError, Mirror};
-use crate::model::names::{Commit, CommitId, Reference};
-use crate::policy::gates::Deferral;
+use crate::model::names::{Commit, CommitId, ConfigName, Reference};
+use crate::policy::gates::{Deferral, Upstream};
 use crate::policy::target::TargetState;
 use crate::reconcile::ResolvedTarget;
 
@@ -26,21 +26,38 @@ impl Promotion {
     }
 }
 
+/// The commits that have been let through before.
+pub struct Taken {
+    pub begun: Option<CommitId>,
+    pub applied: Option<CommitId>,
+}
+
+impl Taken {
+    pub fn by(state: &TargetState) -> Self {
+        Self { begun: state.promoted.clone(), applied: state.applied.as_ref().map(|applied| applied.id.clone()) }
+    }
+}
+
+/// What keeps the head from being taken.
+pub fn obstacle(context: &Context, head: &CommitId, taken: &Taken) -> Option<Upstream> {
+    let waived = context.cell.controls().waiver.map(|waiver| waiver.commit);
+    let is_through = [&taken.begun, &taken.applied, &waived].into_iter().any(|commit| commit.as_ref() == Some(head));
+    peers::unproved(context, head).filter(|_| !is_through)
+}
+
 /// `head` is trusted, and its history accepted.
 pub async fn choose(
     context: &Context,
     mirror: &Arc<Mirror>,
     head: Commit,
-    state: &TargetState,
+    taken: Taken,
     likenesses: &mut Likenesses,
 ) -> Result<Promotion, GitError> {
-    let waived = context.cell.controls().waiver.map(|waiver| waiver.commit);
-    let is_through = state.has_taken(&head.id) || waived.as_ref() == Some(&head.id);
-    let Some(upstream) = peers::unproved(context, &head.id).filter(|_| !is_through) else {
+    let Some(upstream) = obstacle(context, &head.id, &taken) else {
         return Ok(Promotion::of(head));
     };
     let history = History { mirror: mirror.clone(), target: context.target.clone(), head: head.id.clone() };
-    let (begun, applied) = (state.promoted.clone(), state.applied.as_ref().map(|applied| applied.id.clone()));
+    let (Taken { begun, applied }, waived) = (taken, context.cell.controls().waiver.map(|waiver| waiver.commit));
     let soaked = if takes_any_commit(context) { peers::proved(context) } else { Vec::new() };
     let (applied, best) = context
         .locally(move || {
@@ -59,8 +76,8 @@ pub async fn choose(
     {
         best = applied;
     }
-    // A later target would take its word for a commit that the earlier ones have not proved.
-    let may_run_ahead = context.target.followers.is_empty();
+    // A later target would take its word for a commit that the earlier ones have not proved, and so would its group.
+    let may_run_ahead = context.target.followers.is_empty() && context.target.group.is_none();
     Ok(if may_run_ahead && likenesses.changes_nothing(context, &head.id, &best.id).await {
         Promotion { commit: head, proved_by: best.id, deferral: None }
     } else {
@@ -70,16 +87,20 @@ pub async fn choose(
 
 /// Of the commits that lead to a tag, only those were released at which a target with the same reference has been.
 fn takes_any_commit(Context { target, services, .. }: &Context) -> bool {
-    let mut earlier = target.config.after().iter().filter_map(|link| services.registry.cell(&link.target));
+    let one_of = |name: &ConfigName| match services.registry.rollout(name) {
+        Some(rollout) => services.registry.cell(rollout.group().members.first()?),
+        None => services.registry.cell(name),
+    };
+    let mut earlier = target.config.after().iter().filter_map(|link| one_of(&link.target));
     matches!(target.config.reference(), Reference::Branch(_))
         || earlier.any(|cell| cell.target().origin == target.origin)
 }
 
 /// What leads to the head. All of it blocks.
-struct History {
-    mirror: Arc<Mirror>,
-    target: Arc<ResolvedTarget>,
-    head: CommitId,
+pub struct History {
+    pub mirror: Arc<Mirror>,
+    pub target: Arc<ResolvedTarget>,
+    pub head: CommitId,
 }
 
 impl History {
@@ -112,12 +133,12 @@ impl History {
     }
 
     /// `None` if the cache no longer has the commit.
-    fn descends(&self, commit: &CommitId, ancestor: &CommitId) -> Result<Option<bool>, GitError> {
+    pub fn descends(&self, commit: &CommitId, ancestor: &CommitId) -> Result<Option<bool>, GitError> {
         self.find(commit)?.map(|_| self.mirror.descends_from(commit, ancestor)).transpose()
     }
 
     /// `None` if it is gone, or lacks a signature that this target trusts, whatever the earlier targets do.
-    fn usable(&self, id: &CommitId) -> Result<Option<Commit>, GitError> {
+    pub fn usable(&self, id: &CommitId) -> Result<Option<Commit>, GitError> {
         let Some(commit) = self.find(id)? else { return Ok(None) };
         match self.target.trusted_keys.as_ref().map(|keys| self.mirror.verify(id, keys, Utc::now())) {
             Some(Err(error)) if error.is_transient() => Err(error),

@@ -80,7 +80,8 @@ impl ApplyObserver for ApplyRecorder<'_, '_> {
         self.probation.announce(self.context, self.state, step).await;
         self.state.apply(TargetEvent::WriteStarting(pending));
         let goes_back = self.gatekeeper.rollbacks.going_back.contains(step.resource());
-        if !self.context.target.config.after().is_empty() && !goes_back {
+        let target = &self.context.target;
+        if (!target.config.after().is_empty() || target.directed_by().is_some()) && !goes_back {
             self.state.apply(TargetEvent::Promoted(self.gatekeeper.selection.commit.id.clone()));
         }
         if let Step::Change(change) = step {

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use chrono::Utc;
 
 use super::likeness::{self, Likenesses};
-use super::promotion::{self, Promotion};
+use super::promotion::{self, Promotion, Taken};
+use super::turn::{self, Choice, Warrant};
 use super::{Context, StateWriter, peers};
 use crate::adapters::git::{GitError, Mirror};
 use crate::documents::compose::Composed;
@@ -19,6 +20,8 @@ pub struct Selection {
     pub commit: Commit,
     /// The commit whose proof lets it past `after`.
     pub proved_by: CommitId,
+    /// Only of a member of a group, and not under a pin.
+    pub warrant: Option<Warrant>,
     /// The newest commit under which it is known to be the right choice.
     head: Commit,
     pub pin: Option<Pin>,
@@ -48,6 +51,10 @@ pub async fn select_commit(
     state: &mut StateWriter,
     likenesses: &mut Likenesses,
 ) -> Result<(Selection, Option<Composed>), Problem> {
+    if state.rollout.is_some() && context.target.directed_by().is_none() {
+        state.apply(TargetEvent::Directed(None));
+        context.cell.edit_controls(|controls| controls.adopt(None));
+    }
     let ManifestSource::Git(mirror) = &context.target.source else {
         context.cell.edit_controls(|controls| controls.pin = None);
         let (reading, (commit, composed)) = (Reading::begin(context), read_directory(context).await);
@@ -76,7 +83,7 @@ pub async fn select_commit(
 impl Selection {
     fn of(commit: Commit, reading: Reading) -> Self {
         let (proved_by, head) = (commit.id.clone(), commit.clone());
-        Self { commit, proved_by, head, pin: None, rewrite: None, unreachable: None, reading }
+        Self { commit, proved_by, warrant: None, head, pin: None, rewrite: None, unreachable: None, reading }
     }
 
     /// The last commit that could be read, in place of a head that has this problem: a slip in a hasty fix must not
@@ -104,8 +111,17 @@ impl Selection {
         if self.pin.is_none() {
             self.rewrite = check_history(context, mirror, &self.commit, state).await?;
         }
-        if self.pin.is_none() && self.rewrite.is_none() && config.applies() {
-            let chosen = promotion::choose(context, mirror, self.head.clone(), state, likenesses).await;
+        let is_free = self.pin.is_none() && self.rewrite.is_none();
+        if let Some(group) = context.target.directed_by().filter(|_| is_free) {
+            let chosen = turn::choose(context, &group.name, mirror, self.head.clone(), state, likenesses).await;
+            let Choice { commit, warrant, deferral } =
+                chosen.map_err(|error| git_problem(ProblemKind::Manifest, &self.head, &error))?;
+            (self.proved_by, self.commit, self.warrant) = (commit.id.clone(), commit, Some(warrant));
+            deferral.into_iter().for_each(|deferral| state.apply(TargetEvent::Deferred(deferral)));
+        } else if context.target.directed_by().is_some() {
+            turn::stand_aside(context, &self.commit, state);
+        } else if is_free && config.applies() {
+            let chosen = promotion::choose(context, mirror, self.head.clone(), Taken::by(state), likenesses).await;
             let Promotion { commit, proved_by, deferral } =
                 chosen.map_err(|error| git_problem(ProblemKind::Manifest, &self.head, &error))?;
             (self.commit, self.proved_by) = (commit, proved_by);
@@ -115,7 +131,7 @@ impl Selection {
     }
 
     /// Lets an apply go on under a new head that would be given the same writes: one that changes nothing for the
-    /// target, or one that has to soak while the target is half way through the commit before it.
+    /// target, or one that has to wait while the target is half way through the commit before it.
     pub async fn outlast_new_head(&mut self, context: &Context, state: &TargetState) {
         let ManifestSource::Git(mirror) = &context.target.source else { return };
         let moved = context.cell.head().and_then(|head| head.commit.ok()).filter(|head| *head != self.head);
@@ -126,8 +142,8 @@ impl Selection {
             return;
         }
         let is_waived = context.cell.controls().waiver.is_some_and(|waiver| waiver.commit != self.proved_by);
-        let has_to_soak = !is_waived && peers::unproved(context, &head.id).is_some();
-        if (has_to_soak && state.has_taken(&self.commit.id))
+        let has_to_wait = self.warrant.is_some() || (!is_waived && peers::unproved(context, &head.id).is_some());
+        if (has_to_wait && state.has_taken(&self.commit.id))
             || likeness::compare(context, &head.id, &self.head.id).await == Some(true)
         {
             self.head = head;

@@ -150,6 +150,7 @@ fn on_holds(holds: &[&Hold], record: &TargetState, commands: &Commands, now: Dat
         Reason::Window => advice(Tone::Busy, "Outside the window for applying"),
         Reason::Freeze => advice(Tone::Busy, "Frozen on the server"),
         Reason::After => advice(Tone::Busy, "Waiting for another target to prove the commit"),
+        Reason::Rollout => advice(Tone::Busy, "Waiting for the rollout"),
         Reason::Conflict => advice(Tone::Caution, "Another target owns what this one names"),
         Reason::AnotherTarget => advice(Tone::Busy, "Waiting for its turn"),
         Reason::FourEyes => advice(Tone::Busy, "Waiting for a second person in Noust"),
@@ -167,7 +168,10 @@ fn on_deferral(status: &Status, now: DateTime<Utc>) -> Option<Advice> {
     let (Deferral { hold, meanwhile }, newest) = (status.state.deferral.as_ref()?, status.state.fetched.as_ref()?);
     let standing = if status.liveness().is_live() { "is live on" } else { "is being brought to" };
     let lines = [hold.message.clone(), format!("Meanwhile this target {standing} `{}`.", meanwhile.id.short())];
-    let title = format!("Waiting for another target to prove {}", newest.id.short());
+    let title = match hold.reason {
+        Reason::Rollout => "Waiting for the rollout".into(),
+        _ => format!("Waiting for another target to prove {}", newest.id.short()),
+    };
     Some(Advice::new(Tone::Busy, title, lines).timed("Ends", hold.until, now))
 }
 

@@ -38,9 +38,9 @@ pub async fn examine(folder: &StateDir, config: &Config, scratch: &Path, report:
 
 async fn open(copy: &StateDir, config: &Config) -> Result<Store, StoreError> {
     let store = Store::open(copy)?;
-    for (name, target) in config.targets.iter() {
+    for (name, target) in config.placed() {
         store.target(name.clone()).await?;
-        if let Some(server) = config.servers.get(&target.server.value) {
+        if let Some(server) = config.servers.get(&target.server) {
             store.managed_fields((&server.url).into(), name.clone()).await?;
         }
     }
