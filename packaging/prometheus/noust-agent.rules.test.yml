@@ -164,6 +164,22 @@ tests:
               summary: The token of soon expires within 14 days
               runbook_url: file:///usr/share/doc/noust-agent/runbook.md#nousttokenexpiring
 
+  - name: a rollout that stops, and the next one
+    interval: 1m
+    input_series:
+      - { series: 'noust_agent_rollout_phase{target="edge",phase="running"}', values: 1 1 0 0 1 1 }
+      - { series: 'noust_agent_rollout_phase{target="edge",phase="stopped"}', values: 0 0 1 1 0 0 }
+    alert_rule_test:
+      - { eval_time: 1m, alertname: NoustRolloutStopped }
+      - eval_time: 3m
+        alertname: NoustRolloutStopped
+        exp_alerts:
+          - exp_labels: { target: edge, phase: stopped, severity: warning }
+            exp_annotations:
+              summary: The rollout of edge has stopped, and its other servers stay on their own commits
+              runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustrolloutstopped
+      - { eval_time: 5m, alertname: NoustRolloutStopped }
+
   - name: a refused configuration, and an agent that is down
     interval: 1m
     input_series:

@@ -50,6 +50,13 @@ groups:
           summary: "{{ $labels.application }} of {{ $labels.target }} has failed on a change, and is quarantined"
           runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustrolledback
 
+      - alert: NoustRolloutStopped
+        expr: noust_agent_rollout_phase{phase="stopped"} == 1
+        labels: { severity: warning }
+        annotations:
+          summary: "The rollout of {{ $labels.target }} has stopped, and its other servers stay on their own commits"
+          runbook_url: file:///usr/share/doc/noust-agent/runbook.md#noustrolloutstopped
+
       - alert: NoustBlocked
         expr: noust_agent_plan_notes{type="blocked"} > 0
         for: 15m

@@ -2,19 +2,23 @@
 
 mod counters;
 mod gauges;
+mod groups;
 mod reporting;
 
 pub use counters::{Metrics, WebhookResult};
 use prometheus::TextEncoder;
 pub use reporting::DeliveryResult;
 
+use crate::policy::rollout::GroupStatus;
 use crate::policy::target::Status;
 
 impl Metrics {
     /// The gauges are made anew from the statuses, so a target that was removed leaves none behind.
-    pub fn render(&self, statuses: &[Status]) -> prometheus::Result<String> {
+    pub fn render(&self, statuses: &[Status], groups: &[GroupStatus]) -> prometheus::Result<String> {
         let mut text = String::new();
-        gauges::write(&mut text, statuses).map_err(|error| prometheus::Error::Msg(error.to_string()))?;
+        gauges::write(&mut text, statuses)
+            .and_then(|()| groups::write(&mut text, groups))
+            .map_err(|error| prometheus::Error::Msg(error.to_string()))?;
         TextEncoder::new().encode_utf8(&self.gather(), &mut text)?;
         Ok(text)
     }

@@ -50,7 +50,8 @@ async fn readiness(State(daemon): State<Arc<Daemon>>) -> impl IntoResponse {
 }
 
 async fn metrics(State(daemon): State<Arc<Daemon>>) -> Response {
-    match daemon.services.metrics.render(&daemon.services.registry.statuses()) {
+    let registry = &daemon.services.registry;
+    match daemon.services.metrics.render(&registry.statuses(), &registry.group_statuses()) {
         Ok(text) => ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response(),
         Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
     }

@@ -76,3 +76,57 @@ fn what_can_never_work_is_refused_with_one_fault() {
     assert!(parse("url: 'git://127.0.0.1/infra'", auto).is_ok());
     assert!(parse("url: 'git://git.test/infra'", &format!("{auto}, signed_by: [keys]")).is_ok());
 }
+
+fn with_servers(targets: &str) -> Result<Config, String> {
+    let server = |name: &str, keys: &str| format!("  {name}: {{url: {name}.test, token: {{from_env: T}}, {keys}}}\n");
+    let servers = server("a", "labels: {tier: edge}, vars: {region: eu}")
+        + &server("b", "labels: {tier: edge}")
+        + &server("c", "");
+    let text = format!(
+        "version: 1\nrepositories: {{infra: {{{HTTPS}}}}}\nservers:\n{servers}  twin: {{url: a.test, token: {{from_env: T}}}}\n\
+         targets: {{{}}}\n",
+        targets.replace('…', "repository: infra, branch: main")
+    );
+    Config::parse("c.yaml", text.as_bytes()).map_err(|faults| faults.to_string())
+}
+
+#[test]
+fn each_server_of_a_group_is_a_target_with_its_own_variables() {
+    let targets = "edge: {…, servers: {labels: {tier: edge}}, vars: {region: us}}, some: {…, servers: [c, a]}, one: {…, server: a}";
+    let config = with_servers(targets).unwrap();
+    let placed = config.placed();
+    let regions = placed.iter().map(|(name, placed)| {
+        format!("{name}={}", placed.settings.vars.get("region").map_or("", |given| given.text.expose()))
+    });
+    assert_eq!(regions.collect::<Vec<_>>(), ["edge.a=eu", "edge.b=us", "one=eu", "some.a=eu", "some.c="]);
+    assert!(placed.values().all(|placed| placed.settings.servers.is_none()));
+    let members: Vec<_> = config.groups().flat_map(|group| group.members).map(|name| name.to_string()).collect();
+    assert_eq!(members, ["edge.a", "edge.b", "some.c", "some.a"]);
+}
+
+#[test]
+fn a_group_that_can_never_work_is_refused_with_one_fault() {
+    for (targets, cause) in [
+        ("edge: {…}", "exactly one of `server` and `servers`"),
+        ("edge: {…, server: a, servers: [b]}", "exactly one of `server` and `servers`"),
+        ("edge: {…, server: a, rollout: {waves: [1]}}", "is for a target with `servers`"),
+        ("edge: {…, servers: a}", "must be a list"),
+        ("edge: {…, servers: []}", "at least one server"),
+        ("edge: {…, servers: {}}", "at least one of `labels`"),
+        ("edge: {…, servers: {labels: {tier: core}}}", "fits no server"),
+        ("edge: {…, servers: [a, d]}", "not one of `servers`"),
+        ("edge: {…, servers: [a, a]}", "lists a twice"),
+        ("edge: {…, servers: [a, twin]}", "the same `url`"),
+        ("edge: {…, servers: [a]}, edge.a: {…, server: b}", "which another target has"),
+        (&format!("{}: {{…, servers: [a]}}", "e".repeat(62)), "more than 63"),
+        ("edge: {…, servers: [a], rollout: {waves: [0]}}", "from 1 on"),
+        ("edge: {…, servers: [a], rollout: {waves: [101%]}}", "from 1% to 100%"),
+        ("edge: {…, servers: [a], rollout: {waves: [25%, 1, 25%]}}", "more than the waves before"),
+        ("edge: {…, servers: [a], after: {target: edge.a, for: 1h}}", "wait for ever"),
+        ("edge: {…, servers: [a]}, z: {…, server: b, after: {target: edge, for: 1h}}", "only report"),
+        ("edge: {…, servers: [a]}, z: {…, server: b, after: {target: edge.b, for: 1h}}", "not one of `targets`"),
+    ] {
+        let faults = with_servers(targets).unwrap_err();
+        assert!(faults.contains(cause) && faults.lines().count() == 1, "{targets}: {faults}");
+    }
+}

@@ -10,7 +10,7 @@ mod rollout;
 mod settings;
 mod text;
 
-pub use comment::{Finding, comment};
+pub use comment::{Finding, Findings, comment};
 pub use commit_status::{CommitStatus, Phase};
 pub use news::{PassFindings, Told};
 pub use notice::{Notice, NoticeEvent, NoticedChange};

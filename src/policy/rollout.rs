@@ -19,4 +19,4 @@ pub use group::{Group, Pace};
 pub use part::{Forecast, Part};
 pub use state::{Phase, Progress, RolloutState};
 pub use turn::{Access, Turn};
-pub use view::{GroupStatus, GroupView, MemberView, Plans, some_of};
+pub use view::{FoldedPlan, GroupStatus, GroupView, MemberView, Plans, some_of};

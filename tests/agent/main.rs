@@ -34,6 +34,7 @@ mod releasing;
 mod removal;
 mod reporting;
 mod rig;
+mod rollouts;
 mod shipping;
 mod surface;
 mod verification;

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use crate::project::{root, schema};
 use crate::rig::*;
+use crate::rollouts::fleet::{Fleet, await_group, saying};
 
 const STATE_FILES: [&str; 2] = ["state.db", "fingerprint.key"];
 
@@ -128,6 +129,20 @@ fn the_daemons_fields_and_metrics_stay_and_every_released_state_opens() {
     for state in fs::read_dir(released("")).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()) {
         assert_opens(&state, &server);
     }
+}
+
+#[test]
+fn the_fields_and_metrics_of_a_group_stay() {
+    let fleet = Fleet::start(Backend::Simulated);
+    let site = fleet.site();
+    site.repository.commit(&saying("new"));
+    fleet.configure(&site, "apply: approve");
+    let agent = site.start();
+    let group = await_group(&agent, json!({ "state": "waiting", "plans": [{ "awaits_approval": true }] }));
+    let metrics = agent.get("/metrics");
+    let series = metrics.lines().filter(|line| line.starts_with("noust_agent_rollout"));
+    let series = series.map(|line| line.rsplit_once(' ').unwrap().0.to_owned());
+    assert_pinned("groups.txt", keys_of_json(&group, "group").into_iter().chain(series).collect());
 }
 
 /// SQLite's `user_version`, from the file's header.

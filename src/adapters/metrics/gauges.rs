@@ -111,7 +111,7 @@ pub fn write(text: &mut String, statuses: &[Status]) -> fmt::Result {
 }
 
 /// Gives the full name.
-fn introduce(text: &mut String, name: &str, help: &str) -> Result<String, fmt::Error> {
+pub(super) fn introduce(text: &mut String, name: &str, help: &str) -> Result<String, fmt::Error> {
     let name = options(name, help).fq_name();
     writeln!(text, "# HELP {name} {help}\n# TYPE {name} gauge").map(|()| name)
 }
@@ -137,6 +137,6 @@ impl Series {
     }
 }
 
-fn seconds(time: Option<DateTime<Utc>>) -> f64 {
+pub(super) fn seconds(time: Option<DateTime<Utc>>) -> f64 {
     time.map_or(0.0, |time| time.timestamp_millis() as f64 / 1000.0)
 }

@@ -6,7 +6,7 @@
 mod advice;
 mod applications;
 mod assets;
-
+mod group;
 mod overview;
 mod ownership;
 mod parts;
@@ -45,6 +45,9 @@ async fn one_target(
     uri: Uri,
     headers: HeaderMap,
 ) -> Response {
+    if let Some(view) = daemon.services.registry.rollout(&name).and_then(|group| group.status().view()) {
+        return in_turn(move || fresh(group::render(&daemon, &view, Utc::now()), &headers)).await;
+    }
     let Some(status) = name.parse().ok().and_then(|name| daemon.services.registry.status(&name)) else {
         let remedy = "The agent's configuration has no target of this name. It may have been renamed or removed.";
         return error(StatusCode::NOT_FOUND, uri.path(), "No such target", remedy);

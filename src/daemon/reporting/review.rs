@@ -1,5 +1,6 @@
 //! One pull request: merge it, plan the result for each target, and post what was found.
 
+use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,8 +11,8 @@ use tokio::time::timeout;
 use super::PostedToForge;
 use crate::adapters::forge::{ForgeError, Occasion, PullRequest};
 use crate::adapters::git::{GitError, Merge, PullCache};
-use crate::model::names::ConfigName;
-use crate::policy::messages::{Finding, comment};
+use crate::policy::messages::{Finding, Findings, comment};
+use crate::policy::target::Identity;
 use crate::reconcile::{PreviewError, ResolvedTarget, preview};
 
 /// For one target. Its reads give way to those of passes, so a large server takes a while.
@@ -50,17 +51,21 @@ impl Review<'_> {
             Err(error) if error.is_transient() => return Err(error.into()),
             merge => merge,
         };
-        let mut findings = Vec::new();
+        let mut findings = BTreeMap::new();
         for target in self.targets {
             let finding = match &merge {
                 Ok(merge) => self.plan(target, merge).await,
                 Err(error) => Finding::Unplannable(error.to_string()),
             };
-            findings.push((target.identity.name.clone(), finding));
+            let Identity { name, group, .. } = &target.identity;
+            let subject = group.as_ref().unwrap_or(name);
+            let of_subject = findings.entry(subject).or_insert_with(|| Findings::of(subject.clone()));
+            of_subject.add(finding, group.as_ref().map(|_| name.clone()));
         }
+        let findings: Vec<_> = findings.into_values().collect();
         self.post(&findings).await?;
         tracing::debug!(repository = %self.posted.repository, pull_request = self.pull.number, "pull request planned");
-        if findings.iter().all(|(_, finding)| finding.is_whole()) { Ok(()) } else { Err(ReviewError::Partial) }
+        if findings.iter().all(Findings::are_whole) { Ok(()) } else { Err(ReviewError::Partial) }
     }
 
     async fn plan(&self, target: &Arc<ResolvedTarget>, merge: &Merge) -> Finding {
@@ -83,14 +88,14 @@ impl Review<'_> {
         Finding::ServerUnread
     }
 
-    async fn post(&self, findings: &[(ConfigName, Finding)]) -> Result<(), ForgeError> {
+    async fn post(&self, findings: &[Findings]) -> Result<(), ForgeError> {
         let PullRequest { number, head, is_from_fork, .. } = self.pull;
         // The statuses are of use even where the comment cannot be made, as on a locked pull request.
         let commented = self.posted.comment(*number, &comment(head, findings)).await;
-        for (target, finding) in findings.iter().filter(|_| self.posted.forge.settings.statuses()) {
+        for finding in findings.iter().filter(|_| self.posted.forge.settings.statuses()) {
             match self
                 .posted
-                .status(head, &format!("plan/{target}"), &finding.verdict(), Occasion::PullRequest(self.pull))
+                .status(head, &format!("plan/{}", finding.target), &finding.verdict(), Occasion::PullRequest(self.pull))
                 .await
             {
                 // GitLab knows only the commits of the repository's own branches.

@@ -1,11 +1,14 @@
 //! The comment on a pull request, in the Markdown that all forges share. All foreign text is in code spans.
 
+use std::collections::BTreeMap;
+
 use super::markdown::{code, list, more};
 use super::text::{counted, fitting};
 use super::{CommitStatus, Phase};
 use crate::model::diagnostic::Faults;
 use crate::model::names::{CommitId, ConfigName};
 use crate::plan::{ChangeView, Note, NoteKind, PlanView};
+use crate::policy::rollout::some_of;
 
 /// GitHub takes the least: 65,536 characters.
 const MAX_BYTES: usize = 60_000;
@@ -26,12 +29,68 @@ pub enum Finding {
     ServerUnread,
 }
 
+/// What it would do to a target of the configuration.
+#[derive(Debug, Clone)]
+pub struct Findings {
+    pub target: ConfigName,
+    /// Each with the members for which it reads alike. A target that is no group has one, with none.
+    folded: Vec<(Finding, Vec<ConfigName>)>,
+    /// Where each text is among them.
+    places: BTreeMap<String, usize>,
+}
+
+impl Findings {
+    pub fn of(target: ConfigName) -> Self {
+        Self { target, folded: Vec::new(), places: BTreeMap::new() }
+    }
+
+    pub fn add(&mut self, finding: Finding, member: Option<ConfigName>) {
+        let text = finding.verdict().description + &finding.details(MAX_BYTES);
+        let place = *self.places.entry(text).or_insert(self.folded.len());
+        if place == self.folded.len() {
+            self.folded.push((finding, Vec::new()));
+        }
+        self.folded[place].1.extend(member);
+    }
+
+    pub fn are_whole(&self) -> bool {
+        self.folded.iter().all(|(finding, _)| finding.is_whole())
+    }
+
+    /// The worst, and of those the one with the most changes.
+    pub fn verdict(&self) -> CommitStatus {
+        let gravity = |(finding, _): &&(Finding, _)| {
+            let (phase, changes) =
+                (finding.verdict().phase, if let Finding::Plan(plan) = finding { plan.actions.len() } else { 0 });
+            (phase == Phase::Failure, phase == Phase::Waiting, changes)
+        };
+        let Some((finding, members)) = self.folded.iter().max_by_key(gravity) else {
+            return Phase::Success.because("No changes");
+        };
+        let CommitStatus { phase, description } = finding.verdict();
+        match self.folded.iter().map(|(_, members)| members.len()).sum() {
+            0 => phase.because(description),
+            all => phase.because(format!("{description}, on {} of {}", members.len(), counted(all, "server"))),
+        }
+    }
+
+    fn sections(&self, max_bytes: usize) -> impl Iterator<Item = String> {
+        self.folded.iter().map(move |(finding, members)| {
+            let (place, names) = match members.len() {
+                0 => Default::default(),
+                count => (format!(" on {}", counted(count, "server")), format!("{}\n\n", code(&some_of(members)))),
+            };
+            let (target, verdict) = (&self.target, finding.verdict().description);
+            format!("### `{target}`{place}: {verdict}\n\n{names}{}", finding.details(max_bytes))
+        })
+    }
+}
+
 /// The same findings give the same text, so that the comment is edited only when there is news.
-pub fn comment(head: &CommitId, findings: &[(ConfigName, Finding)]) -> String {
-    let share = (MAX_BYTES / findings.len().max(1)).saturating_sub(FRAME_BYTES);
-    let sections = findings.iter().map(|(target, finding)| {
-        format!("### `{target}`: {}\n\n{}", finding.verdict().description, finding.details(share))
-    });
+pub fn comment(head: &CommitId, findings: &[Findings]) -> String {
+    let count: usize = findings.iter().map(|findings| findings.folded.len()).sum();
+    let share = (MAX_BYTES / count.max(1)).saturating_sub(FRAME_BYTES);
+    let sections = findings.iter().flat_map(|findings| findings.sections(share));
     let (sections, left_out) = fitting(sections, MAX_BYTES);
     let caveat =
         "Nothing was applied. Variables, files and commands are compared with the branch, not with the server.";
@@ -40,7 +99,7 @@ pub fn comment(head: &CommitId, findings: &[(ConfigName, Finding)]) -> String {
 
 impl Finding {
     /// It holds no foreign text.
-    pub fn verdict(&self) -> CommitStatus {
+    fn verdict(&self) -> CommitStatus {
         match self {
             Self::Plan(plan) => {
                 let changes = match plan.actions.len() {
@@ -65,7 +124,7 @@ impl Finding {
     }
 
     /// Whether planning again could not tell more.
-    pub fn is_whole(&self) -> bool {
+    fn is_whole(&self) -> bool {
         match self {
             Self::Plan(plan) => plan.count(NoteKind::Unread) + plan.count(NoteKind::Busy) == 0,
             Self::ServerUnread => false,
@@ -136,7 +195,9 @@ mod tests {
         let head = "a".repeat(40).parse().unwrap();
         for targets in [1, 7, 1000] {
             let finding = Finding::Conflict(vec!["😀".repeat(400); 100]);
-            let text = comment(&head, &vec![("t".parse().unwrap(), finding); targets]);
+            let mut findings = Findings::of("t".parse().unwrap());
+            findings.add(finding, None);
+            let text = comment(&head, &vec![findings; targets]);
             assert!(text.len() < 61_000 && text.contains("more, which do not fit"), "{}", text.len());
         }
     }

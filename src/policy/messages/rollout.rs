@@ -100,7 +100,7 @@ impl ToldOfGroup {
 }
 
 impl CommitStatus {
-    /// Of the rollout's commit, and then of the newest if that is another.
+    /// Of the commit before the rollout's, of that, and then of the newest if that is another.
     pub fn of_group(status: &GroupStatus) -> Vec<(CommitId, Self)> {
         if status.members.iter().all(|member| member.state.has_problem(ProblemKind::Starting)) {
             return Vec::new();
@@ -113,9 +113,7 @@ impl CommitStatus {
                     (false, words) => Phase::Pending.because(format!("Rolling out: {words}")),
                 },
                 rollout::Phase::Finished => Self::of_members(status, &rollout.commit),
-                rollout::Phase::Stopped => {
-                    Phase::Failure.because(format!("Stopped: {}", rollout.reason.as_deref().unwrap_or_default()))
-                }
+                rollout::Phase::Stopped => stopped(rollout.reason.as_deref().unwrap_or_default()),
                 rollout::Phase::Withdrawn => waiting("git has taken it back"),
             };
             (rollout.commit.id.clone(), verdict)
@@ -130,15 +128,21 @@ impl CommitStatus {
             };
             Some((newest.id.clone(), verdict))
         });
-        own.into_iter().chain(newest).collect()
+        let mut news: Vec<_> = own.into_iter().chain(newest).collect();
+        if let Some(earlier) =
+            status.state.earlier.as_ref().filter(|earlier| news.iter().all(|(id, _)| *id != earlier.commit))
+        {
+            let verdict = earlier.failure.as_deref().map_or_else(|| live_on(status), stopped);
+            news.insert(0, (earlier.commit.clone(), verdict));
+        }
+        news
     }
 
     /// A success only once it is live on every server. Until then, what the worst of the others says.
     fn of_members(status: &GroupStatus, commit: &Commit) -> Self {
-        let reached = status.state.rollout.as_ref().map(|rollout| &rollout.reached);
         let others = status.members.iter().filter_map(|member| {
             let name = &member.identity.name;
-            if reached.and_then(|reached| reached.get(name)).is_some_and(|place| place.progress == Progress::Verified) {
+            if status.state.progress_of(name) == Progress::Verified {
                 return None;
             }
             let own = Self::of_target(member).into_iter().find(|(id, _)| *id == commit.id).map(|(_, own)| own);
@@ -147,8 +151,16 @@ impl CommitStatus {
         let others: Vec<_> = others.filter(|(_, own)| own.phase != Phase::Success).collect();
         let (all, live) = (counted(status.members.len(), "server"), status.members.len() - others.len());
         match others.into_iter().min_by_key(|(_, own)| own.phase != Phase::Failure) {
-            None => Phase::Success.because(format!("Live on {all}")),
+            None => live_on(status),
             Some((name, own)) => own.phase.because(format!("Live on {live} of {all}. {name}: {}", own.description)),
         }
     }
+}
+
+fn live_on(status: &GroupStatus) -> CommitStatus {
+    Phase::Success.because(format!("Live on {}", counted(status.members.len(), "server")))
+}
+
+fn stopped(reason: &str) -> CommitStatus {
+    Phase::Failure.because(format!("Stopped: {reason}"))
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::documents::yaml::{FromYaml, Int, List, Located, Node, Reader, Span, record};
 use crate::model::names::ConfigName;
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Group {
     pub name: ConfigName,
     /// In the order in which they take a commit.

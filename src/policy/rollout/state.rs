@@ -16,6 +16,8 @@ use crate::policy::gates::{Approval, Attribution};
 pub struct RolloutState {
     /// The rollout in progress, or else the last.
     pub rollout: Option<Rollout>,
+    /// The last before it that came to a verdict. The next may follow too soon for anyone to have seen that.
+    pub earlier: Option<Verdict>,
     /// The commits of the last rollouts that finished, newest first.
     pub finished: Vec<CommitId>,
     /// Each is of the one plan that its member had shown, and goes when the member has used or dropped it.
@@ -39,6 +41,13 @@ pub struct Rollout {
     pub is_short: bool,
     /// A member has had something to write.
     pub has_written: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Verdict {
+    pub commit: CommitId,
+    /// Why it stopped. `None` if it was verified on every member.
+    pub failure: Option<String>,
 }
 
 keywords! {
@@ -94,6 +103,11 @@ impl Rollout {
 impl RolloutState {
     pub fn running(&self) -> Option<&Rollout> {
         self.rollout.as_ref().filter(|rollout| rollout.phase == Phase::Running)
+    }
+
+    pub fn progress_of(&self, member: &ConfigName) -> Progress {
+        let place = self.rollout.as_ref().and_then(|rollout| rollout.reached.get(member));
+        place.map_or(Progress::NotReached, |place| place.progress)
     }
 
     /// Withdraws the approvals, and stops a rollout in progress. Says whether there was either.

@@ -12,13 +12,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use chrono::{DateTime, Utc};
 
 use super::member::Member;
-use super::state::{Place, Rollout};
+use super::state::{Place, Rollout, Verdict};
 use super::{Group, Phase, Progress, RolloutState};
 use crate::model::names::Commit;
 use crate::policy::target::Status;
 
 /// A later target may ask about a commit from a while ago.
-const FINISHED_KEPT: usize = 100;
+const FINISHED_KEPT: usize = 20;
 
 impl RolloutState {
     /// `statuses` are those of the group's members, in its order. A step that ends a rollout starts no other, so that
@@ -44,7 +44,8 @@ impl RolloutState {
         if let Some(commit) = self.next_commit(&members).filter(|_| is_free) {
             let mut rollout = Rollout::of(commit.clone(), now);
             rollout.fill_wave(&group.waves(), &members);
-            self.rollout = Some(rollout);
+            let ended = self.rollout.replace(rollout).and_then(|ended| ended.verdict(group));
+            self.earlier = ended.or(self.earlier.take());
         }
         self.take_proofs(group, statuses);
     }
@@ -74,6 +75,13 @@ impl Rollout {
             is_short: false,
             has_written: false,
         }
+    }
+
+    fn verdict(self, group: &Group) -> Option<Verdict> {
+        let is_everywhere =
+            self.phase == Phase::Finished && self.with(Progress::Verified).count() == group.members.len();
+        (is_everywhere || self.phase == Phase::Stopped)
+            .then_some(Verdict { commit: self.commit.id, failure: self.reason })
     }
 
     /// One that has touched no server, or that waits only for absent ones, keeps no newer commit waiting.

@@ -227,7 +227,7 @@ impl GroupStatus {
             name: name.clone(),
             state,
             wave: place.map(|place| place.wave + 1),
-            progress: rollout.map(|_| place.map_or(Progress::NotReached, |place| place.progress)),
+            progress: rollout.map(|_| self.state.progress_of(name)),
             reason,
         }
     }

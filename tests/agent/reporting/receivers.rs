@@ -37,6 +37,11 @@ impl Receivers {
 
     /// Each receiver is its name and its keys. One that has no `kind` takes JSON.
     pub fn configure(&self, site: &Site, targets: &[(&str, &str)], receivers: &[(&str, &str)]) {
+        site.configure_targets(targets, &self.section(site, receivers));
+    }
+
+    /// For the end of the `servers` of [`Site::configure_targets`].
+    pub fn section(&self, site: &Site, receivers: &[(&str, &str)]) -> String {
         site.server.issued.borrow_mut().extend([PASSWORD.into(), SIGNING_KEY.into()]);
         site.write("signing-key", SIGNING_KEY);
         let mut section = "\nnotifications:".to_owned();
@@ -45,7 +50,7 @@ impl Receivers {
             let kind = if keys.contains("kind:") { "" } else { "kind: json, secret: {from_file: signing-key}, " };
             section += &format!("\n  {name}: {{url: {{from_file: {name}.url}}, {kind}{keys}}}");
         }
-        site.configure_targets(targets, &section);
+        section
     }
 
     pub fn answer(&self, name: &str, status: u16) {

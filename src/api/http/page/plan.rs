@@ -94,6 +94,13 @@ impl<'a> Change<'a> {
         Self { view, step, marks }
     }
 
+    /// One of a plan that several targets share. `place` tells it from the others on the page.
+    pub fn shared(view: &'a ChangeView, place: String) -> Self {
+        let marks = [(view.removes, "Removal"), (view.drift, "Changed on the server"), (view.unverified, "Unverified")];
+        let marks = marks.into_iter().filter(|(applies, _)| *applies).map(|(_, label)| Tone::Caution.badge(label));
+        Self { view, step: place, marks: marks.collect() }
+    }
+
     pub fn action(&self) -> &'static str {
         self.view.kind.spec().title
     }
