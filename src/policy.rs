@@ -3,5 +3,6 @@
 pub mod cluster;
 pub mod gates;
 pub mod messages;
+pub mod rollout;
 pub mod target;
 pub mod verification;

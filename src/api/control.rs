@@ -1,6 +1,7 @@
 //! The control socket: one line of JSON each way. Whoever can open it may command the agent.
 
 mod client;
+mod group;
 mod server;
 
 pub use client::send;
@@ -12,6 +13,7 @@ pub use crate::daemon::Command;
 use crate::daemon::Writeback;
 use crate::plan::OwnedField;
 use crate::policy::cluster::ClusterView;
+use crate::policy::rollout::GroupView;
 use crate::policy::target::{Entry, Outcome, TargetView};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -29,6 +31,8 @@ pub struct Request {
 pub struct Reply {
     /// How the targets that the command named stand afterwards.
     pub targets: Vec<TargetView>,
+    /// The groups that it named. Their members are among `targets`.
+    pub groups: Vec<GroupView>,
     pub history: Vec<Entry>,
     /// Where the history goes on.
     pub rest: Option<Cursor>,

@@ -52,7 +52,8 @@ async fn readiness(State(daemon): State<Arc<Daemon>>) -> impl IntoResponse {
 }
 
 async fn metrics(State(daemon): State<Arc<Daemon>>) -> Response {
-    match daemon.services.metrics.render(daemon.services.registry.statuses(), daemon.cluster_view().as_ref()) {
+    let registry = &daemon.services.registry;
+    match daemon.services.metrics.render(registry.statuses(), registry.group_statuses(), daemon.cluster_view().as_ref()) {
         Ok(text) => ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response(),
         Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
     }
@@ -61,6 +62,6 @@ async fn metrics(State(daemon): State<Arc<Daemon>>) -> Response {
 async fn status(State(daemon): State<Arc<Daemon>>) -> impl IntoResponse {
     let targets: Vec<_> = daemon.services.registry.statuses().iter().map(Status::view).collect();
     Json(
-        json!({ "version": env!("CARGO_PKG_VERSION"), "targets": targets, "refused_configuration": daemon.refused_configuration(), "cluster": daemon.cluster_view() }),
+        json!({ "version": env!("CARGO_PKG_VERSION"), "targets": targets, "groups": daemon.services.registry.group_views(), "refused_configuration": daemon.refused_configuration(), "cluster": daemon.cluster_view() }),
     )
 }

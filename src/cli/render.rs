@@ -1,6 +1,7 @@
 //! Plans, outcomes, statuses and history as text for people.
 
 mod cluster;
+mod group;
 mod history;
 mod status;
 mod table;

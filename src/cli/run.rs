@@ -14,7 +14,7 @@ use crate::daemon::{self, ConfigSource, Daemon, Supervisor};
 use crate::documents::manifest::Source;
 use crate::model::names::ConfigName;
 use crate::policy::gates::ApplyMode;
-use crate::policy::target::{Cause, Obstacle, Status, SyncState, TargetView};
+use crate::policy::target::{Cause, Obstacle, SyncState, TargetView};
 
 /// Run the daemon
 #[derive(clap::Args)]
@@ -107,13 +107,13 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
 }
 
 async fn once(daemon: Arc<Daemon>, source: Arc<ConfigSource>, retry: bool, global: &Global) -> Result<Exit, Error> {
-    let statuses = Supervisor::start(daemon, source).await?.once(retry).await?;
-    let targets: Vec<_> = statuses.iter().map(Status::view).collect();
-    let exit = targets.iter().map(exit_after_once).max().unwrap_or(Exit::Done);
+    let (targets, groups) = Supervisor::start(daemon, source).await?.once(retry).await?;
+    let of_groups = groups.iter().map(|group| exit_for(group.state));
+    let exit = targets.iter().map(exit_after_once).chain(of_groups).max().unwrap_or(Exit::Done);
     if global.json {
-        say_json(&json!({ "ok": exit == Exit::Done, "targets": targets }))
+        say_json(&json!({ "ok": exit == Exit::Done, "targets": targets, "groups": groups }))
     } else {
-        say(render::status(&targets))
+        say(render::status(&targets, &groups))
     }?;
     Ok(exit)
 }

@@ -27,13 +27,15 @@ use crate::adapters::cluster::{Lease, Seat};
 use crate::adapters::store::{Database, StoreError};
 use crate::adapters::tasks;
 use crate::config::Essence;
-use crate::policy::cluster::{ClusterView, Impediment, Introduction};
+use crate::policy::cluster::{AgentId, ClusterView, Impediment, Introduction};
 
 pub struct Cluster {
     database: Database,
     /// For how long a seat lasts without a renewal.
     pub span: Duration,
     pub mail: Mail,
+    /// `None` also while it is this agent.
+    pub other_leader: Mutex<Option<AgentId>>,
     view: Mutex<(ClusterView, Option<Lease>)>,
 }
 
@@ -57,7 +59,7 @@ impl Cluster {
         let agent = format!("{}:{}", host.trim(), std::process::id());
         let impediment = Some(Impediment::Database { error: "the agent is joining".into() });
         let view = Mutex::new((ClusterView { agent, impediment, agents: Vec::new() }, None));
-        Self { database, span, mail: Mail::default(), view }
+        Self { database, span, mail: Mail::default(), other_leader: Mutex::default(), view }
     }
 
     pub fn view(&self) -> ClusterView {

@@ -23,7 +23,8 @@ use crate::adapters::store::{StoreError, StoredTarget};
 use crate::adapters::tasks::{self, TaskGroup, blocking};
 use crate::model::names::ConfigName;
 use crate::policy::gates::Reason;
-use crate::policy::target::{Status, Trigger};
+use crate::policy::rollout::GroupView;
+use crate::policy::target::{Status, TargetView, Trigger};
 use crate::reconcile::{ResolvedTarget, TargetCell, Tenure};
 
 /// Long enough for a call under way to be answered, and well within what systemd allows.
@@ -85,7 +86,8 @@ impl Supervisor {
     }
 
     /// One fetch of each repository, and one pass of each target, with those that its verifications call for.
-    pub async fn once(self, retries: bool) -> Result<Vec<Status>, SetupError> {
+    /// Gives how they stand then.
+    pub async fn once(self, retries: bool) -> Result<(Vec<TargetView>, Vec<GroupView>), SetupError> {
         let get_ready = async {
             self.daemon.hold_everything().await?;
             if retries {
@@ -124,9 +126,10 @@ impl Supervisor {
             _ = self.daemon.stop.run_until_cancelled(rounds) => self.daemon.stop.cancel(),
             fatal = any_panic() => return Err(fatal),
         }
-        let statuses = self.daemon.services.registry.statuses();
+        let registry = &self.daemon.services.registry;
+        let views = (registry.statuses().iter().map(Status::view).collect(), registry.group_views());
         self.drain().await;
-        Ok(statuses)
+        Ok(views)
     }
 
     async fn restart_reporters(&mut self) {
@@ -207,6 +210,7 @@ impl Supervisor {
             cell.stop.cancel();
             services.registry.remove(&cell.name);
         }
+        services.registry.set_groups(resolved.groups.values());
         staying.iter().for_each(|cell| cell.reconfigure(resolved.targets[&cell.name].clone()));
         let (crew, mut stored) =
             (Crew { daemon: daemon.clone(), scheduler: self.scheduler.clone() }, stored.into_iter());

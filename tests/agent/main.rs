@@ -35,6 +35,7 @@ mod releasing;
 mod removal;
 mod reporting;
 mod rig;
+mod rollouts;
 mod shipping;
 mod store;
 mod surface;

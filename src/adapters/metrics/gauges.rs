@@ -137,6 +137,6 @@ impl Series {
     }
 }
 
-fn seconds(time: Option<DateTime<Utc>>) -> f64 {
+pub(super) fn seconds(time: Option<DateTime<Utc>>) -> f64 {
     time.map_or(0.0, |time| time.timestamp_millis() as f64 / 1000.0)
 }

@@ -38,6 +38,7 @@ pub async fn keep(stay: Arc<Stay>, pulses: watch::Sender<Option<Pulse>>) {
                     ClusterView { agent: seat.introduction.name.clone(), impediment: impediment.clone(), agents },
                     lease,
                 );
+                *cluster.other_leader.lock() = roll.leader().filter(|leader| *leader != seat.id);
                 pulses.send_replace(Some(Pulse { roll, impediment }));
             }
             Ok(None) => lease.end(),

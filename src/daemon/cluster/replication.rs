@@ -1,4 +1,5 @@
-//! Each agent publishes how the targets that it holds stand, and repeats what the others publish.
+//! Each agent publishes how the targets that it holds stand, as the leader does of the rollouts, and
+//! repeats what the others publish.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, RandomState};
@@ -11,11 +12,17 @@ use crate::adapters::cluster::{Bulletin, Roll, Seat};
 use crate::adapters::store::StoreError;
 use crate::model::names::ConfigName;
 use crate::policy::cluster::AgentId;
+use crate::policy::rollout::RolloutState;
 use crate::policy::target::Status;
 use crate::reconcile::{Changes, Keeper, Registry, TargetCell, wake_followers};
 
+/// Before the name of a group, in the subject of a bulletin. No name of a target has a space.
+const ROLLOUT_OF: &str = "rollout of ";
+
 #[derive(Default)]
 pub struct Publisher {
+    /// As last published.
+    rollouts: BTreeMap<ConfigName, Arc<RolloutState>>,
     followed: BTreeMap<ConfigName, Followed>,
     hasher: RandomState,
 }
@@ -60,6 +67,21 @@ impl Publisher {
             batch.iter_mut().zip(hashes).for_each(|(one, hash)| (one.published, one.is_due) = (hash, false));
         }
         self.followed.retain(|_, one| one.cell.tenure().is_some());
+        Ok(has_published)
+    }
+
+    /// For the leader. Says whether there was news.
+    pub async fn publish_rollouts(&mut self, seat: &Seat, registry: &Registry) -> Result<bool, StoreError> {
+        let mut has_published = false;
+        for group in registry.rollouts() {
+            let is_new = |state: &Arc<_>| self.rollouts.get(&group.name).is_none_or(|told| !Arc::ptr_eq(told, state));
+            if let Some(state) = group.state().filter(is_new) {
+                let body = serde_json::to_string(&state).expect("a rollout has texts for keys");
+                seat.publish(&[Bulletin { subject: format!("{ROLLOUT_OF}{}", group.name), body }]).await?;
+                self.rollouts.insert(group.name.clone(), state);
+                has_published = true;
+            }
+        }
         Ok(has_published)
     }
 }
@@ -112,6 +134,9 @@ impl Repeater {
 
 /// A standby's configuration may lack the target, and its version may not understand the status.
 fn repeat(agent: AgentId, Bulletin { subject, body }: &Bulletin, stay: &Stay, registry: &Registry) {
+    if let Some(group) = subject.strip_prefix(ROLLOUT_OF).and_then(|name| registry.rollout(name)) {
+        return serde_json::from_str(body).map_or_else(|_| group.forget(), |state| group.publish(state));
+    }
     let Some(cell) = subject.parse().ok().and_then(|name| registry.cell(&name)) else { return };
     let before = cell.state();
     let status = serde_json::from_str(body).unwrap_or_else(|_| Status { agent: None, ..cell.status() });

@@ -64,6 +64,7 @@ impl Steward {
         stay.lease.end();
         self.resign();
         services.registry.cells().iter().for_each(|cell| cell.let_go());
+        services.registry.rollouts().iter().for_each(|group| group.forget());
         services.store.act_as(None);
         if !is_orderly {
             // The row is left to expire, which gives a write that is on its way the time to arrive.
@@ -121,7 +122,10 @@ impl Steward {
         let (stay, services) = (self.stay.clone(), self.crew.daemon.services.clone());
         self.holdings.reap();
         let sending = self.postman.collect(roll);
-        let has_published = self.publisher.publish(&stay.seat).await?;
+        let mut has_published = self.publisher.publish(&stay.seat).await?;
+        if self.crew.daemon.leadership.borrow().is_some() {
+            has_published |= self.publisher.publish_rollouts(&stay.seat, &services.registry).await?;
+        }
         if sending {
             self.postman.send().await?;
         }

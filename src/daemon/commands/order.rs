@@ -53,6 +53,7 @@ pub enum Command {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Order {
+    /// With the name of a group, it is for the rollout alone, and not for the members.
     pub target: ConfigName,
     pub command: Command,
     pub attribution: Attribution,
@@ -73,6 +74,9 @@ impl Daemon {
     /// Only where this agent holds the target.
     pub(super) async fn obey(self: &Arc<Self>, order: Order) -> Result<Effect, Refusal> {
         let (Order { target: name, command, attribution }, mut effect) = (order, Effect::default());
+        if let Some(group) = self.services.registry.rollout(&name) {
+            return Ok(Effect { was_idle: !self.direct_rollout(&group, command, attribution).await?, ..effect });
+        }
         match command {
             Command::Status | Command::History { .. } => {}
             Command::Sync(request) => effect.arrival = Some(self.sync(&name, &request, attribution).await?),

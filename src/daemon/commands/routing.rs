@@ -1,4 +1,4 @@
-//! Takes an order to the agent that holds its target.
+//! Takes an order to the agent that holds its target. The leader holds the groups.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,7 +8,10 @@ use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
 
 use super::{Command, Effect, Order, Refusal};
+use crate::adapters::cluster::Lease;
 use crate::daemon::Daemon;
+use crate::model::names::ConfigName;
+use crate::policy::cluster::AgentId;
 use crate::reconcile::Keeper;
 
 /// For a server to find its next holder. The command line waits longer.
@@ -37,10 +40,10 @@ impl Daemon {
         let patience = self.cluster.as_ref().map_or(Duration::ZERO, |cluster| MOST_PATIENCE.min(cluster.span * 2));
         let mut deadline = Instant::now() + patience;
         loop {
-            let (cell, sent) = (self.cell(&order.target)?, Instant::now());
-            let delivery = match (cell.keeper(), &self.cluster) {
-                (Keeper::Elsewhere { agent, .. }, Some(cluster)) => cluster.mail.ask(agent, order.clone()).await,
-                _ => self.carry_out_here(&order).await,
+            let sent = Instant::now();
+            let delivery = match self.cluster.as_ref().zip(self.other_holder(&order.target)?) {
+                Some((cluster, agent)) => cluster.mail.ask(agent, order.clone()).await,
+                None => self.carry_out_here(&order).await,
             };
             match (delivery, &mut order.command) {
                 (Delivery::Made(result), _) => return *result,
@@ -50,7 +53,7 @@ impl Daemon {
                     deadline = Instant::now() + patience;
                 }
                 (Delivery::Interrupted, _) => {
-                    let remedy = format!("`noust-agent status {}` shows what came of it", cell.name);
+                    let remedy = format!("`noust-agent status {}` shows what came of it", order.target);
                     return Err(Refusal::new("moved", format!("the agent that held the target has lost it: {remedy}")));
                 }
                 (Delivery::NotHere, _) if Instant::now() < deadline && !self.stop.is_cancelled() => {}
@@ -61,15 +64,28 @@ impl Daemon {
     }
 
     pub(in crate::daemon) async fn carry_out_here(self: &Arc<Self>, order: &Order) -> Delivery {
-        let tenure = self.services.registry.cell(&order.target).and_then(|cell| cell.tenure());
-        let Some(tenure) = tenure.filter(|tenure| self.cluster.is_none() || !tenure.winding_down.is_cancelled()) else {
-            return Delivery::NotHere;
-        };
+        let Some(lease) = self.lease_on(&order.target) else { return Delivery::NotHere };
         let mut order = order.clone();
         // The holder's clock, since it is the one that ends a suspension.
         order.attribution.at = Utc::now();
-        let obeyed = tenure.lease.cover(Box::pin(self.obey(order))).await;
+        let obeyed = lease.cover(Box::pin(self.obey(order))).await;
         obeyed.map_or(Delivery::Interrupted, |result| Delivery::Made(Box::new(result)))
+    }
+
+    fn other_holder(&self, target: &ConfigName) -> Result<Option<AgentId>, Refusal> {
+        if self.services.registry.rollout(target).is_some() {
+            return Ok(self.cluster.as_ref().and_then(|cluster| *cluster.other_leader.lock()));
+        }
+        Ok(if let Keeper::Elsewhere { agent, .. } = self.cell(target)?.keeper() { Some(agent) } else { None })
+    }
+
+    fn lease_on(&self, target: &ConfigName) -> Option<Lease> {
+        if self.services.registry.rollout(target).is_some() {
+            return self.leadership.borrow().clone().filter(Lease::holds);
+        }
+        let tenure = self.services.registry.cell(target)?.tenure()?;
+        // The next holder can see it through.
+        (self.cluster.is_none() || !tenure.winding_down.is_cancelled()).then_some(tenure.lease)
     }
 
     fn unheld(&self, Order { target, .. }: &Order) -> Refusal {

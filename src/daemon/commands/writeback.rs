@@ -54,7 +54,7 @@ impl Daemon {
         let draft = match &request.from {
             Some(from) if *from == **name => return Err(Refusal::new("usage", "name two different targets")),
             Some(from) => {
-                let from = self.cell(&self.target(Some(from))?)?;
+                let from = self.cell(&self.witness(from)?)?;
                 tokio::join!(from.fetch_then_pass(|_| ()), cell.fetch());
                 writeback::promote(&from, &cell, services, application.as_ref()).await
             }

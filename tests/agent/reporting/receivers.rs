@@ -40,7 +40,7 @@ impl Receivers {
         site.configure_targets(targets, &self.section(site, receivers));
     }
 
-    /// Writes the files that it names.
+    /// For the end of the `servers` of [`Site::configure_targets`].
     pub fn section(&self, site: &Site, receivers: &[(&str, &str)]) -> String {
         site.server.issued.borrow_mut().extend([PASSWORD.into(), SIGNING_KEY.into()]);
         site.write("signing-key", SIGNING_KEY);
