@@ -3,5 +3,6 @@
 mod disagreeing;
 mod faults;
 mod relay;
+mod rolling;
 mod sharing;
 mod team;

@@ -9,7 +9,7 @@ use super::text::counted;
 use super::{CommitStatus, Notice, NoticeEvent, NoticedChange, Phase};
 use crate::model::names::{Commit, CommitId};
 use crate::policy::rollout::{self, GroupStatus, Plans, Progress};
-use crate::policy::target::{Commands, ProblemKind, Status};
+use crate::policy::target::{Commands, Status};
 
 /// What people know of a group. Stored as it is serialised, so a field may be added but never renamed.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
