@@ -19,7 +19,12 @@ use crate::policy::target::Status;
 impl Metrics {
     /// The gauges are made anew from the statuses, so a target that was removed leaves none behind.
     /// In a `cluster`, each agent tells of the targets that it holds, and the leader of the groups, so that an alert fires once.
-    pub fn render(&self, mut statuses: Vec<Status>, mut groups: Vec<GroupStatus>, cluster: Option<&ClusterView>) -> prometheus::Result<String> {
+    pub fn render(
+        &self,
+        mut statuses: Vec<Status>,
+        mut groups: Vec<GroupStatus>,
+        cluster: Option<&ClusterView>,
+    ) -> prometheus::Result<String> {
         let (mut text, unwritten) = (String::new(), |error: fmt::Error| prometheus::Error::Msg(error.to_string()));
         if let Some(view) = cluster {
             cluster::write(&mut text, view, &statuses).map_err(unwritten)?;

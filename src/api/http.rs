@@ -53,7 +53,8 @@ async fn readiness(State(daemon): State<Arc<Daemon>>) -> impl IntoResponse {
 
 async fn metrics(State(daemon): State<Arc<Daemon>>) -> Response {
     let registry = &daemon.services.registry;
-    match daemon.services.metrics.render(registry.statuses(), registry.group_statuses(), daemon.cluster_view().as_ref()) {
+    match daemon.services.metrics.render(registry.statuses(), registry.group_statuses(), daemon.cluster_view().as_ref())
+    {
         Ok(text) => ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response(),
         Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
     }

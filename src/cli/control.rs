@@ -208,7 +208,9 @@ pub fn run(command: Command, global: &Global) -> Result<Exit, Error> {
         control::Command::Approve { .. } => say_json(
             &json!({ "ok": exit == Exit::Done, "outcomes": reply.outcomes, "targets": reply.targets, "groups": reply.groups }),
         ),
-        control::Command::Status => say_json(&json!({ "ok": true, "targets": reply.targets, "groups": reply.groups, "cluster": reply.cluster })),
+        control::Command::Status => {
+            say_json(&json!({ "ok": true, "targets": reply.targets, "groups": reply.groups, "cluster": reply.cluster }))
+        }
         control::Command::Owned => say_json(&json!({ "ok": true, "targets": reply.targets, "owned": reply.owned })),
         control::Command::Destroy { .. } => {
             say_json(&json!({ "ok": true, "targets": reply.targets, "backup": reply.backup }))

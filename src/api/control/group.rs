@@ -60,12 +60,18 @@ async fn for_group(
         Command::WriteBack(request) => on(&[daemon.scribe(group, &request)?], Command::WriteBack(request)).await?,
         command => on(&members, command).await?,
     };
-    let reply = Reply { refused_configuration: daemon.refused_configuration(), cluster: daemon.cluster_view(), ..reply };
+    let reply =
+        Reply { refused_configuration: daemon.refused_configuration(), cluster: daemon.cluster_view(), ..reply };
     Ok(Answer { reply, statuses: group.members(), ..Answer::default() })
 }
 
 /// Says whether it had an effect on the rollout.
-async fn direct(group: &RolloutCell, command: &Command, attribution: &Attribution, daemon: &Arc<Daemon>) -> Result<bool, Refusal> {
+async fn direct(
+    group: &RolloutCell,
+    command: &Command,
+    attribution: &Attribution,
+    daemon: &Arc<Daemon>,
+) -> Result<bool, Refusal> {
     let order = Order { target: group.name.clone(), command: command.clone(), attribution: attribution.clone() };
     daemon.carry_out(order).await.map(|effect| !effect.was_idle)
 }

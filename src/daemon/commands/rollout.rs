@@ -28,7 +28,12 @@ impl Daemon {
     }
 
     /// Says whether there was something to approve, to withdraw or stop, or to try again.
-    pub(super) async fn direct_rollout(&self, group: &RolloutCell, command: Command, attribution: Attribution) -> Result<bool, Refusal> {
+    pub(super) async fn direct_rollout(
+        &self,
+        group: &RolloutCell,
+        command: Command,
+        attribution: Attribution,
+    ) -> Result<bool, Refusal> {
         match command {
             Command::Approve { digest } => self.approve_rollout(group, &digest, attribution).await.map(|()| true),
             Command::Reject => order(group, Verb::Reject, attribution).await,

@@ -60,7 +60,7 @@ pub async fn promote(
         else {
             continue;
         };
-        let contest = rival(wanted, &later.manifest.manifest, &tested.manifest.manifest).map(|rival| {
+        let contest = rival(wanted, &later.manifest.manifest, &tested).map(|rival| {
             format!("only its source pairs it, and {rival} has the same counterpart: give each application an `id`")
         });
         let obstacle = contest.or_else(|| {

@@ -97,7 +97,10 @@ impl Rounds<'_> {
             Blow::RestartDatabase => postgres.restart(),
             Blow::StopDatabase => {
                 postgres.stop();
-                until(|| self.agents.iter().map(|agent| agent.metric("cluster_connected")).sum(), |sum: &f64| *sum == 0.0);
+                until(
+                    || self.agents.iter().map(|agent| agent.metric("cluster_connected")).sum(),
+                    |sum: &f64| *sum == 0.0,
+                );
                 postgres.start();
             }
             Blow::SetClock => hosts[victim].site.set_clock(self.rng.i32(4..30)),

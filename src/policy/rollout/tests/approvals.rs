@@ -18,7 +18,7 @@ fn waiting() -> Fleet {
     fleet.push('2');
     fleet.all(Pass::Lingers);
     let awaiting = Some(Awaiting { digest: "a".into(), actions: vec![change("next").view()] });
-    fleet.on(0, TargetEvent::Gated { holds: Default::default(), awaiting, admits_work: false });
+    fleet.on(0, TargetEvent::Gated { holds_drift: false, holds: Default::default(), awaiting, admits_work: false });
     foresee(&mut fleet, 1, "next", "b");
     foresee(&mut fleet, 2, "other", "c");
     fleet

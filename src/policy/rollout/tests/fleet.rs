@@ -101,6 +101,7 @@ impl Fleet {
             head,
             applying: None,
             silent_since: None,
+            agent: None,
         });
         self.group.members.push(name(member));
         self.on(member, TargetEvent::Started);
@@ -227,7 +228,10 @@ impl Fleet {
         let plan = Plan { changes, conditions: [(application(), condition)].into(), ..Plan::default() };
         let summary = LastPlan::of(&plan, &plan, String::new(), &self.member(member).state.described, None);
         self.on(member, TargetEvent::Planned { whole: &plan, work: &plan, summary, is_rewritten: false });
-        self.on(member, TargetEvent::Gated { holds: BTreeSet::new(), awaiting: None, admits_work: false });
+        self.on(
+            member,
+            TargetEvent::Gated { holds_drift: false, holds: BTreeSet::new(), awaiting: None, admits_work: false },
+        );
     }
 
     /// The agent starts again, from what is stored.
