@@ -53,12 +53,15 @@ impl StateDir {
         self.0.join("fingerprint.key")
     }
 
+    pub(super) fn lock_file(&self) -> PathBuf {
+        self.0.join("lock")
+    }
+
     /// Creates the folder if need be. The lock goes with the process, however that ends.
     pub(super) fn lock(&self) -> Result<File, StoreError> {
-        let (path, failed) = (self.0.join("lock"), |error| unusable(&self.0, &error));
+        let (path, failed) = (self.lock_file(), |error| unusable(&self.0, &error));
         let file =
             self.create().and_then(|()| File::options().create(true).append(true).open(&path)).map_err(failed)?;
-        self.give_to_owner(&path).map_err(failed)?;
         match file.try_lock() {
             Ok(()) => self.settle_replacement().map(|()| file).map_err(failed),
             Err(TryLockError::WouldBlock) => Err(StoreError::InUse(self.0.clone())),

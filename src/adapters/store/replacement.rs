@@ -4,11 +4,21 @@
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, lchown};
+use std::path::Path;
 
 use super::folder::unusable;
 use super::{StateDir, StoreError};
 
 impl StateDir {
+    /// For a person's command, which root may give.
+    pub(super) fn lock_for_replacement(&self) -> Result<File, StoreError> {
+        let lock = self.lock().map_err(|error| match error {
+            StoreError::InUse(_) => StoreError::Busy((*self.database()).into()),
+            other => other,
+        })?;
+        self.give_to_owner(&self.lock_file()).map(|()| lock).map_err(|error| unusable(&self.0, &error))
+    }
+
     /// `build` makes a store in the folder that it is given. The caller holds the lock.
     pub(super) fn replace_store(&self, build: impl FnOnce(&Self) -> Result<(), StoreError>) -> Result<(), StoreError> {
         let (new, failed) = (self.unfinished(), |error| unusable(&self.0, &error));
@@ -28,7 +38,7 @@ impl StateDir {
     }
 
     /// What root makes here must not lock the agent's user out.
-    pub(super) fn give_to_owner(&self, path: &std::path::Path) -> io::Result<()> {
+    fn give_to_owner(&self, path: &Path) -> io::Result<()> {
         let (folder, made) = (self.0.metadata()?, path.symlink_metadata()?);
         match rustix::process::geteuid().is_root() && made.uid() != folder.uid() {
             true => lchown(path, Some(folder.uid()), Some(folder.gid())),

@@ -1,11 +1,15 @@
 //! `state export` and `state import`.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 
 use crate::project::root;
 use crate::rig::*;
 use crate::shipping::doctor::{assert_finds, doctor};
+
+const RUNNING_AGENT: &str = "INSERT INTO agents (id, expires_at) VALUES (1, now() + '1 hour')";
+/// Anyone but root, who runs the commands.
+const SERVICE_USER: u32 = 65534;
 
 /// What a person would miss.
 struct Memory {
@@ -111,7 +115,8 @@ fn a_state_moves_to_postgresql_and_back() {
     on_folder(&site, "state export there --state-dir state").exits(0);
     drop(agent);
 
-    site.add_section(&postgres.section("key: {from_env: SECRET}"));
+    site.write("store-key", "what masks the key of the fingerprints");
+    site.add_section(&postgres.section("key: {from_file: store-key}"));
     site.run("state export none").exits(1).says("there is no store at 127.0.0.1:");
     assert_finds(&doctor(&site, ""), "failed state", "state export FILE");
     site.run("run --once").exits(1).says("noust-agent state export FILE --state-dir").says("noust-agent state import");
@@ -130,12 +135,14 @@ fn a_state_moves_to_postgresql_and_back() {
     site.run("state export back").exits(0);
     drop(agent);
     site.configure("apply: auto");
+    chown(site.path("state"), Some(SERVICE_USER), None).unwrap();
     site.run("state import back").exits(0);
+    for name in ["state.db", "fingerprint.key", "lock"] {
+        assert_eq!(site.path("state").join(name).metadata().unwrap().uid(), SERVICE_USER, "{name}");
+    }
     assert_eq!(fs::read_to_string(site.path("state/fingerprint.key")).unwrap(), key);
     memory.is_kept_by(&site.start(), &site);
 }
-
-const RUNNING_AGENT: &str = "INSERT INTO agents (id, expires_at) VALUES (1, now() + '1 hour')";
 
 #[test]
 fn every_released_state_is_exported_and_left_as_it_is() {

@@ -62,10 +62,7 @@ fn read_all(db: &Connection, path: &Path, extent: Extent, sink: Sink) -> Result<
 
 /// It builds a new store beside the old, which may be damaged.
 pub fn import(folder: &StateDir, if_not_empty: IfNotEmpty, records: Records) -> Result<()> {
-    let _lock = folder.lock().map_err(|error| match error {
-        StoreError::InUse(_) => StoreError::Busy((*folder.database()).into()),
-        other => other,
-    })?;
+    let _lock = folder.lock_for_replacement()?;
     if if_not_empty == IfNotEmpty::Refuse && has_content(&folder.database())? {
         return Err(StoreError::Occupied((*folder.database()).into()));
     }
