@@ -36,7 +36,8 @@ pub struct Shared {
     is_retired: bool,
     head: Option<Head>,
     controls: Controls,
-    stored_controls: Controls,
+    /// `None` after a save that failed, which may have been made all the same.
+    stored_controls: Option<Controls>,
     /// It is on its way to the pass that reads everything again, and only there becomes one of the controls.
     offered: Option<Approval>,
     /// How often a file that its passes read has changed.
@@ -66,7 +67,7 @@ impl Shared {
             keeper: Keeper::Nobody,
             is_retired: false,
             head: None,
-            stored_controls: controls.clone(),
+            stored_controls: Some(controls.clone()),
             controls,
             offered: None,
             edits: 0,
@@ -217,7 +218,7 @@ impl TargetCell {
 
     /// Stores the update together with the controls, so those that could not be stored are as soon as they can be.
     pub async fn store(&self, store: &Store, update: Update) -> Result<(), StoreError> {
-        let controls = Some(self.controls()).filter(|controls| *controls != self.shared.borrow().stored_controls);
+        let controls = Some(self.controls()).filter(|controls| Some(controls) != self.shared.borrow().stored_controls.as_ref());
         let update = Update { controls: controls.clone(), ..update };
         if self.is_retired() {
             return Err(StoreError::Retired(self.name.clone()));
@@ -225,11 +226,11 @@ impl TargetCell {
         if self.tenure().is_none() {
             return Err(StoreError::LeaseLost);
         }
-        if !update.is_empty() {
-            store.update(update).await?;
+        let saved = if update.is_empty() { Ok(()) } else { store.update(update).await };
+        if let Some(controls) = controls {
+            self.edit_quietly(|shared| shared.stored_controls = saved.is_ok().then_some(controls));
         }
-        controls.into_iter().for_each(|controls| self.edit_quietly(|shared| shared.stored_controls = controls));
-        Ok(())
+        saved
     }
 
     pub fn state(&self) -> Arc<TargetState> {

@@ -138,7 +138,8 @@ impl Writer {
 
 impl Backend for Postgres {
     fn act_as(&mut self, agent: Option<AgentId>) {
-        self.writer = Writer::Agent(agent);
+        // The store may have been replaced while this agent had no seat, and a new session finds that out.
+        (self.writer, self.link) = (Writer::Agent(agent), Link::Lost);
     }
 
     fn names(&mut self) -> Result<Vec<(ConfigName, bool)>> {

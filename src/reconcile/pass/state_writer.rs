@@ -19,7 +19,8 @@ pub struct StateWriter {
     cell: Arc<TargetCell>,
     clock: StepDetector,
     state: Arc<TargetState>,
-    stored: Arc<TargetState>,
+    /// `None` after a save that failed, which may have been made all the same.
+    stored: Option<Arc<TargetState>>,
     /// `None` between passes, unless they could not be stored.
     managed: Option<ManagedEdit>,
     are_managed_stored: bool,
@@ -44,7 +45,7 @@ impl StateWriter {
             cell,
             clock,
             state: stored.clone(),
-            stored,
+            stored: Some(stored),
             managed: None,
             are_managed_stored: true,
             source: SourceMark::default(),
@@ -151,17 +152,17 @@ impl StateWriter {
 
     /// All that has changed, in one transaction.
     pub async fn save(&mut self, store: &Store) -> Result<(), StoreError> {
-        let (state, stored) = (&self.state, &self.stored);
+        let (state, stored) = (&self.state, self.stored.take());
         let update = Update {
-            state: (state != stored).then(|| state.clone()),
-            last_plan: (state.last_plan != stored.last_plan).then(|| state.last_plan.clone()),
+            state: (Some(state) != stored.as_ref()).then(|| state.clone()),
+            last_plan: stored.is_none_or(|stored| state.last_plan != stored.last_plan).then(|| state.last_plan.clone()),
             managed: self.managed.clone().filter(|_| !self.are_managed_stored),
             history: self.history.clone(),
             ..Update::of(self.cell.name.clone())
         };
         let saved = self.cell.store(store, update).await;
         if saved.is_ok() {
-            (self.stored, self.history, self.are_managed_stored) = (self.state.clone(), Vec::new(), true);
+            (self.stored, self.history, self.are_managed_stored) = (Some(self.state.clone()), Vec::new(), true);
             self.managed.iter_mut().for_each(|managed| managed.edited.clear());
             let released = std::mem::take(&mut self.released);
             self.cell.edit_controls(|controls| controls.releases.retain(|release| !released.contains(release)));

@@ -27,7 +27,7 @@ fn a_configuration_takes_effect_when_the_last_agent_at_work_has_it_and_a_renamed
     team.write_configuration(1, &applying, "");
     await_impediment(&agents[1], "configuration");
     until(|| agents[2].metric("cluster_servers_held"), |held| *held == 3.0);
-    assert_eq!(agents[2].metric("cluster_agents_differing"), 2.0);
+    until(|| agents[2].metric("cluster_agents_differing"), |differing| *differing == 2.0);
     team.hosts[2].site.run("status").exits(0).says("Standing by, with another version or configuration");
     team.hosts[0].site.run("status").exits(0).says("its configuration is not that of the agents at work");
     servers.iter().for_each(|server| assert_eq!(server.visit("hello.test").1, "hi"));

@@ -71,7 +71,7 @@ fn one_approval_through_any_agent_outlasts_the_leader() {
 
     kill_the_leader(&team, &mut agents, 1, |agents| {
         let other = (leader(agents) + 1) % 3;
-        let digest = await_group(&agents[other], json!({ "approval": {} }))["approval"]["digest"].take();
+        let digest = until(|| status(&agents[other])["groups"][0]["digest"].take(), Value::is_string);
         team.command(other, &format!("approve edge {}", digest.as_str().unwrap()));
     });
     await_group(&agents[0], json!({ "live": true, "rollout": { "commit": { "id": commit } } }));

@@ -94,7 +94,7 @@ fn make_room(db: &mut Session, if_not_empty: IfNotEmpty) -> Result<()> {
         return Err(StoreError::Occupied(db.place().clone()));
     }
     // TRUNCATE would empty the snapshot of an export that is under way.
-    ["agents"].iter().chain(&TABLES).try_for_each(|table| db.run(&format!("DELETE FROM {table}")))
+    ["agents", "charter"].iter().chain(&TABLES).try_for_each(|table| db.run(&format!("DELETE FROM {table}")))
 }
 
 fn insert(db: &mut Session, shared: &SharedStore, record: Record) -> Result<()> {
