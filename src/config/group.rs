@@ -144,7 +144,9 @@ pub(super) fn check(config: &Config, reader: &mut Reader) {
             (None, Some(servers)) => {
                 check_servers(servers, config, reader);
                 check_settings(target, config, reader);
-                if let Err(fault) = check_members(name, target, config, &mut members) {
+                if !reader.has_faults_in(&servers.origin)
+                    && let Err(fault) = check_members(name, target, config, &mut members)
+                {
                     reader.fault(&servers.origin, fault);
                 }
             }

@@ -47,17 +47,14 @@ impl From<StoreError> for Refusal {
 impl Daemon {
     /// Without a name, all of them. With that of a group, its members.
     pub fn targets(&self, name: Option<&str>) -> Result<Vec<ConfigName>, Refusal> {
-        if let Some(rollout) = name.and_then(|name| self.services.registry.rollout(name)) {
-            return Ok(rollout.group().members.clone());
-        }
-        let all: Vec<_> = self.services.registry.cells().iter().map(|cell| cell.name.clone()).collect();
-        let Some(name) = name else { return Ok(all) };
-        let unknown = || {
+        let registry = &self.services.registry;
+        let Some(name) = name else { return Ok(registry.cells().iter().map(|cell| cell.name.clone()).collect()) };
+        let one = || Some(vec![registry.cell(&name.parse().ok()?)?.name.clone()]);
+        registry.rollout(name).map(|rollout| rollout.group().members.clone()).or_else(one).ok_or_else(|| {
             let advice = suggest(name, self.resolved().config.targets.keys().map(|name| &**name));
             let hint = if name.contains('.') { " (an application is named with --app)" } else { "" };
             Refusal::new("unknown_target", format!("there is no target {name:?}{hint}; {advice}"))
-        };
-        all.iter().find(|known| ***known == *name).map(|found| vec![found.clone()]).ok_or_else(unknown)
+        })
     }
 
     /// Without a name, the only one.

@@ -121,7 +121,9 @@ impl Rollout {
 
     fn observe(&mut self, group: &Group, members: &[Member], is_last: bool, now: DateTime<Utc>) {
         let commit = &self.commit.id;
-        let mut present = members.iter().filter(|member| member.absence(commit).is_none());
+        let has_a_say =
+            |member: &&Member| self.reached.contains_key(&member.0.identity.name) || member.absence(commit).is_none();
+        let mut present = members.iter().filter(has_a_say);
         let is_nothing_new =
             present.all(|member| member.part_in(Some(commit)).is_some_and(|part| part.changes_nothing));
         let soak = Some(group.pace.soak()).filter(|_| !is_last && !is_nothing_new);

@@ -74,6 +74,7 @@ pub fn edge(keys: &str) -> String {
 
 pub fn saying(greeting: &str) -> String {
     hello(&format!("health: {{timeout: 5}}, env: {{GREETING: '{greeting}', REGION: '{{{{ region }}}}'}}"))
+        + "vars: {region: null}\n"
 }
 
 pub fn crashing() -> String {

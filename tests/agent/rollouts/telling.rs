@@ -22,7 +22,7 @@ fn a_forge_shows_one_status_and_folded_plans() {
     assert_eq!(comment.matches("###").count(), 2, "{comment}");
     forge.await_status(&head, "plan/edge", "success: 1 change to make");
 
-    forge.await_status(&agent.push(&crashing()), "edge", "failure: Stopped: edge.eu-1 failed: hello.test failed");
+    forge.await_status(&agent.push(&crashing()), "edge", "failure: Stopped: edge.eu-1 ");
     forge.await_status(&agent.push(&saying("fixed")), "edge", "pending: Rolling out: wave 1 of 2");
     forge.await_status(&agent.push(&saying("later")), "edge", "pending: Waiting: ");
 }

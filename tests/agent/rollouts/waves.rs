@@ -41,6 +41,7 @@ fn a_rollout_outlasts_a_restart_a_reload_and_a_new_commit_and_the_others_heal_me
     let second = agent.push(&saying("second"));
     await_progress(&agent, &second, &SOAKING);
     let third = agent.push(&saying("third"));
+    agent.await_target("edge.eu-1", json!({ "soaking": { "id": third } }));
     drop(agent);
 
     let agent = site.start();

@@ -112,7 +112,8 @@ impl Fleet {
     }
 
     pub fn member(&mut self, member: usize) -> &mut Status {
-        self.members.iter_mut().find(|status| status.identity.name == name(member)).unwrap()
+        let name = name(member);
+        self.members.iter_mut().find(|status| status.identity.name == name).unwrap()
     }
 
     pub fn on(&mut self, member: usize, event: TargetEvent) {

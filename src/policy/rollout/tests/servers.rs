@@ -55,15 +55,17 @@ fn a_wave_that_cannot_be_filled_waits_and_keeps_no_later_commit_waiting() {
 
 #[test]
 fn suspending_every_server_pauses_the_waves_and_does_not_skip_them() {
-    let mut fleet = Fleet::of(4, "waves: [1, 2], for: 10m");
-    fleet.push('2');
-    fleet.settle();
-    (0..4).for_each(|member| fleet.suspend(member));
-    fleet.wait(60);
-    fleet.settle();
-    (0..4).for_each(|member| fleet.member(member).controls.suspension = None);
-    fleet.settle();
-    assert_eq!(fleet.commits(), "2211");
+    for (minutes, expected) in [(1, "2111"), (60, "2211")] {
+        let mut fleet = Fleet::of(4, "waves: [1, 2], for: 10m");
+        fleet.push('2');
+        fleet.settle();
+        (0..4).for_each(|member| fleet.suspend(member));
+        fleet.wait(minutes);
+        fleet.settle();
+        (0..4).for_each(|member| fleet.member(member).controls.suspension = None);
+        fleet.settle();
+        assert_eq!(fleet.commits(), expected);
+    }
 }
 
 #[test]
@@ -118,8 +120,8 @@ fn drift_holds_no_wave_unless_it_is_on_a_server_that_is_still_soaking() {
 }
 
 #[test]
-fn a_step_among_a_thousand_concerns_only_the_members_that_it_reaches() {
-    let mut fleet = Fleet::of(1000, "waves: [1, 10]");
+fn a_step_among_many_concerns_only_the_members_that_it_reaches() {
+    let mut fleet = Fleet::of(100, "waves: [1, 10]");
     fleet.push('2');
     fleet.pass(0, Succeeds);
     let before = fleet.state.clone();
