@@ -2,3 +2,5 @@
 
 pub mod control;
 pub mod http;
+
+pub use crate::policy::rights::Viewer;

@@ -5,6 +5,7 @@ mod check;
 mod essence;
 mod group;
 mod notification;
+mod operators;
 mod page;
 mod proposals;
 mod reporting;
@@ -25,6 +26,7 @@ pub use after::Prerequisite;
 pub use essence::Essence;
 pub use group::Placed;
 pub use notification::Receiver;
+pub use operators::{Operator, TrustedProxy};
 pub use page::StatusPage;
 pub use proposals::Proposed;
 pub use repository::Repository;
@@ -39,6 +41,7 @@ use crate::documents::manifest::Source;
 use crate::documents::yaml::{self, FromYaml, Int, Located, Map, Node, Reader, Text, record};
 use crate::model::diagnostic::Faults;
 use crate::model::names::{ConfigName, LabelKey, LabelValue, ServerUrl, VariableName};
+pub use crate::policy::rights::Verb;
 
 record! {
     pub struct Config {
@@ -62,6 +65,10 @@ record! {
         notifications: Map<ConfigName, Located<Receiver>, 100>,
         /// Who may see the status page and /api/status.
         status_page: Option<StatusPage>,
+        /// Who may act over HTTP. Without them, nothing can be changed that way.
+        operators: Map<ConfigName, Located<Operator>, 1000>,
+        /// A proxy that signs people in, and names them in a header.
+        trusted_proxy: Option<TrustedProxy>,
         /// The server that the `queries` of targets are put to.
         prometheus: Option<Located<Prometheus>>,
         /// The Vault or OpenBao that `hvault_kv2` reads.
@@ -104,6 +111,7 @@ impl Config {
             .chain(self.notifications.values().flat_map(|receiver| receiver.credentials()))
             .chain(self.status_page.iter().flat_map(|page| &page.token))
             .chain(self.targets.values().flat_map(|target| &target.secrets).flat_map(|grants| grants.age.iter()))
+            .chain(self.operators.values().flat_map(|operator| &operator.token))
             .chain(self.prometheus.iter().flat_map(|prometheus| &prometheus.token))
             .chain(self.store.iter().flat_map(Store::credentials))
             .chain(self.keys_of_stores())

@@ -19,13 +19,14 @@ mod worker;
 use std::sync::Arc;
 
 use cluster::Cluster;
-pub use commands::{Arrival, Command, Effect, Order, PullRequest, Refusal, SyncRequest, Writeback, WritebackRequest};
+pub use commands::{FieldValues, Shown, Values, Arrival, Command, Effect, Order, PullRequest, Refusal, SyncRequest, Writeback, WritebackRequest};
 use parking_lot::Mutex;
 
-pub use setup::{ResolvedConfig, SetupError, shared_store};
+pub use setup::{Admission, Operator, ResolvedConfig, SetupError, shared_store};
 pub use signals::stop_on_signal;
 pub use source::ConfigSource;
 pub use supervisor::Supervisor;
+use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -33,7 +34,7 @@ use crate::adapters::cluster::Lease;
 use crate::adapters::metrics::Metrics;
 
 use crate::adapters::store::{StateDir, Store, StoreError};
-use crate::config::StatusPage;
+use crate::model::names::ConfigName;
 use crate::model::secret::Secret;
 use crate::policy::cluster::ClusterView;
 use crate::policy::target::Trigger;
@@ -44,6 +45,8 @@ pub struct Daemon {
     pub services: Arc<Services>,
     pub state_dir: StateDir,
     pub stop: CancellationToken,
+    /// That of the passes, where commands run too.
+    pub runtime: Handle,
     /// `None` where the store is this agent's alone.
     cluster: Option<Arc<Cluster>>,
     /// While this agent does what only one may: all along, where it is alone.
@@ -75,6 +78,7 @@ impl Daemon {
             services,
             state_dir,
             stop: CancellationToken::new(),
+            runtime: Handle::current(),
             leadership: watch::Sender::new(cluster.is_none().then(Lease::unlimited)),
             cluster,
             resolved,
@@ -94,10 +98,13 @@ impl Daemon {
         self.resolved().repositories.get(repository).map(|repository| repository.webhook_secret.clone())
     }
 
-    /// Who may see the status page, and the token that they present.
-    pub fn viewers(&self) -> (StatusPage, Option<Secret>) {
-        let resolved = self.resolved();
-        (resolved.config.status_page.clone().unwrap_or_default(), resolved.viewer_token.clone())
+    pub fn admission(&self) -> Arc<Admission> {
+        self.resolved().admission.clone()
+    }
+
+    /// The targets and groups, as the configuration names them.
+    pub fn declared(&self) -> Vec<ConfigName> {
+        self.resolved().config.targets.keys().cloned().collect()
     }
 
     /// Why the configuration on disk is not the one in force.

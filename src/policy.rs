@@ -3,6 +3,7 @@
 pub mod cluster;
 pub mod gates;
 pub mod messages;
+pub mod rights;
 pub mod rollout;
 pub mod target;
 pub mod verification;

@@ -1,25 +1,31 @@
-//! The control socket: one line of JSON each way. Whoever can open it may command the agent.
+//! Commands for a running daemon. They are the same JSON on the control socket and over HTTP.
 
 mod client;
-mod group;
+mod dispatch;
+mod remote;
+mod scope;
 mod server;
 
-pub use client::send;
+pub use client::{Way, send};
+pub use dispatch::execute;
+pub use remote::Remote;
 use serde::{Deserialize, Serialize};
 pub use server::Socket;
 
 use crate::adapters::store::Cursor;
 pub use crate::daemon::Command;
-use crate::daemon::Writeback;
+use crate::daemon::{Values, Writeback};
 use crate::plan::OwnedField;
 use crate::policy::cluster::ClusterView;
 use crate::policy::rollout::GroupView;
 use crate::policy::target::{Entry, Outcome, TargetView};
 
+pub const MAX_REQUEST_BYTES: usize = 16 * 1024;
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Request {
     pub target: Option<String>,
-    /// The caller's own word for who it is. The socket adds what the kernel says.
+    /// The caller's own word for who it is. The socket adds what the kernel says, and HTTP goes by the operator alone.
     pub by: Option<String>,
     pub reason: Option<String>,
     pub command: Command,
@@ -41,6 +47,7 @@ pub struct Reply {
     /// For `destroy`: the backup that was taken first.
     pub backup: Option<String>,
     pub writeback: Option<Writeback>,
+    pub values: Option<Values>,
     /// For `sync`: whether the commit is live on all of them.
     pub live: bool,
     /// For `sync`: nothing is known to differ, and a token that only reads could not compare the secrets.

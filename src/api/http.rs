@@ -1,6 +1,7 @@
-//! The HTTP listeners. Nothing here can change a server: the most that a caller can cause is a fetch.
+//! The HTTP listeners. Only an operator can change anything here: the most that another caller can cause is a fetch.
 
 mod access;
+mod commands;
 mod listener;
 mod page;
 mod signature;
@@ -13,20 +14,25 @@ use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::{Json, Router, middleware};
+use axum::{Extension, Json, Router, middleware};
 pub use listener::Listeners;
 use serde_json::json;
 #[cfg(any(test, fuzzing))]
 pub use signature::Verifier;
 
+use super::Viewer;
 use crate::daemon::Daemon;
 use crate::policy::target::Status;
 
 /// `bound` is where they are served, which a reload does not change.
 fn monitoring(daemon: &Arc<Daemon>, bound: SocketAddr) -> Router<Arc<Daemon>> {
+    let gate = Arc::new(access::Gate::new(daemon.clone(), bound.ip()));
     let for_viewers = page::routes()
         .route("/api/status", get(status))
-        .route_layer(middleware::from_fn_with_state((daemon.clone(), bound), access::guard))
+        .route(access::COMMANDS, post(commands::receive))
+        .route("/api/openapi.json", get(commands::description))
+        .route_layer(middleware::from_fn_with_state(gate.clone(), access::guard))
+        .merge(access::session_routes(gate))
         .merge(page::assets())
         .route_layer(middleware::map_response(access::confine));
     Router::new()
@@ -60,9 +66,16 @@ async fn metrics(State(daemon): State<Arc<Daemon>>) -> Response {
     }
 }
 
-async fn status(State(daemon): State<Arc<Daemon>>) -> impl IntoResponse {
-    let targets: Vec<_> = daemon.services.registry.statuses().iter().map(Status::view).collect();
-    Json(
-        json!({ "version": env!("CARGO_PKG_VERSION"), "targets": targets, "groups": daemon.services.registry.group_views(), "refused_configuration": daemon.refused_configuration(), "cluster": daemon.cluster_view() }),
-    )
+async fn status(State(daemon): State<Arc<Daemon>>, Extension(viewer): Extension<Viewer>) -> impl IntoResponse {
+    let registry = &daemon.services.registry;
+    let (statuses, mut groups) = (registry.statuses(), registry.group_views());
+    groups.retain(|group| viewer.sees(&group.name));
+    let targets: Vec<_> = statuses.iter().filter(|status| viewer.sees(&status.identity.name)).map(Status::view).collect();
+    Json(json!({
+        "version": env!("CARGO_PKG_VERSION"),
+        "targets": targets,
+        "groups": groups,
+        "refused_configuration": daemon.refused_configuration().filter(|_| viewer.sees_all()),
+        "cluster": daemon.cluster_view(),
+    }))
 }

@@ -1,22 +1,21 @@
 //! The commands for a running daemon.
 
-use std::collections::BTreeSet;
-use std::env;
-use std::path::PathBuf;
+mod whereabouts;
+mod words;
 
+use chrono::{DateTime, NaiveDate, TimeDelta, Utc};
 use serde_json::json;
+pub use whereabouts::Whereabouts;
 
-use super::console::{BAD, paint, say, say_json, tell};
+use super::console::{say, say_json};
 use super::run::exit_for;
-use super::{Error, Exit, Global, render};
-use crate::adapters::store::StateDir;
-use crate::api::control::{self, Reply, Request};
-use crate::daemon::{ConfigSource, SyncRequest};
+use super::{Error, Exit, Global};
+use crate::api::control::{self, Reply};
+use crate::daemon::SyncRequest;
 use crate::documents::yaml::Span;
 use crate::model::names::{Domain, NodeName};
 use crate::plan::NoteKind;
-use crate::policy::cluster::ClusterView;
-use crate::policy::target::{OutcomeStatus, SYSTEM_STATE_DIR, SyncState, TargetView};
+use crate::policy::target::{HistoryFilter, OutcomeStatus, SyncState, TargetView};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -28,6 +27,9 @@ pub enum Command {
         /// List all that the target owns, and how it came by each
         #[arg(long)]
         owned: bool,
+        /// Show the plain values before and after, of the plan that waits for approval
+        #[arg(long, conflicts_with = "owned")]
+        values: bool,
     },
     /// Fetch and read the server now, and try again what has failed
     #[command(
@@ -60,13 +62,22 @@ pub enum Command {
         skip_soak: bool,
     },
     /// Show passes, drift and commands, newest first
-    #[command(after_help = "Example:\n  noust-agent history production --limit 50")]
+    #[command(after_help = "Example:\n  noust-agent history production --app shop.example.com --since 2h")]
     History {
         #[command(flatten)]
         scope: Scope,
         /// How many entries
         #[arg(long, short = 'n', default_value = "20")]
         limit: u32,
+        /// Only what touched this application: its domain, or node:domain
+        #[arg(long, value_name = "DOMAIN", value_parser = application)]
+        app: Option<String>,
+        /// Only from then on: 2h for two hours ago, a date, or a time such as 2027-01-31T14:00:00Z
+        #[arg(long, value_name = "WHEN", value_parser = moment)]
+        since: Option<DateTime<Utc>>,
+        /// Only before then. A date stands for its beginning, in UTC
+        #[arg(long, value_name = "WHEN", value_parser = moment)]
+        until: Option<DateTime<Utc>>,
     },
     /// Approve the plan that waits, and apply it as soon as nothing else holds it
     ///
@@ -80,9 +91,24 @@ pub enum Command {
         /// As `status` shows it, or its first 12 characters
         digest: String,
     },
-    /// Withdraw an approval that has not been used yet, and stop a rollout in progress
+    /// Turn down the plan that waits, withdraw an approval that has not been used yet, or stop a rollout in progress
     #[command(after_help = "Example:\n  noust-agent reject production --reason \"fixed by hand\"")]
-    Reject(Scope),
+    Reject {
+        #[command(flatten)]
+        scope: Scope,
+        /// Only if this is still the plan: as `status` shows it, or its first 12 characters
+        #[arg(long)]
+        digest: Option<String>,
+    },
+    /// Restart one application, and verify it
+    #[command(
+        allow_missing_positional = true,
+        after_help = "Example:\n  noust-agent restart production shop.example.com --reason \"hangs\""
+    )]
+    Restart(OneApplication),
+    /// Build and deploy one application's present code again, and verify it
+    #[command(allow_missing_positional = true, after_help = "Example:\n  noust-agent redeploy production shop.example.com")]
+    Redeploy(OneApplication),
     /// Stop applying to a target or to one application. Drift is still reported
     #[command(
         after_help = "Example:\n  noust-agent suspend production --app shop.example.com --for 2h --reason \"hotfix by hand\""
@@ -140,13 +166,16 @@ pub enum Command {
         allow_missing_positional = true,
         after_help = "Example:\n  noust-agent destroy production old.example.com"
     )]
-    Destroy {
-        #[command(flatten)]
-        scope: Scope,
-        /// Its domain, or node:domain
-        #[arg(value_parser = application)]
-        domain: String,
-    },
+    Destroy(OneApplication),
+}
+
+#[derive(clap::Args)]
+pub struct OneApplication {
+    #[command(flatten)]
+    scope: Scope,
+    /// Its domain, or node:domain
+    #[arg(value_parser = application)]
+    domain: String,
 }
 
 #[derive(clap::Args)]
@@ -154,26 +183,20 @@ pub struct Scope {
     /// The target. It may be left out if there is only one, or to see or sync them all
     target: Option<String>,
     #[command(flatten)]
-    socket: Socket,
-}
-
-/// Where the daemon is.
-#[derive(clap::Args)]
-pub struct Socket {
-    /// The daemon's configuration, to find its state folder
-    #[arg(long, value_name = "FILE", conflicts_with = "state_dir")]
-    config: Option<PathBuf>,
-    /// The daemon's state folder; this user's, or else /var/lib/noust-agent, by default
-    #[arg(long, value_name = "DIR")]
-    state_dir: Option<PathBuf>,
+    daemon: Whereabouts,
 }
 
 pub fn run(command: Command, global: &Global) -> Result<Exit, Error> {
     let (scope, command) = match command {
-        Command::Status { scope, owned } => {
-            (scope, if owned { control::Command::Owned } else { control::Command::Status })
+        Command::Status { scope, owned: true, .. } => (scope, control::Command::Owned),
+        Command::Status { scope, values: true, .. } => (scope, control::Command::Values),
+        Command::Status { scope, .. } => (scope, control::Command::Status),
+        Command::History { since: Some(since), until: Some(until), .. } if since >= until => {
+            return Err(Error::new("usage", "--since must be earlier than --until"));
         }
-        Command::History { scope, limit } => (scope, control::Command::History { limit, before: None }),
+        Command::History { scope, limit, app, since, until } => {
+            (scope, control::Command::History { limit, before: None, filter: HistoryFilter { application: app, since, until } })
+        }
         Command::Sync { scope, wait, commit, timeout, accept, retry, retry_token, skip_soak } => (
             scope,
             control::Command::Sync(SyncRequest {
@@ -188,7 +211,12 @@ pub fn run(command: Command, global: &Global) -> Result<Exit, Error> {
         Command::Approve { scope, digest } => {
             (scope, control::Command::Approve { digest: digest.trim().to_lowercase() })
         }
-        Command::Reject(scope) => (scope, control::Command::Reject),
+        Command::Reject { scope, digest: None } => (scope, control::Command::Reject),
+        Command::Reject { scope, digest: Some(digest) } => {
+            (scope, control::Command::RejectPlan { digest: digest.trim().to_lowercase() })
+        }
+        Command::Restart(one) => (one.scope, control::Command::Restart { application: one.domain }),
+        Command::Redeploy(one) => (one.scope, control::Command::Redeploy { application: one.domain }),
         Command::Suspend { scope, app, span } => {
             (scope, control::Command::Suspend { application: app, span: span.map(|span| span.0) })
         }
@@ -198,14 +226,15 @@ pub fn run(command: Command, global: &Global) -> Result<Exit, Error> {
         Command::Release { scope, resource, field } => {
             (scope, control::Command::Release { resource, field: field.map(Into::into) })
         }
-        Command::Destroy { scope, domain } => (scope, control::Command::Destroy { application: domain }),
+        Command::Destroy(one) => (one.scope, control::Command::Destroy { application: one.domain }),
     };
-    let (request, reply) = scope.socket.send(scope.target, command, global)?;
+    let (request, reply) = scope.daemon.send(scope.target, command, global)?;
     let exit = exit_of(&request.command, &reply);
     match &request.command {
-        command if !global.json => say(text(command, &reply)),
+        command if !global.json => say(words::text(command, &reply)),
         control::Command::History { .. } => say_json(&json!({ "ok": true, "history": reply.history })),
-        control::Command::Approve { .. } => say_json(
+        control::Command::Values => say_json(&json!({ "ok": true, "targets": reply.targets, "values": reply.values })),
+        control::Command::Approve { .. } | control::Command::Restart { .. } | control::Command::Redeploy { .. } => say_json(
             &json!({ "ok": exit == Exit::Done, "outcomes": reply.outcomes, "targets": reply.targets, "groups": reply.groups }),
         ),
         control::Command::Status => {
@@ -233,6 +262,15 @@ fn exit_of(command: &control::Command, reply: &Reply) -> Exit {
         {
             Exit::Failed
         }
+        control::Command::Restart { application } | control::Command::Redeploy { application } => {
+            let is_broken = reply.targets.iter().flat_map(|target| &target.broken).any(|one| one.application.to_string() == *application);
+            match reply.outcomes.iter().map(|outcome| outcome.status).find(|status| !status.is_done()) {
+                _ if is_broken => Exit::Failed,
+                Some(OutcomeStatus::Failed) => Exit::Failed,
+                Some(_) => Exit::Waiting,
+                None => Exit::Done,
+            }
+        }
         control::Command::Approve { .. } if !reply.targets.iter().all(has_applied_its_plan) => worst,
         _ => Exit::Done,
     }
@@ -251,148 +289,15 @@ fn has_applied_its_plan(target: &TargetView) -> bool {
     }
 }
 
-fn text(command: &control::Command, reply: &Reply) -> String {
-    use control::Command::*;
-    let alone = reply.targets.iter().filter(|target| target.identity.group.is_none() || reply.groups.is_empty());
-    let names = alone.map(|target| &*target.identity.name).chain(reply.groups.iter().map(|group| &*group.name));
-    let names = names.collect::<Vec<_>>().join(", ");
-    let status = render::status(&reply.targets, &reply.groups);
-    let subject = |application: &Option<String>| {
-        application.as_ref().map_or_else(|| names.clone(), |application| format!("{application} of {names}"))
-    };
-    let pin = reply.targets.iter().find_map(|target| Some((target, target.pin.as_ref()?.commit.id.short())));
-    let still_held = || {
-        let suspended = reply.targets.iter().flat_map(|target| &target.suspensions);
-        let suspended = suspended.map(|left| format!("\nStill suspended: {}.", subject(&left.application)));
-        BTreeSet::from_iter(suspended)
-            .into_iter()
-            .chain(pin.map(|(_, commit)| format!("\nStill pinned to {commit}: `unpin` ends that.")))
-            .collect::<String>()
-    };
-    match command {
-        Status if let Some(cluster) = reply.cluster.as_ref().filter(|cluster| cluster.is_connected()) => {
-            format!("{status}\n\n{}", render::agents(cluster))
-        }
-        Status | WriteBack(_) => status,
-        History { .. } => render::history(&reply.history),
-        Sync(sync) if sync.wait.is_none() && sync.skip_soak => {
-            format!("{status}\n\nThe commit skips its soak on {names}. Every other gate still applies.")
-        }
-        Sync(sync) if sync.wait.is_none() => format!("Asked for a sync of {names}. `--wait` waits for it."),
-        Sync(_) if reply.live => format!("{status}\n\nThe commit is live."),
-        Sync(_) if reply.unverified => {
-            format!("{status}\n\nNothing is known to differ from the commit. The token may not compare its secrets.")
-        }
-        Sync(_) => {
-            let at_pin =
-                pin.filter(|(target, _)| target.live).map(|(_, commit)| format!("the target is at its pin, {commit}"));
-            let obstacle = || {
-                reply.targets.iter().find_map(|target| Some(target.not_live.as_ref()?.reason.lines().next()?.into()))
-            };
-            let soak = || {
-                let deferring = reply.targets.iter().find(|target| target.soaking.is_some() && target.live)?;
-                Some(deferring.waiting.last()?.message.lines().next()?.into())
-            };
-            let rollout = || reply.groups.iter().find_map(|group| Some(group.reason.as_ref()?.lines().next()?.into()));
-            let reason = at_pin
-                .or_else(rollout)
-                .or_else(soak)
-                .or_else(obstacle)
-                .unwrap_or_else(|| "it has not been fetched".into());
-            format!("{status}\n\nThe commit is not live: {}.", reason.trim_end_matches('.'))
-        }
-        Reject if reply.was_idle => format!("{names} has no approval to withdraw."),
-        Reject if !reply.groups.is_empty() => {
-            format!("{status}\n\nRejected: {names} begins no further server, and has no approval.")
-        }
-        Approve { .. } if !reply.groups.is_empty() => {
-            format!(
-                "Approved. Each server applies its plan in its turn: `noust-agent sync {names} --wait` waits for all."
-            )
-        }
-        Reject => format!("Withdrew the approval of {names}. What is left of its plan waits for another."),
-        Approve { .. } if reply.outcomes.is_empty() && reply.targets.iter().any(|target| target.approved.is_some()) => {
-            format!("{status}\n\nThe approval is kept until nothing else holds the plan.")
-        }
-        Approve { .. } => {
-            reply.outcomes.iter().map(|outcome| render::outcome(outcome) + "\n").collect::<String>() + "\n" + &status
-        }
-        Suspend { application, span } => {
-            let end =
-                span.map_or("until it is resumed".into(), |span| format!("for {}", humantime::format_duration(span)));
-            format!(
-                "Suspended {} {end}. Drift is still reported, and nothing is written. What is changed by hand meanwhile may be undone once it is resumed: commit what is to stay.",
-                subject(application)
-            )
-        }
-        Resume { application } if reply.was_idle => {
-            format!("{} was not suspended.{}", subject(application), still_held())
-        }
-        Resume { application } => format!("Resumed {}.{}", subject(application), still_held()),
-        Unpin if reply.was_idle => format!("{names} was not pinned.{}", still_held()),
-        Pin { commit } => format!(
-            "Pinned {names} to {commit}. What later commits added goes as its `prune` says: by default it stays."
-        ),
-        Owned => format!(
-            "{status}
-
-{}",
-            render::owned(&reply.owned)
-        ),
-        Release { resource, field } => {
-            let field = field.as_ref().map(|field| format!("{field} of ")).unwrap_or_default();
-            format!("Released {field}{resource}: it stays on the server when git no longer names it.")
-        }
-        Destroy { application } => format!(
-            "Destroyed {application}, after the backup {}. Its databases and backups stay, and its cron jobs are off.",
-            reply.backup.as_deref().unwrap_or_default()
-        ),
-        Unpin => format!("Unpinned {names}: it follows its reference again.{}", still_held()),
-    }
-}
-
-impl Socket {
-    pub fn send(
-        &self,
-        target: Option<String>,
-        command: control::Command,
-        global: &Global,
-    ) -> Result<(Request, Reply), Error> {
-        let by = ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(|name| env::var(name).ok());
-        let request = Request { target, by, reason: global.reason.clone(), command };
-        let reply = control::send(&self.state_dir()?, &request)?;
-        if let Some(faults) = &reply.refused_configuration {
-            tell(format_args!(
-                "{} the configuration file was refused, and the former one is in force:\n{faults}",
-                paint(BAD, "warning:")
-            ));
-        }
-        if let Some(warning) = reply.cluster.as_ref().and_then(ClusterView::warning) {
-            tell(format_args!("{} {warning}", paint(BAD, "warning:")));
-        }
-        Ok((request, reply))
-    }
-
-    fn state_dir(&self) -> Result<StateDir, Error> {
-        if let Some(path) = &self.state_dir {
-            return Ok(StateDir(path.clone()));
-        }
-        if let Some(source) = self.config.clone().map(ConfigSource::File) {
-            let config = source.read()?;
-            if config.state_dir.is_some() {
-                return Ok(source.state_dir(&config)?);
-            }
-        }
-        let own = StateDir::of_this_user()
-            .ok()
-            .filter(|own| own.with_socket(|path| std::os::unix::net::UnixStream::connect(path)).is_ok());
-        Ok(own.unwrap_or_else(|| StateDir(SYSTEM_STATE_DIR.into())))
-    }
-}
-
 /// Nobody means two seconds by `--for 2`.
 fn span_with_unit(text: &str) -> Result<Span, String> {
     if text.contains(char::is_alphabetic) { text.parse() } else { Err("give it a unit, as in 30m or 2h".into()) }
+}
+
+fn moment(text: &str) -> Result<DateTime<Utc>, &'static str> {
+    let ago = || Utc::now().checked_sub_signed(TimeDelta::from_std(humantime::parse_duration(text).ok()?).ok()?);
+    let day = || Some(text.parse::<NaiveDate>().ok()?.and_hms_opt(0, 0, 0)?.and_utc());
+    text.parse().ok().or_else(day).or_else(ago).ok_or("give how long ago, such as 2h, a date, or a time such as 2027-01-31T14:00:00Z")
 }
 
 fn commit_prefix(text: &str) -> Result<String, &'static str> {

@@ -13,6 +13,7 @@ pub use status::status;
 use table::{Cell, table};
 
 use super::console::{BAD, BUSY, CAUTION, FAINT, GOOD, PLAIN, STRONG, counted, paint};
+use crate::daemon::{FieldValues, Shown, Values};
 use crate::plan::{ChangeView, Note, NoteKind, OwnedField, PlanView};
 use crate::policy::target::{Outcome, OutcomeStatus};
 use crate::policy::verification::Breakage;
@@ -69,6 +70,18 @@ pub fn owned(fields: &[OwnedField]) -> String {
         [] => "It owns nothing.".into(),
         _ => table(&["Resource", "Field", "How"], fields.iter().map(row).collect()),
     }
+}
+
+pub fn values(Values { fields, .. }: &Values) -> String {
+    let shown = |value: &Shown| match value {
+        Shown::Unset => Cell::new(FAINT, "(unset)"),
+        Shown::Hidden => Cell::new(FAINT, "(hidden)"),
+        Shown::Plain(text) => Cell::new(PLAIN, format!("{text:?}")),
+    };
+    let row = |FieldValues { resource, field, old, new }: &FieldValues| {
+        vec![Cell::new(STRONG, resource), Cell::new(PLAIN, field), shown(old), shown(new)]
+    };
+    table(&["Resource", "Field", "Before", "After"], fields.iter().map(row).collect())
 }
 
 fn notes(plan: &PlanView) -> String {

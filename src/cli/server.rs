@@ -11,6 +11,7 @@ use crate::adapters::secret_stores;
 use crate::adapters::secret_stores::Host;
 use crate::documents::manifest::Source;
 use crate::model::names::ServerUrl;
+use crate::model::secret::Secret;
 
 const STANDARD_INPUT: &str = "/dev/stdin";
 
@@ -54,7 +55,6 @@ impl Flags {
     }
 
     pub fn resolve(&self) -> Result<Named, Error> {
-        let usage = |message: String| Error::new("usage", message);
         // A context's token must never go to an address that came from elsewhere.
         let (address, context) = match self.remote.clone().or_else(|| variable("NOUST_REMOTE")) {
             Some(address) => (address, None),
@@ -67,20 +67,13 @@ impl Flags {
             }
         };
         let url = address.parse().map_err(|reason| usage(format!("the server's address: {reason}")))?;
-        let token = self.token(context.as_ref()).map_err(|message| usage(message.into()))?;
+        let token = self.token(context.as_ref())?;
         Ok(Named { url, token, ca_file: self.ca_file.clone().or(context.and_then(|context| context.ca_file)) })
     }
 
-    fn token(&self, context: Option<&Context>) -> Result<Source, &'static str> {
+    fn token(&self, context: Option<&Context>) -> Result<Source, Error> {
         if let Some(text) = &self.token {
-            return match (text.as_str(), text.strip_prefix('@'), text.strip_prefix("env:")) {
-                ("-", ..) => Ok(Source::File(STANDARD_INPUT.into())),
-                (_, Some(path), _) => Ok(Source::File(path.into())),
-                (.., Some(name)) => Ok(Source::Env(name.into())),
-                _ => Err(
-                    "--token takes env:NAME, @FILE or -, never the token itself, which other users could read in `ps`",
-                ),
-            };
+            return token_source("--token", text);
         }
         let of_context = context.and_then(|context| {
             let name =
@@ -92,26 +85,45 @@ impl Flags {
             .or(variable("NOUST_TOKEN_FILE").map(Source::File))
             .or(variable("NOUST_TOKEN").map(|_| Source::Env("NOUST_TOKEN".into())))
             .or(of_context)
-            .ok_or("give a token with --token env:NAME, --token @FILE or NOUST_TOKEN; `noust token create` makes one")
+            .ok_or_else(|| usage("give a token with --token env:NAME, --token @FILE or NOUST_TOKEN; `noust token create` makes one".into()))
     }
 
     pub fn connect(&self) -> Result<Arc<Client>, Error> {
         let Named { url, token, ca_file } = self.resolve()?;
-        let refuse = |message: String| Error::new("usage", message);
-        if let Source::File(path) = &token
-            && path != STANDARD_INPUT
-            && fs::metadata(secret_stores::with_home(path))
-                .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o077 != 0)
-        {
-            return Err(refuse(format!("other users can read the token in {path}: run `chmod 600` on it")));
-        }
-        let token = Host::by_environment(Path::new(""))
-            .read_credential(&token)
-            .map_err(|reason| refuse(format!("the token: {reason}")))?;
-        let read = |path: PathBuf| secret_stores::read_file(&path).map_err(refuse);
-        let authorities = ca_file.map(read).transpose()?;
-        Client::new(Endpoint { url, token, authorities }, |_, _| ()).map(Arc::new).map_err(refuse)
+        let endpoint = Endpoint { url, token: read_token(&token)?, authorities: read_authorities(ca_file.as_deref())? };
+        Client::new(endpoint, |_, _| ()).map(Arc::new).map_err(usage)
     }
+
+    pub fn authorities(&self) -> Result<Option<Vec<u8>>, Error> {
+        read_authorities(self.ca_file.as_deref())
+    }
+}
+
+pub fn token_source(flag: &str, text: &str) -> Result<Source, Error> {
+    match (text, text.strip_prefix('@'), text.strip_prefix("env:")) {
+        ("-", ..) => Ok(Source::File(STANDARD_INPUT.into())),
+        (_, Some(path), _) => Ok(Source::File(path.into())),
+        (.., Some(name)) => Ok(Source::Env(name.into())),
+        _ => Err(usage(format!("{flag} takes env:NAME, @FILE or -, never the token itself, which other users could read in `ps`"))),
+    }
+}
+
+pub fn read_token(source: &Source) -> Result<Secret, Error> {
+    if let Source::File(path) = source
+        && path != STANDARD_INPUT
+        && fs::metadata(secret_stores::with_home(path)).is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o077 != 0)
+    {
+        return Err(usage(format!("other users can read the token in {path}: run `chmod 600` on it")));
+    }
+    Host::by_environment(Path::new("")).read_credential(source).map_err(|reason| usage(format!("the token: {reason}")))
+}
+
+fn read_authorities(file: Option<&Path>) -> Result<Option<Vec<u8>>, Error> {
+    file.map(|path| secret_stores::read_file(path).map_err(usage)).transpose()
+}
+
+fn usage(message: String) -> Error {
+    Error::new("usage", message)
 }
 
 fn variable(name: &str) -> Option<String> {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::console::{CAUTION, GOOD, say_exactly, say_json, tell};
-use super::control::{Socket, application};
+use super::control::{Whereabouts, application};
 use super::{Error, Exit, Global, render};
 use crate::api::control;
 use crate::daemon::{PullRequest, Writeback, WritebackRequest};
@@ -39,18 +39,18 @@ pub struct Options {
     #[arg(long)]
     propose: bool,
     #[command(flatten)]
-    socket: Socket,
+    daemon: Whereabouts,
 }
 
 pub fn run(command: Command, global: &Global) -> Result<Exit, Error> {
-    let (target, from, Options { app, propose, socket }, nothing) = match command {
+    let (target, from, Options { app, propose, daemon }, nothing) = match command {
         Command::Capture { target, options } => (target, None, options, "There is no drift to capture."),
         Command::Promote { from, to, options } => {
             (Some(to), Some(from), options, "Its files have these revisions already.")
         }
     };
     let request = control::Command::WriteBack(WritebackRequest { from, application: app, propose });
-    let (_, reply) = socket.send(target, request, global)?;
+    let (_, reply) = daemon.send(target, request, global)?;
     let writeback = reply
         .writeback
         .filter(|writeback| writeback.pull_request.is_some() == propose)

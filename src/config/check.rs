@@ -23,6 +23,7 @@ pub fn across_fields(config: &Config, reader: &mut Reader) {
     super::reporting::check(config, reader);
     super::verification::check(config, reader);
     super::proposals::check(config, reader);
+    super::operators::check(config, reader);
     super::store::check(config, reader);
     check_stores(config, reader);
     for repository in config.repositories.values() {

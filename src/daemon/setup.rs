@@ -1,5 +1,6 @@
 //! From a configuration to things that are ready for use. All that can be wrong with it shows here. It blocks.
 
+mod admission;
 mod connection;
 mod credentials;
 mod prometheus;
@@ -12,6 +13,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use admission::{Admission, Operator};
 pub use reporting::Reporting;
 pub use repository::{Repository, Tips};
 pub use store::shared_store;
@@ -46,7 +48,7 @@ pub struct ResolvedConfig {
     pub groups: BTreeMap<ConfigName, Arc<Group>>,
     pub reporting: Reporting,
     prometheus: Option<prometheus::PrometheusLink>,
-    pub viewer_token: Option<Secret>,
+    pub admission: Arc<Admission>,
     pub stores: credentials::Stores,
     /// What the secrets of `store` hold.
     pub store_secrets: Vec<Option<Secret>>,
@@ -133,7 +135,7 @@ impl ResolvedConfig {
             prometheus: preparer.prometheus(&config),
             stores,
             store_secrets: of_the_store.map(|source| preparer.credential(Some(source))).collect(),
-            viewer_token: preparer.credential(config.status_page.as_ref().and_then(|page| page.token.as_ref())),
+            admission: Arc::default(),
             files: Vec::new(),
         };
         let mut connections = BTreeMap::new();
@@ -146,6 +148,7 @@ impl ResolvedConfig {
             let target = connection.and_then(|connection| preparer.target(name, &placed, &resolved, connection, &own));
             resolved.targets.extend(target.map(|target| (name.clone(), Arc::new(target))));
         }
+        resolved.admission = Arc::new(preparer.admission(&resolved));
         Faults::check(preparer.faults)?;
         Ok(Self { files: preparer.files, ..resolved })
     }

@@ -29,6 +29,7 @@ mod composing;
 mod daemon;
 mod generate;
 mod manual;
+mod operators;
 mod page;
 mod project;
 mod releasing;

@@ -1,42 +1,64 @@
-//! Who is shown the page and `/api/status`, and what a browser may do with them.
+//! Who is asking, and what a browser may do with the answer.
 
-use std::net::{IpAddr, SocketAddr};
+mod identity;
+mod origin;
+mod session;
+mod throttle;
+
+use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Instant;
 
 use axum::Json;
 use axum::extract::{Request, State};
-use axum::http::uri::Authority;
-use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::http::request::Parts;
+use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use base64::prelude::{BASE64_STANDARD, Engine};
+use identity::Bearer;
+use parking_lot::Mutex;
 use serde_json::json;
-use sha2::{Digest, Sha256};
-use subtle::ConstantTimeEq;
+pub use session::routes as session_routes;
+use throttle::Throttle;
 
-use super::page;
-use crate::config::StatusPage;
-use crate::daemon::Daemon;
-use crate::model::secret::Secret;
+use super::listener::Peer;
+use super::{commands, page};
+use crate::api::Viewer;
+use crate::daemon::{Admission, Daemon};
+
+pub const COMMANDS: &str = "/api/commands";
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
-                      base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
-/// A request with one of these came through a proxy, and so from anywhere.
-const PROXY_HEADERS: [&str; 6] =
-    ["forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip"];
+                      base-uri 'none'; form-action 'self'; frame-ancestors 'none'";
+
+pub struct Gate {
+    daemon: Arc<Daemon>,
+    /// Where it listens, which a reload does not change.
+    bound: IpAddr,
+    throttle: Mutex<Throttle>,
+}
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Refusal {
     UnknownHost,
-    NeedsToken,
+    OtherSite,
+    NeedsViewerToken,
+    NeedsSignIn,
+    WrongToken,
+    TooManyFailures,
+    HasNoRole,
     BeyondLoopback,
+    OnlyReads,
 }
 
-pub async fn guard(State((daemon, bound)): State<(Arc<Daemon>, SocketAddr)>, request: Request, next: Next) -> Response {
-    let (settings, token) = daemon.viewers();
-    match admit(request.headers(), bound.ip(), &settings, token.as_ref()) {
-        Ok(()) => next.run(request).await,
-        Err(refusal) => refusal.answer(request.uri().path()),
+pub async fn guard(State(gate): State<Arc<Gate>>, request: Request, next: Next) -> Response {
+    let (mut head, body) = request.into_parts();
+    match gate.admit(&head) {
+        Ok(viewer) => {
+            head.extensions.insert(viewer);
+            next.run(Request::from_parts(head, body)).await
+        }
+        Err(refusal) => refusal.answer(head.uri.path()),
     }
 }
 
@@ -47,70 +69,129 @@ pub async fn confine(response: Response) -> impl IntoResponse {
         ("cache-control", "no-store"),
         ("cross-origin-opener-policy", "same-origin"),
         ("cross-origin-resource-policy", "same-origin"),
-        ("referrer-policy", "no-referrer"),
+        // With `no-referrer`, a browser would hide the origin of our own forms too.
+        ("referrer-policy", "same-origin"),
         ("x-content-type-options", "nosniff"),
     ];
     (headers, response)
 }
 
-fn admit(headers: &HeaderMap, bound: IpAddr, settings: &StatusPage, token: Option<&Secret>) -> Result<(), Refusal> {
-    let host = host(headers).ok_or(Refusal::UnknownHost)?;
-    // Another site can point a name of its own at us and then read the page as its own. It cannot with an address.
-    let names_loopback = match host.parse::<IpAddr>() {
-        Ok(address) => is_loopback(address),
-        Err(_) if host == "localhost" => true,
-        Err(_) if settings.hosts.iter().any(|allowed| **allowed == host) => false,
-        Err(_) => return Err(Refusal::UnknownHost),
-    };
-    // Asked of loopback too: a proxy on this host need not show that it is one.
-    if let Some(token) = token {
-        return if presents(headers, token) { Ok(()) } else { Err(Refusal::NeedsToken) };
+impl Gate {
+    pub fn new(daemon: Arc<Daemon>, bound: IpAddr) -> Self {
+        Self { daemon, bound, throttle: Mutex::default() }
     }
-    let is_proxied = PROXY_HEADERS.iter().any(|name| headers.contains_key(*name));
-    let is_local = is_loopback(bound) && names_loopback && !is_proxied;
-    if is_local || settings.public { Ok(()) } else { Err(Refusal::BeyondLoopback) }
-}
 
-fn is_loopback(address: IpAddr) -> bool {
-    address.to_canonical().is_loopback()
-}
-
-/// In lower case, without its port, brackets or final dot.
-fn host(headers: &HeaderMap) -> Option<String> {
-    let authority: Authority = headers.get(header::HOST)?.to_str().ok()?.parse().ok()?;
-    Some(authority.host().trim_start_matches('[').trim_end_matches([']', '.']).to_ascii_lowercase())
-}
-
-fn presents(headers: &HeaderMap, token: &Secret) -> bool {
-    // Hashed first, so that not even the length shows in the timing.
-    credential(headers).is_some_and(|given| Sha256::digest(given)[..].ct_eq(&Sha256::digest(token.expose())[..]).into())
-}
-
-/// A bearer token, or the password that a browser has asked its user for.
-fn credential(headers: &HeaderMap) -> Option<Vec<u8>> {
-    let (scheme, value) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    match scheme.to_ascii_lowercase().as_str() {
-        "bearer" => Some(value.trim().into()),
-        "basic" => {
-            let user_and_password = BASE64_STANDARD.decode(value.trim()).ok()?;
-            user_and_password.splitn(2, |byte| *byte == b':').nth(1).map(Vec::from)
+    fn admit(&self, head: &Parts) -> Result<Viewer, Refusal> {
+        let admission = self.daemon.admission();
+        let is_local = origin::check(head, self.bound, &admission.page)?;
+        let viewer = self.identify(head, &admission, is_local)?;
+        match (head.uri.path(), viewer.name()) {
+            (COMMANDS, None) if admission.operators.is_empty() => Err(Refusal::OnlyReads),
+            (COMMANDS, None) => Err(Refusal::WrongToken),
+            _ => Ok(viewer),
         }
-        _ => None,
     }
+
+    fn identify(&self, head: &Parts, admission: &Admission, is_local: bool) -> Result<Viewer, Refusal> {
+        let has_tokens = admission.operators.iter().any(|operator| operator.token.is_some());
+        let onlooker = Viewer::onlooker().offered(has_tokens, false);
+        let signed_in = identity::named_by_proxy(head, admission);
+        if let Some(viewer) = signed_in.as_ref().and_then(Option::clone) {
+            return Ok(viewer);
+        }
+        let presented = identity::presented(&head.headers);
+        if let Some(token) = &presented
+            && let Some(bearer) = self.bearer_of(token, head, admission)?
+        {
+            return Ok(bearer.viewer());
+        }
+        if let Some(bearer) = session::bearer(&head.headers, admission, &self.daemon.services.store.key) {
+            return Ok(bearer.viewer().offered(false, true));
+        }
+        // A viewer token is asked of loopback too: a proxy on this host need not show that it is one.
+        match &admission.viewer_token {
+            None if admission.page.public || (is_local && signed_in.is_none()) => Ok(onlooker),
+            _ if signed_in.is_some() => Err(Refusal::HasNoRole),
+            _ if has_tokens && presented.is_some() => Err(Refusal::WrongToken),
+            _ if has_tokens => Err(Refusal::NeedsSignIn),
+            Some(_) => Err(Refusal::NeedsViewerToken),
+            None => Err(Refusal::BeyondLoopback),
+        }
+    }
+
+    /// Where a token can change something, an address that keeps guessing is not told whether it has guessed right.
+    fn bearer_of<'a>(&self, token: &[u8], head: &Parts, admission: &'a Admission) -> Result<Option<Bearer<'a>>, Refusal> {
+        let bearer = Bearer::of(token, admission);
+        if admission.operators.is_empty() {
+            return Ok(bearer);
+        }
+        let (address, now) = (identity::client_address(head, admission), Instant::now());
+        let mut throttle = self.throttle.lock();
+        if throttle.is_locked(address, now) {
+            return Err(Refusal::TooManyFailures);
+        }
+        if bearer.is_none() {
+            tracing::warn!(%address, "a wrong token was presented");
+            throttle.count_failure(address, now);
+        }
+        Ok(bearer)
+    }
+}
+
+fn peer_of(head: &Parts) -> Option<IpAddr> {
+    head.extensions.get::<Peer>().map(|peer| peer.address)
 }
 
 impl Refusal {
     fn answer(self, path: &str) -> Response {
-        let (status, title, remedy) = match self {
+        let (status, title, remedy) = self.words();
+        let mut response = match self {
+            _ if path == COMMANDS => commands::refuse(status, "forbidden", &format!("{title}. {remedy}")),
+            _ if path.starts_with("/api/") => (status, Json(json!({ "error": format!("{title}. {remedy}") }))).into_response(),
+            Self::NeedsSignIn => page::sign_in(status, path, None),
+            Self::WrongToken | Self::TooManyFailures => page::sign_in(status, path, Some(remedy)),
+            _ => page::error(status, path, title, remedy),
+        };
+        let advice = match self {
+            Self::NeedsViewerToken => (header::WWW_AUTHENTICATE, "Basic realm=\"noust-agent\", charset=\"UTF-8\""),
+            Self::NeedsSignIn | Self::WrongToken => (header::WWW_AUTHENTICATE, "Bearer realm=\"noust-agent\""),
+            Self::TooManyFailures => (header::RETRY_AFTER, "60"),
+            _ => return response,
+        };
+        response.headers_mut().insert(advice.0, HeaderValue::from_static(advice.1));
+        response
+    }
+
+    fn words(self) -> (StatusCode, &'static str, &'static str) {
+        match self {
             Self::UnknownHost => (
                 StatusCode::MISDIRECTED_REQUEST,
                 "The agent does not go by this name",
                 "Add the name to `status_page.hosts` in the agent's configuration, or use the IP address.",
             ),
-            Self::NeedsToken => (
+            Self::OtherSite => (
+                StatusCode::FORBIDDEN,
+                "Another site sent this",
+                "Nothing was done. Use the agent's own page. A proxy before it must pass the `Host` header on.",
+            ),
+            Self::NeedsViewerToken => (
                 StatusCode::UNAUTHORIZED,
                 "The viewer token is needed",
                 "Reload, and give it as the password, with any user name. A program sends `Authorization: Bearer TOKEN`.",
+            ),
+            Self::NeedsSignIn => {
+                (StatusCode::UNAUTHORIZED, "A token is needed", "A program sends `Authorization: Bearer TOKEN`.")
+            }
+            Self::WrongToken => (StatusCode::UNAUTHORIZED, "Not signed in", "That is not the token of an operator."),
+            Self::TooManyFailures => (
+                StatusCode::TOO_MANY_REQUESTS,
+                "Not signed in",
+                "Too many wrong tokens came from this address. Try again in a minute.",
+            ),
+            Self::HasNoRole => (
+                StatusCode::FORBIDDEN,
+                "You have no role here",
+                "Ask for your user or one of your groups to be added to `operators` in the agent's configuration.",
             ),
             Self::BeyondLoopback => (
                 StatusCode::FORBIDDEN,
@@ -118,16 +199,11 @@ impl Refusal {
                 "The agent can be reached from other hosts, or through a proxy. Set `status_page.token` in its \
                  configuration, or `status_page.public: true` to show this to anyone who can connect.",
             ),
-        };
-        let mut response = if path.starts_with("/api/") {
-            (status, Json(json!({ "error": format!("{title}. {remedy}") }))).into_response()
-        } else {
-            page::error(status, path, title, remedy)
-        };
-        if self == Self::NeedsToken {
-            let challenge = HeaderValue::from_static("Basic realm=\"noust-agent\", charset=\"UTF-8\"");
-            response.headers_mut().insert(header::WWW_AUTHENTICATE, challenge);
+            Self::OnlyReads => (
+                StatusCode::FORBIDDEN,
+                "This agent takes no commands over HTTP",
+                "Add `operators` to its configuration, or run the command on its host.",
+            ),
         }
-        response
     }
 }

@@ -2,13 +2,16 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use axum::Router;
 use futures_util::future::join_all;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpStream};
@@ -25,6 +28,26 @@ const MAX_HEADER_BYTES: usize = 32 * 1024;
 /// Then a connection is asked to end, and after the grace it is ended: that covers a client that never reads.
 const LIFETIME: Duration = Duration::from_secs(60);
 const GRACE: Duration = Duration::from_secs(15);
+/// As long as the command line waits for an apply.
+const COMMAND_LIFETIME: Duration = Duration::from_secs(6 * 3600);
+
+/// The other end of a connection. Every request carries it.
+#[derive(Clone)]
+pub struct Peer {
+    pub address: IpAddr,
+    is_awaiting: Arc<AtomicBool>,
+}
+
+impl Peer {
+    /// The connection then outlives the usual limit, and is the last to make room. It must end with that answer.
+    pub fn awaits_a_command(&self) {
+        self.is_awaiting.store(true, Ordering::Relaxed);
+    }
+
+    fn is_awaiting(&self) -> bool {
+        self.is_awaiting.load(Ordering::Relaxed)
+    }
+}
 
 pub struct Listeners(Vec<(std::net::TcpListener, Router)>);
 
@@ -60,34 +83,41 @@ impl Listeners {
 }
 
 async fn accept(listener: TcpListener, router: Router) {
-    let mut connections = VecDeque::<JoinHandle<()>>::new();
+    let mut connections = VecDeque::<(Peer, JoinHandle<()>)>::new();
     loop {
-        let Ok((stream, _)) = listener.accept().await else {
+        let Ok((stream, address)) = listener.accept().await else {
             sleep(Duration::from_millis(100)).await;
             continue;
         };
-        connections.retain(|connection| !connection.is_finished());
+        connections.retain(|(_, connection)| !connection.is_finished());
         // The oldest makes room, so that idle clients cannot lock a scrape or a forge out.
         if connections.len() >= MAX_CONNECTIONS
-            && let Some(oldest) = connections.pop_front()
+            && let Some((_, oldest)) = connections.remove(connections.iter().position(|(peer, _)| !peer.is_awaiting()).unwrap_or(0))
         {
             oldest.abort();
         }
+        let peer = Peer { address: address.ip().to_canonical(), is_awaiting: Arc::default() };
         #[expect(clippy::disallowed_methods, reason = "no stranger's request may end the agent")]
-        connections.push_back(tokio::spawn(converse(stream, router.clone())));
+        connections.push_back((peer.clone(), tokio::spawn(converse(stream, peer, router.clone()))));
         // Lets it be answered before a burst of newer ones can push it out.
         tokio::task::yield_now().await;
     }
 }
 
-async fn converse(stream: TcpStream, router: Router) {
+async fn converse(stream: TcpStream, peer: Peer, router: Router) {
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(HEADERS_WITHIN).max_buf_size(MAX_HEADER_BYTES);
-    let mut connection =
-        std::pin::pin!(builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)));
+    let (router, carried) = (TowerToHyperService::new(router), peer.clone());
+    let service = service_fn(move |mut request: hyper::Request<Incoming>| {
+        request.extensions_mut().insert(carried.clone());
+        router.call(request)
+    });
+    let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
     if timeout(LIFETIME, connection.as_mut()).await.is_err() {
         connection.as_mut().graceful_shutdown();
-        // However it ends is the client's business.
-        let _ = timeout(GRACE, connection).await;
+        if timeout(GRACE, connection.as_mut()).await.is_err() && peer.is_awaiting() {
+            // However it ends is the client's business.
+            let _ = timeout(COMMAND_LIFETIME, connection).await;
+        }
     }
 }

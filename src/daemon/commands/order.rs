@@ -6,13 +6,14 @@ use std::time::Duration;
 use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 
-use super::{Arrival, Refusal, SyncRequest, Writeback, WritebackRequest};
+use super::{Arrival, Refusal, SyncRequest, Values, Writeback, WritebackRequest};
 use crate::adapters::store::Cursor;
 use crate::daemon::Daemon;
 use crate::model::names::{ConfigName, FieldPath};
 use crate::plan::OwnedField;
 use crate::policy::gates::Attribution;
-use crate::policy::target::Outcome;
+use crate::policy::rights::Verb;
+use crate::policy::target::{HistoryFilter, Outcome};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -22,12 +23,26 @@ pub enum Command {
     History {
         limit: u32,
         before: Option<Cursor>,
+        #[serde(default)]
+        filter: HistoryFilter,
     },
     Sync(SyncRequest),
     Approve {
         digest: String,
     },
     Reject,
+    /// Only the plan whose digest begins so.
+    RejectPlan {
+        digest: String,
+    },
+    /// As `Status`, with the plain values of the plan that waits for approval.
+    Values,
+    Restart {
+        application: String,
+    },
+    Redeploy {
+        application: String,
+    },
     Suspend {
         application: Option<String>,
         span: Option<Duration>,
@@ -67,7 +82,37 @@ pub struct Effect {
     pub owned: Vec<OwnedField>,
     pub backup: Option<String>,
     pub writeback: Option<Writeback>,
+    pub values: Option<Values>,
     pub was_idle: bool,
+}
+
+impl Command {
+    /// What it takes, beyond seeing the target.
+    pub fn verbs(&self) -> &'static [Verb] {
+        match self {
+            Self::Status | Self::History { .. } | Self::Owned => &[],
+            Self::Sync(sync) if sync.accept.is_some() || sync.skip_soak || sync.retry_token => &[Verb::Sync, Verb::Override],
+            Self::Sync(_) => &[Verb::Sync],
+            Self::Approve { .. } | Self::Values => &[Verb::Approve],
+            Self::Reject | Self::RejectPlan { .. } => &[Verb::Reject],
+            Self::Suspend { .. } | Self::Resume { .. } => &[Verb::Suspend],
+            Self::Pin { .. } | Self::Unpin => &[Verb::Pin],
+            Self::Restart { .. } => &[Verb::Restart],
+            Self::Redeploy { .. } => &[Verb::Redeploy],
+            Self::Release { .. } => &[Verb::Release],
+            Self::Destroy { .. } => &[Verb::Destroy],
+            Self::WriteBack(WritebackRequest { from: None, .. }) => &[Verb::Capture],
+            Self::WriteBack(_) => &[Verb::Promote],
+        }
+    }
+
+    /// Whether it is for every target when it names none.
+    pub fn takes_all(&self) -> bool {
+        match self {
+            Self::Sync(sync) => sync.accept.is_none() && !sync.skip_soak,
+            command => matches!(command, Self::Status | Self::History { .. }),
+        }
+    }
 }
 
 impl Daemon {
@@ -81,7 +126,11 @@ impl Daemon {
             Command::Status | Command::History { .. } => {}
             Command::Sync(request) => effect.arrival = Some(self.sync(&name, &request, attribution).await?),
             Command::Approve { digest } => effect.outcomes = self.approve(&name, &digest, attribution).await?,
-            Command::Reject => effect.was_idle = !self.reject(&name, attribution).await?,
+            Command::Reject => effect.was_idle = !self.reject(&name, None, attribution).await?,
+            Command::RejectPlan { digest } => effect.was_idle = !self.reject(&name, Some(&digest), attribution).await?,
+            Command::Values => effect.values = Some(self.values(&name).await?),
+            Command::Restart { application } => effect.outcomes = self.restart(&name, &application, attribution).await?,
+            Command::Redeploy { application } => effect.outcomes = self.redeploy(&name, &application, attribution).await?,
             Command::Suspend { application, span } => {
                 let until = span.and_then(|span| attribution.at.checked_add_signed(TimeDelta::from_std(span).ok()?));
                 self.suspend(&name, application, until, attribution).await?;
