@@ -13,6 +13,7 @@ mod gitlab;
 mod pulls;
 mod refusals;
 mod statuses;
+mod web;
 
 use std::sync::OnceLock;
 
@@ -25,6 +26,7 @@ pub use filings::{Filing, Stage, Wording};
 pub use pulls::PullRequest;
 use serde::Deserialize;
 pub use statuses::{NewStatus, Occasion, PipelineId};
+pub use web::commit_page;
 
 use crate::config::Repository;
 use crate::model::names::{CommitId, Reference};

@@ -2,6 +2,9 @@
 //!
 //! They read what passes have left, and no pass ever waits for one of them.
 
+mod actor_search;
+mod actors;
+mod commit_url;
 mod notification_producer;
 mod notification_sender;
 mod posted;
@@ -13,6 +16,7 @@ mod statuses;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use actor_search::ActorSearch;
 use futures_util::future::{BoxFuture, join_all, join4};
 pub use notification_producer::NotificationProducer;
 use notification_sender::NotificationSender;

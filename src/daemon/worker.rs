@@ -7,7 +7,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::Daemon;
-use super::reporting::NotificationProducer;
+use super::reporting::{ActorSearch, NotificationProducer};
 use super::ticker::{Scheduler, sleep_until};
 use crate::adapters::store::StoredTarget;
 use crate::plan::Invalidation;
@@ -39,10 +39,13 @@ async fn run(cell: Arc<TargetCell>, mut reconciler: Box<Reconciler>, stop: &Canc
     let Crew { daemon, scheduler } = crew;
     let mut check = scheduler.ticker(cell.target().config.check()).await;
     let (mut timer, mut notifications) = (None, NotificationProducer::default());
+    let mut actors = ActorSearch::new(cell.clone(), daemon.services.clone());
     loop {
+        actors.take_up(&mut reconciler);
         let mut round = tokio::select! {
             biased;
-            () = stop.cancelled() => return,
+            () = stop.cancelled() => return Box::pin(actors.finish(&mut reconciler)).await,
+            found = actors.found() => { Box::pin(reconciler.record_actors(found)).await; continue }
             round = cell.inbox.next() => round,
             () = sleep_until(timer) => { cell.wake(Trigger::Timer, [Invalidation::Activity]); continue }
             () = check.tick() => { reconciler.begin_sweep(); continue }

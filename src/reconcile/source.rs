@@ -75,7 +75,7 @@ impl Tree<'_> {
     pub fn as_commit(&self) -> Result<Commit, Problem> {
         let id = hex::encode(&self.trail.lock().content.clone().finalize()[..20]).parse();
         let id = id.map_err(|reason: String| ProblemKind::Manifest.because(reason))?;
-        Ok(Commit { id, subject: "the directory as it is".into() })
+        Ok(Commit { id, subject: "the directory as it is".into(), author: None })
     }
 
     /// The files and folders of this host that were asked for.

@@ -2,6 +2,7 @@
 
 mod disagreeing;
 mod faults;
+mod history;
 mod relay;
 mod rolling;
 mod sharing;

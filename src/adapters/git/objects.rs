@@ -22,6 +22,7 @@ pub const LACKS_LARGE_FILES: &str = "lacks-large-files";
 /// For commits, tags and folders.
 const MAX_METADATA_BYTES: u64 = 16 << 20;
 const MAX_SUBJECT_CHARS: usize = 200;
+const MAX_AUTHOR_CHARS: usize = 100;
 const MAX_NESTED_TAGS: usize = 8;
 
 /// What a folder holds under one name.
@@ -137,9 +138,11 @@ impl Objects {
         let commit = self.load_commit(id)?;
         let message = commit.message_raw().map_err(|_| malformed(id))?;
         let first_line = message.trim_start().lines().next().unwrap_or_default();
+        let author = commit.author().ok().map(|author| one_line(&author.name.to_str_lossy(), MAX_AUTHOR_CHARS));
         Ok(Commit {
             id: id.to_string().parse().map_err(|_| GitError::sha256())?,
             subject: one_line(&first_line.to_str_lossy(), MAX_SUBJECT_CHARS),
+            author: author.filter(|name| !name.is_empty()),
         })
     }
 

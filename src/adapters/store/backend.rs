@@ -1,6 +1,8 @@
 //! What a database has to do to serve as the store.
 
 use std::collections::BTreeSet;
+use std::fmt;
+use std::str::FromStr;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -39,6 +41,8 @@ pub trait Backend {
         before: Option<Cursor>,
         take: &mut dyn FnMut(Cursor, String) -> bool,
     ) -> Result<()>;
+    /// Oldest first.
+    fn open_drifts(&mut self, target: &ConfigName) -> Result<Vec<Entry>>;
 
     fn is_refused(&mut self, fingerprint: &str) -> Result<bool>;
     fn set_refused(&mut self, fingerprint: &str, refused: bool) -> Result<()>;
@@ -65,7 +69,7 @@ pub struct Update {
     pub last_plan: Option<Option<Arc<LastPlan>>>,
     pub controls: Option<Controls>,
     pub managed: Option<ManagedEdit>,
-    /// A drift that has ended takes the place of its open entry.
+    /// A drift that is stored already takes the place of its earlier entry.
     pub history: Vec<Entry>,
 }
 
@@ -96,6 +100,20 @@ pub enum Move {
 /// A place in the history.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Cursor(pub(super) i64);
+
+impl fmt::Display for Cursor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl FromStr for Cursor {
+    type Err = String;
+
+    fn from_str(text: &str) -> std::result::Result<Self, String> {
+        text.parse().map(Self).map_err(|_| "not a place in the history: start again from its newest page".into())
+    }
+}
 
 impl Update {
     /// With nothing in it yet.

@@ -24,6 +24,7 @@ use crate::model::names::{ConfigName, ResourceId, ServerId};
 use crate::model::secret::Secret;
 use crate::plan::ManagedFields;
 use crate::policy::cluster::AgentId;
+use crate::policy::target::Entry;
 
 type Result<T> = std::result::Result<T, StoreError>;
 
@@ -187,6 +188,10 @@ impl Backend for Postgres {
                 return Ok(());
             }
         }
+    }
+
+    fn open_drifts(&mut self, target: &ConfigName) -> Result<Vec<Entry>> {
+        self.read(|db| history::open_drifts(db, target))
     }
 
     fn is_refused(&mut self, fingerprint: &str) -> Result<bool> {

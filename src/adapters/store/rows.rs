@@ -61,6 +61,8 @@ pub fn unnamed_fields(bytes: &[u8]) -> Result<BTreeMap<u64, u64>, String> {
 /// What the limit on entries is counted by.
 pub fn kind_of(entry: &Entry) -> &'static str {
     match entry.event {
+        // Apart, so that no number of commits for other targets pushes an apply out.
+        Event::Pass(ref pass) if pass.quiet => "quiet pass",
         Event::Pass(_) => "pass",
         Event::Command(_) => "command",
         Event::Drift(_) => "drift",
@@ -71,12 +73,13 @@ pub fn open_drift(entry: &Entry) -> Option<&Drift> {
     drift(entry).filter(|drift| drift.ended_at.is_none())
 }
 
-/// Its entry takes the place of the open one.
-pub fn ended_drift(entry: &Entry) -> Option<&Drift> {
-    drift(entry).filter(|drift| drift.ended_at.is_some())
+/// Whether both tell of one drift, which is known by what it is of and by when it was first seen.
+pub fn is_same_drift(one: &Entry, other: &Entry) -> bool {
+    let same = |(one, other): (&Drift, &Drift)| (one.kind, &one.resource) == (other.kind, &other.resource);
+    one.at == other.at && drift(one).zip(drift(other)).is_some_and(same)
 }
 
-fn drift(entry: &Entry) -> Option<&Drift> {
+pub fn drift(entry: &Entry) -> Option<&Drift> {
     match &entry.event {
         Event::Drift(drift) => Some(drift),
         Event::Pass(_) | Event::Command(_) => None,

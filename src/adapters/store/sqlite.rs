@@ -23,6 +23,7 @@ use super::backend::{Backend, Move};
 use super::{Cursor, ManagedEdit, StoreError, StoredTarget, Update};
 use crate::model::names::{ConfigName, ResourceId, ServerId};
 use crate::plan::ManagedFields;
+use crate::policy::target::Entry;
 
 pub struct Sqlite {
     path: PathBuf,
@@ -88,6 +89,10 @@ impl Backend for Sqlite {
         take: &mut dyn FnMut(Cursor, String) -> bool,
     ) -> Result<(), StoreError> {
         self.transaction(|db| history::read(db, target, before, take))
+    }
+
+    fn open_drifts(&mut self, target: &ConfigName) -> Result<Vec<Entry>, StoreError> {
+        self.transaction(|db| history::open_drifts(db, target))
     }
 
     fn is_refused(&mut self, fingerprint: &str) -> Result<bool, StoreError> {

@@ -23,6 +23,7 @@ macro_rules! on_both {
 mod archive;
 mod backend;
 mod connection;
+mod reading;
 #[path = "../../../tests/agent/rig/postgres.rs"]
 #[allow(dead_code, reason = "the scenarios use the rest")]
 mod rig;
@@ -41,7 +42,7 @@ use crate::model::names::{ConfigName, ResourceId, ServerId, ServerUrl};
 use crate::model::secret::Secret;
 use crate::plan::{Acquisition, FieldFingerprint, Kind, ManagedField, ManagedFields, Provenance, SourceMark};
 use crate::policy::gates::{Approval, Attribution, Controls};
-use crate::policy::target::{Action, Drift, Entry, Event, LastPlan, TargetState};
+use crate::policy::target::{Action, Drift, Entry, Event, HistoryFilter, LastPlan, TargetState};
 
 /// What one database or the other could stumble over.
 const AWKWARD: &str = "nul \0, \u{1}0, \\u0000, '\"target\":\"x\", é 🙂";
@@ -94,6 +95,13 @@ impl Bench {
         self.open().0
     }
 
+    fn store(&self) -> Store {
+        match self.location() {
+            Location::Shared(shared) => Store::open_shared(&self.state_dir(), &shared).unwrap(),
+            Location::Folder(folder) => Store::open(&folder).unwrap(),
+        }
+    }
+
     fn sql(&self, statements: &str) {
         match &self.postgres {
             Some(postgres) => drop(postgres.sql(statements)),
@@ -130,7 +138,15 @@ fn command(target: &str, second: i64) -> Entry {
 
 fn drift(target: &str, resource: &str, since: i64, until: Option<i64>) -> Entry {
     let (kind, ended_at): (Kind, _) = ("app.env".parse().unwrap(), until.map(moment));
-    let drift = Drift { kind, resource: resource.into(), summary: AWKWARD.into(), ended_at, healed: false };
+    let drift = Drift {
+        kind,
+        resource: resource.into(),
+        summary: AWKWARD.into(),
+        ended_at,
+        healed: false,
+        changed_by: Vec::new(),
+        applications: Default::default(),
+    };
     Entry { target: name(target), at: moment(since), event: Event::Drift(drift) }
 }
 

@@ -1,16 +1,15 @@
 //! Takes one receiver's notices to it, in order.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::{TimeDelta, Utc};
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use super::Queue;
+use super::actors::{Inquiry, actors_of};
 use crate::adapters::chat::{Channel, DeliveryError};
 use crate::adapters::metrics::DeliveryResult;
-use crate::adapters::noust::Api;
 use crate::config::Receiver;
 use crate::daemon::setup::ResolvedConfig;
 use crate::model::names::Site;
@@ -19,10 +18,6 @@ use crate::policy::messages::Notice;
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const TRIED_FOR: TimeDelta = TimeDelta::days(1);
-/// The server may tell of a change before it has written the record of it.
-const AUDITED_WITHIN: Duration = Duration::from_secs(1);
-const AUDIT_READ_WITHIN: Duration = Duration::from_secs(10);
-const ACTORS_NAMED: usize = 3;
 
 pub struct Recipient {
     pub settings: Receiver,
@@ -71,9 +66,7 @@ impl NotificationSender {
                 queue.settle(&id, DeliveryResult::Dropped);
                 continue;
             }
-            if timeout(AUDIT_READ_WITHIN, self.name_actors(&mut notice)).await.is_err() {
-                tracing::debug!(%receiver, "the audit log took too long");
-            }
+            self.name_actors(&mut notice).await;
             queue.revise(&id, &notice);
             match channel.send(&id, &notice).await {
                 Ok(()) => queue.settle(&id, DeliveryResult::Sent),
@@ -97,26 +90,14 @@ impl NotificationSender {
         let (Some(since), Some(target)) = (notice.since.take(), self.resolved.targets.get(&notice.target)) else {
             return;
         };
-        let until = notice.at + AUDITED_WITHIN;
-        sleep((until - Utc::now()).to_std().unwrap_or_default().min(AUDITED_WITHIN)).await;
-        let api = Api::reading(target.client.clone()).in_background(true);
-        // What is done to a node through the central is in the central's log.
-        let sites: BTreeSet<_> =
-            notice.changes.iter().map(|change| Site(change.node.clone())).chain([Site::HERE]).collect();
-        for site in &sites {
-            let audit_changes = api.audit_changes(site, since, until).await;
-            let audit_changes =
-                audit_changes.inspect_err(|error| tracing::debug!(%site, %error, "could not read the audit log"));
-            for audited in audit_changes.unwrap_or_default() {
-                for change in &mut notice.changes {
-                    let site = Site(change.node.clone());
-                    let fits =
-                        change.kind.parse().is_ok_and(|kind| audited.could_explain(kind, &site, &change.resource));
-                    if fits && change.changed_by.len() < ACTORS_NAMED && !change.changed_by.contains(&audited.actor) {
-                        change.changed_by.push(audited.actor.clone());
-                    }
-                }
-            }
+        let seen_at = notice.at;
+        let known = notice.changes.iter_mut().filter_map(|change| {
+            let (site, resource) = (Site(change.node.clone()), change.resource.clone());
+            Some((Inquiry { kind: change.kind.parse().ok()?, site, resource, since, seen_at }, &mut change.changed_by))
+        });
+        let (inquiries, blanks): (Vec<_>, Vec<_>) = known.unzip();
+        for (actors, blank) in actors_of(&target.client, &inquiries).await.into_iter().zip(blanks) {
+            *blank = actors;
         }
     }
 }

@@ -52,11 +52,20 @@ impl fmt::Display for CommitId {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Eq, Serialize, Deserialize)]
 pub struct Commit {
     pub id: CommitId,
     /// One printable line, of bounded length.
     pub subject: String,
+    /// A name, likewise. It is what the commit claims, and proves nothing.
+    pub author: Option<String>,
+}
+
+/// Without the author, which a commit that release 0.1.0 stored lacks.
+impl PartialEq for Commit {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.id, &self.subject) == (&other.id, &other.subject)
+    }
 }
 
 /// Says which kind of name is meant, so that a tag can never stand in for a branch.
@@ -301,6 +310,14 @@ mod tests {
         for (text, anchored) in [("infra", "/etc/infra"), ("/srv/infra", "/srv/infra"), ("host:infra", "host:infra")] {
             assert_eq!(url(text).relative_to(Path::new("/etc")).to_string(), anchored);
         }
+    }
+
+    #[test]
+    fn a_commit_that_was_stored_without_its_author_is_the_same_commit() {
+        let stored: Commit =
+            serde_json::from_value(serde_json::json!({ "id": "a".repeat(40), "subject": "x" })).unwrap();
+        assert_eq!(stored, Commit { author: Some("Ada".into()), ..stored.clone() });
+        assert_ne!(stored, Commit { id: CommitId::none(), ..stored.clone() });
     }
 
     #[test]

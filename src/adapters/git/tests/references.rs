@@ -14,15 +14,29 @@ async fn answers_each_reference_in_order_and_never_guesses() {
     let second = origin.commit("Second");
     for mirror in origin.mirrors() {
         let wanted = [main_branch(), tag("rc"), tag("main"), Reference::DefaultBranch, tag("tree")];
-        let second = Ok(Commit { id: second.clone(), subject: "Second".into() });
+        let second = Ok(Commit { id: second.clone(), subject: "Second".into(), author: None });
         let expected = [
             second.clone(),
             Err(GitError::NoSuchReference("tag rc".into())),
-            Ok(Commit { id: first.clone(), subject: "First\u{fffd}[2J line".into() }),
+            Ok(Commit { id: first.clone(), subject: "First\u{fffd}[2J line".into(), author: None }),
             second,
             Err(GitError::NotACommit("tag tree".into())),
         ];
         assert_eq!(mirror.fetch_with(&wanted, on_a_thread).await.unwrap(), expected);
+    }
+}
+
+#[tokio::test]
+async fn an_author_is_one_printable_line_of_bounded_length_and_never_an_address() {
+    let origin = Origin::new();
+    origin.commit("First");
+    let long = format!("{}…", "é".repeat(100));
+    for (name, shown) in [("Ada  \x1b[2J Lovelace".into(), "Ada \u{fffd}[2J Lovelace"), ("é".repeat(5000), &long)] {
+        origin.git(&["commit", "--allow-empty", "-m", "Next", &format!("--author={name} <ada@example.com>")]);
+        for mirror in origin.mirrors() {
+            let head = mirror.fetch_with(&[main_branch()], on_a_thread).await.unwrap().remove(0).unwrap();
+            assert_eq!(head.author.as_deref(), Some(shown));
+        }
     }
 }
 

@@ -14,6 +14,7 @@ const MAX_ACTOR_CHARS: usize = 100;
 /// A call or a command of someone else's.
 pub struct AuditChange {
     pub actor: String,
+    pub at: DateTime<Utc>,
     reach: Vec<Invalidation>,
 }
 
@@ -59,6 +60,7 @@ impl Api {
             let reach = interpreter.meaning_of(record).filter(|reach| !reach.is_empty())?;
             Some(AuditChange {
                 actor: self.clean(record.actor.as_ref()?).chars().take(MAX_ACTOR_CHARS).collect(),
+                at: record.at()?,
                 reach,
             })
         });

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Result, Session};
 use crate::adapters::store::limits::{ENTRIES_KEPT, KEPT_FOR, OLDEST_LOOKED_AT};
-use crate::adapters::store::rows::{ended_drift, kind_of, open_drift};
+use crate::adapters::store::rows::{drift, is_same_drift, kind_of, open_drift};
 use crate::adapters::store::{Cursor, decode, encode};
 use crate::model::names::ConfigName;
 use crate::policy::target::{Drift, Entry};
@@ -26,13 +26,20 @@ pub fn batch(db: &mut Session, target: Option<&ConfigName>, before: Option<Curso
     db.query(query, &[&target, &before, &(BATCH as i64)], |row| Ok((Cursor(row.get(0)?), row.get(1)?)))
 }
 
+pub fn open_drifts(db: &mut Session, target: &str) -> Result<Vec<Entry>> {
+    let query =
+        "SELECT entry FROM history WHERE target = $1 AND event = 'drift' AND open_drift IS NOT NULL ORDER BY id";
+    db.query(query, &[&target], |row| decode(row.place, row.get(0)?))
+}
+
 /// Entries that are here already are left out: a caller that has lost the answer to a commit sends them again.
 pub fn record(db: &mut Session, entries: &[Entry]) -> Result<()> {
     let mut repeats = BTreeMap::<_, u64>::new();
     for entry in entries {
         let text = encode(entry);
-        if let Some(drift) = ended_drift(entry) {
-            close(db, &entry.target, drift, &text)?;
+        if let Some(id) = place_of(db, entry)? {
+            let revise = "UPDATE history SET open_drift = $2, entry = $3 WHERE id = $1";
+            db.execute(revise, &[&id, &open_drift(entry).map(subject), &text])?;
         } else {
             // Equal entries of one update are told apart by their count.
             let hash = Sha256::digest(&text);
@@ -67,15 +74,18 @@ pub fn append(db: &mut Session, texts: &[String]) -> Result<()> {
     db.execute(insert, &[&targets, &events, &times, &open_drifts, &texts]).map(drop)
 }
 
-/// An end that is sent again must not close the drift that came after it.
-fn close(db: &mut Session, target: &str, drift: &Drift, text: &str) -> Result<()> {
-    let close =
-        "UPDATE history SET open_drift = NULL, entry = $3 WHERE target = $1 AND event = 'drift' AND open_drift = $2
-                 AND NOT EXISTS (SELECT FROM history WHERE target = $1 AND event = 'drift' AND entry = $3)";
-    db.execute(close, &[&target, &subject(drift), &text]).map(drop)
+/// Of a drift that is stored already.
+fn place_of(db: &mut Session, entry: &Entry) -> Result<Option<i64>> {
+    let Some(drift) = drift(entry) else { return Ok(None) };
+    let query =
+        "SELECT id, entry FROM history WHERE target = $1 AND event = 'drift' AND at = $2 AND strpos(entry, $3) > 0";
+    let (at, resource) = (entry.at.timestamp(), encode(&drift.resource));
+    let alike: Vec<(i64, Entry)> =
+        db.query(query, &[&&*entry.target, &at, &resource], |row| Ok((row.get(0)?, decode(row.place, row.get(1)?)?)))?;
+    Ok(alike.into_iter().find(|(_, stored)| is_same_drift(stored, entry)).map(|(id, _)| id))
 }
 
-/// What the end of a drift finds its open entry by.
+/// What marks an entry as that of an open drift.
 fn subject(drift: &Drift) -> String {
     encode(&(drift.kind.as_str(), &drift.resource))
 }

@@ -2,7 +2,7 @@ use rusqlite::{Connection, Result, params};
 
 use super::Json;
 use crate::adapters::store::limits::{ENTRIES_KEPT, KEPT_FOR, OLDEST_LOOKED_AT};
-use crate::adapters::store::rows::{ended_drift, kind_of, open_drift};
+use crate::adapters::store::rows::{drift, is_same_drift, kind_of, open_drift};
 use crate::adapters::store::{Cursor, encode};
 use crate::model::names::ConfigName;
 use crate::policy::target::Entry;
@@ -25,16 +25,16 @@ pub fn read(
 }
 
 pub fn open_drifts(db: &Connection, target: &str) -> Result<Vec<Entry>> {
-    let mut query = db.prepare("SELECT entry FROM history WHERE target = ?1 AND event = 'drift' AND open = 1")?;
+    let mut query =
+        db.prepare("SELECT entry FROM history WHERE target = ?1 AND event = 'drift' AND open = 1 ORDER BY id")?;
     query.query_map([target], |row| row.get(0).map(|Json(entry)| entry))?.collect()
 }
 
 pub fn record(db: &Connection, entry: &Entry) -> Result<()> {
     let (target, event, text) = (&*entry.target, kind_of(entry), encode(entry));
-    if let Some(drift) = ended_drift(entry) {
-        let close = "UPDATE history SET open = 0, entry = ?4 WHERE target = ?1 AND event = 'drift' AND open = 1
-                     AND entry ->> 'kind' = ?2 AND entry ->> 'resource' = ?3";
-        return db.execute(close, [target, drift.kind.as_str(), &drift.resource, &text]).map(drop);
+    if let Some(id) = place_of(db, entry)? {
+        let revise = "UPDATE history SET open = ?2, entry = ?3 WHERE id = ?1";
+        return db.execute(revise, params![id, open_drift(entry).is_some(), text]).map(drop);
     }
     insert(db, entry, &text)?;
 
@@ -44,6 +44,17 @@ pub fn record(db: &Connection, entry: &Entry) -> Result<()> {
     let oldest = format!("SELECT id FROM history ORDER BY id LIMIT {OLDEST_LOOKED_AT}");
     db.execute(&format!("DELETE FROM history WHERE id IN ({oldest}) AND at < ?1"), [(entry.at - KEPT_FOR).timestamp()])
         .map(drop)
+}
+
+/// Of a drift that is stored already.
+fn place_of(db: &Connection, entry: &Entry) -> Result<Option<i64>> {
+    let Some(drift) = drift(entry) else { return Ok(None) };
+    let mut query = db.prepare(
+        "SELECT id, entry FROM history WHERE target = ?1 AND event = 'drift' AND at = ?2 AND instr(entry, ?3)",
+    )?;
+    let values = params![&*entry.target, entry.at.timestamp(), encode(&drift.resource)];
+    let alike: Vec<(i64, Json<Entry>)> = query.query_map(values, |row| row.try_into())?.collect::<Result<_>>()?;
+    Ok(alike.into_iter().find(|(_, Json(stored))| is_same_drift(stored, entry)).map(|(id, _)| id))
 }
 
 pub fn insert(db: &Connection, entry: &Entry, text: &str) -> Result<()> {

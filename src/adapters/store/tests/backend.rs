@@ -10,6 +10,7 @@ on_both!(
     targets_are_marked_replaced_and_renamed,
     managed_fields_belong_to_one_target_on_one_server,
     a_drift_that_ends_keeps_its_place,
+    a_drift_is_revised_in_its_place_whether_it_is_open_or_not,
     history_is_bounded_by_count_and_by_age_and_is_read_in_pages,
     posts_are_in_the_order_of_saving_and_bounded,
     a_refused_token_is_remembered_until_it_is_cleared,
@@ -95,12 +96,28 @@ fn a_drift_that_ends_keeps_its_place(bench: &Bench) {
     assert_eq!(db.target(&name("a")).unwrap().open_drifts, [other, again]);
 }
 
-fn history_is_bounded_by_count_and_by_age_and_is_read_in_pages(bench: &Bench) {
-    let store = match bench.location() {
-        Location::Shared(shared) => Store::open_shared(&bench.state_dir(), &shared),
-        Location::Folder(folder) => Store::open(&folder),
+fn a_drift_is_revised_in_its_place_whether_it_is_open_or_not(bench: &Bench) {
+    let revised = |mut entry: Entry, news: &str| {
+        let Event::Drift(drift) = &mut entry.event else { panic!("{entry:?}") };
+        (drift.summary, drift.changed_by) = (news.into(), vec![news.into()]);
+        entry
     };
-    let (store, kept) = (store.unwrap(), i64::from(ENTRIES_KEPT));
+    let mut db = bench.backend();
+    let (first, ended) = (drift("a", "one.test", 1, None), drift("a", "one.test", 1, Some(1)));
+    let again = Entry { at: first.at + TimeDelta::nanoseconds(1), ..first.clone() };
+    let others = [drift("a", "node:one.test", 1, None), drift("b", "one.test", 1, None)];
+    db.update(&recording([first, ended.clone(), again.clone()].into_iter().chain(others.clone()))).unwrap();
+
+    let (ended, again) = (revised(ended, "ada"), revised(again, AWKWARD));
+    db.update(&recording([ended.clone(), again.clone()])).unwrap();
+
+    let [on_a_node, elsewhere] = others;
+    assert_eq!(history(&mut *db, None), [ended, again.clone(), on_a_node.clone(), elsewhere]);
+    assert_eq!(db.open_drifts(&name("a")).unwrap(), [again, on_a_node]);
+}
+
+fn history_is_bounded_by_count_and_by_age_and_is_read_in_pages(bench: &Bench) {
+    let (store, kept) = (bench.store(), i64::from(ENTRIES_KEPT));
     for update in [
         recording([command("removed", -KEPT_FOR.num_seconds() - 1)]),
         recording([command("quiet", 0), command("quiet", 0)]),
@@ -111,7 +128,9 @@ fn history_is_bounded_by_count_and_by_age_and_is_read_in_pages(bench: &Bench) {
     }
 
     let pages = |target: &str| {
-        let page = |before| store.history(Some(name(target)), before, usize::MAX).wait().unwrap();
+        let page = |before| {
+            store.history(Some([name(target)].into()), HistoryFilter::default(), before, usize::MAX).wait().unwrap()
+        };
         let pages = std::iter::successors(Some(page(None)), |earlier| Some(page(Some(earlier.rest?))));
         pages.map(|page| page.entries().map(|entry| entry.unwrap().at).collect()).collect::<Vec<Vec<_>>>()
     };
