@@ -24,6 +24,7 @@ mod planner;
 pub mod preview;
 mod quarantine;
 mod removal;
+mod request;
 mod resources;
 mod rights;
 mod rollout;
@@ -31,6 +32,7 @@ mod scope;
 mod step;
 #[cfg(test)]
 mod tests;
+mod values;
 mod version;
 mod view;
 mod write;
@@ -55,17 +57,19 @@ pub use outputs::Outputs;
 use planner::Planner;
 pub use quarantine::Quarantine;
 pub use removal::{Doubt, Neighbour, Ownership, Removal, Switch};
+pub use request::{Request, RequestKind};
 pub use resources::backups::Schedules;
 pub use rollout::{Deployment, REVISION, Rollout, Seed};
 pub use scope::Scope;
 pub use step::{ActivationKind, Operation, StepId};
+pub use values::{FieldValues, Screen, Shown, Values};
 pub use version::{Earlier, Version};
-pub use view::{ChangeView, PlanView};
+pub use view::{ChangeView, FieldView, PlanView};
 pub use write::{Files, NewApplication, NewDatabase, Write};
 
 use crate::documents::compose::{Composed, Digests, FieldDigests};
 use crate::documents::declaration::Declaration;
-use crate::documents::manifest::{Application, Manifest, Values};
+use crate::documents::manifest::{self, Application, Manifest};
 use crate::documents::yaml::Located;
 use crate::model::diagnostic::Diagnostic;
 use crate::model::names::{CommitId, FieldPath, ResourceId, Site};
@@ -81,14 +85,14 @@ pub struct Desired {
     pub fields: FieldDigests,
     /// Of all that it says, but for the values of its secrets.
     pub digest: u64,
-    pub values: Values,
+    pub values: manifest::Values,
     pub warnings: Vec<Diagnostic>,
     /// In order: the resources that two targets could describe differently, the tasks of declarations included.
     pub claims: Arc<[ResourceId]>,
 }
 
 impl Desired {
-    pub fn new(values: Values, composed: Composed) -> Self {
+    pub fn new(values: manifest::Values, composed: Composed) -> Self {
         let Composed { manifest, declarations, digests, fields, digest, warnings, .. } = composed;
         let desired =
             Self { manifest, declarations, digests, fields, digest, values, warnings, claims: Arc::default() };
@@ -219,6 +223,20 @@ pub fn freeze_on(
     let mut planner = Planner::new(desired, observation, options);
     let freeze = planner.freeze_on(resource);
     planner.finish().outcome.map(|_| freeze)
+}
+
+/// What a person has asked for or why it cannot be, or what must be read first.
+pub fn requested(
+    desired: &Desired,
+    observation: &Observation,
+    options: Options,
+    request: &Request,
+) -> Result<Result<Activation, String>, BTreeSet<Query>> {
+    let mut planner = Planner::new(desired, observation, options);
+    let activation = planner.requested(request);
+    // The changes by which it told a retired application are not wanted.
+    planner.plan.changes.clear();
+    planner.finish().outcome.map(|_| activation)
 }
 
 impl Plan {

@@ -32,7 +32,7 @@ pub use fetches::{Fetches, Head};
 pub use job::Progress;
 pub use loader::Loader;
 pub use observe::observe;
-pub use pass::{PassReport, Reconciler, Wake, wake_followers};
+pub use pass::{PassReport, Reconciler, Sighting, Wake, wake_followers};
 pub use preview::{PreviewError, preview};
 pub use registry::{Changes, Registry};
 pub use rollout_cell::{Order, RolloutCell, Verb};

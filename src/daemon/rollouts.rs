@@ -14,7 +14,7 @@ use super::setup::ResolvedConfig;
 use crate::adapters::store::{StateDir, StoreError, Update};
 use crate::policy::messages::ToldOfGroup;
 use crate::policy::rollout::{GroupStatus, Phase, RolloutState};
-use crate::policy::target::{Action, Commands, Entry, Event, PassSummary, Status, Trigger};
+use crate::policy::target::{Action, Commands, Deed, Entry, Event, PassSummary, Status, Trigger};
 use crate::reconcile::{Order, RolloutCell, Services, Verb};
 
 /// A step reads every member, so the rest after it grows with their number, and a burst of changes costs one step.
@@ -159,6 +159,7 @@ fn obey(Order { verb, attribution, .. }: &Order, state: &mut RolloutState, membe
     let (command, subject) = match verb {
         Verb::Approve(prefix) => ("approve", Some(state.approve(members, prefix, attribution)?)),
         Verb::Reject => state.reject(attribution).then_some(("reject", None))?,
+        Verb::RejectPlans(prefix) => ("reject", Some(state.reject_plans(members, prefix, attribution)?)),
         Verb::Retry => state.retry(attribution.at).then(|| ("sync", Some("--retry".into())))?,
     };
     let (by, reason) = (attribution.by.clone(), attribution.reason.clone());
@@ -186,5 +187,8 @@ fn milestone(before: &RolloutState, status: &GroupStatus) -> Option<Event> {
         outcomes: Vec::new(),
         broken: Vec::new(),
         milliseconds: 0,
+        deed: Some(Deed::Nothing),
+        quiet: false,
+        applications: Default::default(),
     }))
 }

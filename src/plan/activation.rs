@@ -49,6 +49,13 @@ impl PendingActivation {
         }
     }
 
+    /// Just before the activation is asked for.
+    pub fn asked(self, activation: &Activation) -> Self {
+        // A person's restart must not put out of sight a deployment that has failed.
+        let earlier = self.asked_after.filter(|_| activation.is_requested && activation.way == Way::Restart);
+        Self { asked_after: earlier.or(Some(activation.last_deployment)), ..self }
+    }
+
     /// As before any restart or deployment was asked for.
     pub fn unasked(self) -> Self {
         Self { asked_after: None, restarts: 0, ..self }
@@ -71,6 +78,8 @@ pub struct Activation {
     /// It was made, and this is what came of it. Making it again is a person's decision.
     pub failure: Option<&'static str>,
     pub freeze: Option<Freeze>,
+    /// A person has asked for it, and no write of ours.
+    pub is_requested: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -140,6 +149,7 @@ impl Planner<'_> {
                 last_deployment,
                 failure,
                 freeze,
+                is_requested: false,
             });
         }
         // A deployment takes long and may fail, and must not keep a rotated secret from going live.

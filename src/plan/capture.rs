@@ -1,6 +1,6 @@
 //! From a plan's drift to what git would have to say, for there to be none.
 
-mod credentials;
+pub(super) mod credentials;
 
 use super::{Change, Desired, Difference, Kind, Observation, Plan, REVISION, Value};
 use crate::documents::compose::amend::{Amendment, Spot, Wanted};

@@ -75,6 +75,11 @@ impl Admitted {
         self.is_approved
     }
 
+    /// It is one restart or redeployment that a person has asked for, and no part of a plan.
+    pub fn is_requested(&self) -> bool {
+        self.activations.iter().any(|activation| activation.is_requested)
+    }
+
     pub fn has_removals(&self) -> bool {
         self.changes.iter().any(Change::prunes)
     }
@@ -133,6 +138,20 @@ pub fn unattended(plan: &Plan, situation: &Situation, parked: &[StepId]) -> Resu
     decision.admitted.is_approved = situation.is_approved;
     decision.holds.extend(Gate::ALL.iter().flat_map(|gate| gate.standing_holds(plan, situation)));
     Ok(decision)
+}
+
+/// Lets through what a person has asked for, or says why not. It does not wait.
+pub fn on_request(activation: Activation, plan: &Plan, situation: &Situation) -> Result<Admitted, String> {
+    if situation.policy.mode == ApplyMode::Never {
+        return Err(format!("the target {} only reports", situation.name));
+    }
+    if situation.rollbacks.going_back.contains(&activation.resource) {
+        return Err("it is being rolled back".into());
+    }
+    match holds_on(Step::Activation(&activation), plan, situation).into_iter().next() {
+        Some(hold) => Err(hold.message),
+        None => Ok(Admitted { activations: vec![activation], ..Admitted::default() }),
+    }
 }
 
 /// Whether a person has to agree to any of the plan, whatever else may hold it.

@@ -28,7 +28,7 @@ pub use applying::{Applying, JobProgress};
 pub use claim::{Claim, Description};
 pub use commands::{Commands, SYSTEM_STATE_DIR};
 pub use event::TargetEvent;
-pub use history::{Action, Drift, Entry, Event, PassSummary, Trigger};
+pub use history::{Action, Deed, Drift, Entry, Event, HistoryFilter, PassSummary, Trigger};
 pub use last_plan::LastPlan;
 pub use liveness::{Cause, Liveness, Obstacle};
 pub use outcome::{Outcome, OutcomeStatus, Work};

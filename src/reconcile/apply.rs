@@ -233,7 +233,7 @@ impl Applier {
     ) -> Outcome {
         let (step, resource) = (Step::Activation(activation), &activation.resource);
         let earlier = pending.get(resource).cloned().unwrap_or_default();
-        let asked = PendingActivation { asked_after: Some(activation.last_deployment), ..earlier.clone() };
+        let asked = earlier.clone().asked(activation);
         pending.insert(resource.clone(), asked.clone());
         if let Err(reason) = self.clear_to_send(step, pending, observer).await {
             pending.insert(resource.clone(), earlier);
@@ -242,7 +242,9 @@ impl Applier {
         let sent = self.api.clone().patient(false).activate(activation).await;
         self.pause = sent.as_ref().err().and_then(ApiError::pause);
         let awaited = match &sent {
-            Ok(Sent::Done) => PendingActivation { restarts: asked.restarts.saturating_add(1), ..asked },
+            Ok(Sent::Done) if !activation.is_requested => {
+                PendingActivation { restarts: asked.restarts.saturating_add(1), ..asked }
+            }
             Err(error) if !error.may_have_happened() => earlier,
             _ => asked,
         };

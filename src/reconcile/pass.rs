@@ -13,13 +13,14 @@ mod peers;
 mod probation;
 mod promotion;
 mod recorder;
+mod screening;
 mod selection;
 mod server_cache;
 mod state_writer;
 mod sweep;
 mod turn;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -29,6 +30,7 @@ use convergence::{Convergence, Ending};
 use fallbacks::InForce;
 use futures_util::future::OptionFuture;
 use gatekeeper::Gatekeeper;
+pub use journal::Sighting;
 use journal::{Ended, Journal};
 use likeness::Likenesses;
 use manifest_cache::ManifestCache;
@@ -46,10 +48,13 @@ use super::server::WriterLock;
 use super::{ResolvedTarget, Services, TargetCell};
 use crate::adapters::noust::{ApiError, Cause};
 use crate::adapters::tasks::blocking;
-use crate::plan::{ChangeView, Invalidation};
-use crate::policy::gates::Approval;
+use crate::plan::{ChangeView, Invalidation, Request, Values};
+use crate::policy::gates::{Approval, Reason};
 use crate::policy::rollout::RolloutState;
-use crate::policy::target::{Entry, Event, Outcome, Problem, ProblemKind, TargetEvent, TargetState, Trigger};
+use crate::policy::target::{Action, Entry, Event, Outcome, Problem, ProblemKind, TargetEvent, TargetState, Trigger};
+
+/// Each with what the history is to say of those who asked for it.
+type Requests = BTreeMap<Request, Vec<Action>>;
 
 /// Why a pass runs, and what to look at again.
 #[derive(Debug)]
@@ -61,6 +66,9 @@ pub struct Wake {
     /// They also asked for the quarantines to end.
     lifts_quarantines: bool,
     pub approval: Option<Approval>,
+    /// They are granted by this pass, or never.
+    pub requests: Requests,
+    pub wants_values: bool,
     /// When the last of these requests came. A secret that was read since then will do.
     pub asked_at: Instant,
 }
@@ -73,6 +81,8 @@ impl Default for Wake {
             afresh: None,
             lifts_quarantines: false,
             approval: None,
+            requests: Requests::new(),
+            wants_values: false,
             asked_at: Instant::now(),
         }
     }
@@ -98,6 +108,10 @@ pub struct PassReport {
     pub approval_matched: bool,
     /// The changes that the pass found before it did anything.
     pub found: Vec<ChangeView>,
+    /// What came of each request, or why it was refused. One is missing if the pass did not get so far.
+    pub answers: BTreeMap<Request, Result<Vec<Outcome>, String>>,
+    /// Only where they were wanted.
+    pub values: Option<Values>,
     has_gone_back: bool,
 }
 
@@ -159,6 +173,9 @@ impl Reconciler {
         if report.has_gone_back && !self.state.trials.is_going_back() {
             self.cell.wake(Trigger::Verification, []);
         }
+        if !report.answers.is_empty() && self.state.volatile.has_more {
+            self.cell.wake(Trigger::Command, []);
+        }
         peers::wake(&context, &before, &self.state);
         report
     }
@@ -192,7 +209,7 @@ impl Reconciler {
         let Self { state, manifest, likenesses, server, probation, journal, .. } = self;
         let target = &context.target;
         if state.server.as_ref().is_some_and(|former| *former != target.server.id) {
-            context.cell.edit_controls(|controls| controls.approval = None);
+            context.cell.edit_controls(|controls| (controls.approval, controls.rejection) = (None, None));
         }
         let (generation, edits, only_reports) = (target.generation, context.cell.edits(), !target.config.applies());
         state.apply(TargetEvent::Configured { server: &target.server.id, generation, edits, only_reports });
@@ -209,8 +226,9 @@ impl Reconciler {
         };
         let ((desired, inputs), selection) = match newest.await {
             Ok(newest) => newest,
+            Err(problem) if !state.trials.is_going_back() && wake.requests.is_empty() => return Err(problem),
             Err(problem) => {
-                let selection = Selection::only_to_go_back(context, state, problem)?;
+                let selection = Selection::last_readable(context, state, problem)?;
                 let loaded = manifest.load(context, &selection.commit.id, None, wake.asked_at).await;
                 (loaded.map_err(|problem| selection.explain(problem))?, selection)
             }
@@ -235,11 +253,25 @@ impl Reconciler {
         session.api =
             session.api.in_background(lock.is_none() && wake.triggers.iter().all(|trigger| trigger.is_routine()));
         let gatekeeper = Gatekeeper::new(context, selection, rollbacks);
-        let convergence =
-            Convergence { context, session: &mut session, state, server, probation, journal, gatekeeper, report };
+        let screen = OptionFuture::from(wake.wants_values.then(|| screening::screen(context, state))).await;
+        let convergence = Convergence {
+            context,
+            session: &mut session,
+            state,
+            server,
+            probation,
+            journal,
+            gatekeeper,
+            report,
+            requests: std::mem::take(&mut wake.requests),
+            screen: screen.as_ref(),
+        };
         let ending = convergence.run(wake.approval.take(), lock.filter(|lock| lock.is_of(&target.server))).await;
         if matches!(ending, Ok(Ending::Done)) {
-            forecast::refresh(context, state, &session, &wake.triggers).await;
+            // The values of its own plan come first.
+            let screen = screen.as_ref().filter(|_| state.awaiting.is_none() && !state.waits_for(Reason::Rejected));
+            let foreseen = forecast::refresh(context, state, &session, &wake.triggers, screen).await;
+            report.values = foreseen.or(report.values.take());
         }
         let was_blind = matches!(&ending, Err(Problem { kind: ProblemKind::Server | ProblemKind::TokenRefused, .. }));
         server.give_back(session, was_blind);

@@ -33,6 +33,8 @@ pub enum Verb {
     /// The plans whose digest begins so.
     Approve(String),
     Reject,
+    /// Only if the digest of the plans that wait begins so.
+    RejectPlans(String),
     Retry,
 }
 

@@ -9,8 +9,9 @@ use crate::model::names::{CommitId, ResourceId};
 use crate::model::secret::HashKey;
 use crate::plan::facts::Freeze;
 use crate::plan::{
-    self, Change, Desired, IgnoreRule, Invalidation, Kind, ManagedFields, Naming, Note, NoteKind, Observation, Options,
-    Outputs, Ownership, PendingActivations, Plan, Quarantine, Schedules, Topic,
+    self, Activation, Change, Desired, FieldValues, IgnoreRule, Invalidation, Kind, ManagedFields, Naming, Note,
+    NoteKind, Observation, Options, Outputs, Ownership, PendingActivations, Plan, Quarantine, Request, Schedules,
+    Screen, Topic,
 };
 use crate::policy::gates::Admitted;
 use crate::policy::target::{Outcome, OutcomeStatus};
@@ -137,6 +138,20 @@ impl Session {
         observe(&self.api, &mut self.observation.clone(), decide).await
     }
 
+    /// The inner error is why it cannot be done.
+    pub async fn requested(&mut self, request: &Request) -> Result<Result<Activation, String>, ApiError> {
+        let mut observation = std::mem::take(&mut self.observation);
+        let decide = |known: &Observation| plan::requested(&self.desired, known, self.planner_options(true), request);
+        let activation = observe(&self.api, &mut observation, decide).await;
+        self.observation = observation;
+        activation
+    }
+
+    /// Of the plan that has just been made.
+    pub fn values(&self, plan: &Plan, screen: &Screen) -> Vec<FieldValues> {
+        screen.values(plan, &self.desired, &self.observation, self.planner_options(true))
+    }
+
     fn planner_options(&self, heal: bool) -> Options<'_> {
         let Self { key, managed, ownership, quarantine, pending, schedules, .. } = self;
         let PlanOptions {
@@ -252,6 +267,10 @@ impl Session {
         observer: &mut impl ApplyObserver,
     ) -> Run {
         let mut applier = Applier::new(self.api.clone(), options, self.options.awaits_answers);
+        if admitted.is_requested() {
+            let after = self.activate(admitted, &mut applier, observer).await;
+            return Run { outcomes: applier.outcomes, after };
+        }
         applier.changes(admitted, self, observer).await;
         let tried = admitted
             .changes()
@@ -270,17 +289,23 @@ impl Session {
             self.pending.retain(|resource, _| !plan.activated.contains(resource));
             let due = observer.admit(plan);
             if !due.activations().is_empty() {
-                applier.activations(&due, &mut self.pending, observer).await;
-                self.forget(
-                    &due.activations()
-                        .iter()
-                        .filter_map(|due| Invalidation::application(&due.resource))
-                        .collect::<Vec<_>>(),
-                );
-                after = self.plan().await;
+                after = self.activate(&due, &mut applier, observer).await;
             }
         }
         Run { outcomes: applier.outcomes, after }
+    }
+
+    /// Gives the plan that follows.
+    async fn activate(
+        &mut self,
+        due: &Admitted,
+        applier: &mut Applier,
+        observer: &mut impl ApplyObserver,
+    ) -> Result<Plan, ApiError> {
+        applier.activations(due, &mut self.pending, observer).await;
+        let started = due.activations().iter().filter_map(|due| Invalidation::application(&due.resource));
+        self.forget(&Vec::from_iter(started));
+        self.plan().await
     }
 }
 

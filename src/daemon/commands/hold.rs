@@ -97,7 +97,7 @@ fn named(application: &str) -> Result<ResourceId, Refusal> {
 }
 
 /// Any name will do until a manifest has been read.
-fn described(cell: &TargetCell, application: &str) -> Result<ResourceId, Refusal> {
+pub(super) fn described(cell: &TargetCell, application: &str) -> Result<ResourceId, Refusal> {
     let (resource, described) = (named(application)?, cell.description().resources);
     if described.is_empty() || described.contains(&resource) || cell.state().has_dropped(&resource) {
         return Ok(resource);

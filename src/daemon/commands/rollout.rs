@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::Utc;
+use futures_util::future::{BoxFuture, join_all};
 use tokio::time::timeout;
 
-use super::approve::SHORT_DIGEST;
-use super::{Command, Refusal, WritebackRequest};
+use super::approve::check_length;
+use super::{Command, Effect, Order, Refusal, WritebackRequest};
 use crate::adapters::tasks;
 use crate::daemon::Daemon;
 use crate::model::names::ConfigName;
@@ -20,16 +21,9 @@ use crate::reconcile::{RolloutCell, Verb};
 const ANSWERED_WITHIN: Duration = Duration::from_secs(30);
 
 impl Daemon {
-    /// The group of this name. Without a name, the configuration's only target, if that is a group.
-    pub fn group(&self, name: Option<&str>) -> Option<Arc<RolloutCell>> {
-        let targets = &self.resolved().config.targets;
-        let only = targets.keys().next().filter(|_| targets.len() == 1);
-        self.services.registry.rollout(name.or(only.map(|name| &**name))?)
-    }
-
     /// Says whether there was something to approve, to withdraw or stop, or to try again.
     pub(super) async fn direct_rollout(
-        &self,
+        self: &Arc<Self>,
         group: &RolloutCell,
         command: Command,
         attribution: Attribution,
@@ -37,6 +31,7 @@ impl Daemon {
         match command {
             Command::Approve { digest } => self.approve_rollout(group, &digest, attribution).await.map(|()| true),
             Command::Reject => order(group, Verb::Reject, attribution).await,
+            Command::RejectPlan { digest } => self.reject_plans(group, &digest, attribution).await.map(|()| true),
             Command::Sync(request) if request.retry => order(group, Verb::Retry, attribution).await,
             _ => Ok(false),
         }
@@ -49,16 +44,39 @@ impl Daemon {
         prefix: &str,
         attribution: Attribution,
     ) -> Result<(), Refusal> {
-        if prefix.len() < SHORT_DIGEST {
-            let message = format!("nothing was approved: give at least {SHORT_DIGEST} characters of the digest");
-            return Err(Refusal::new("plan_changed", message));
-        }
+        check_length(prefix, "approved")?;
         if order(group, Verb::Approve(prefix.into()), attribution).await? {
             return Ok(());
         }
-        let remedy = format!("`noust-agent status {}` shows how it stands", group.name);
-        let message = format!("those are not the plans that wait for approval, so nothing was approved: {remedy}");
-        Err(Refusal::new("plan_changed", message))
+        Err(other_plans(group, "approved"))
+    }
+
+    /// Stops the rollout of these plans. Outside a rollout, as for drift, each member rejects its own.
+    async fn reject_plans(
+        self: &Arc<Self>,
+        group: &RolloutCell,
+        prefix: &str,
+        attribution: Attribution,
+    ) -> Result<(), Refusal> {
+        check_length(prefix, "rejected")?;
+        if order(group, Verb::RejectPlans(prefix.into()), attribution.clone()).await? {
+            return Ok(());
+        }
+        let status = group.status();
+        let waiting = status.state.waiting_plans(&status.members, prefix).filter(|_| status.state.running().is_none());
+        let (_, plans) = waiting.ok_or_else(|| other_plans(group, "rejected"))?;
+        let mut answers = Vec::new();
+        for (member, digest) in &plans {
+            let command = Command::RejectPlan { digest: digest.clone() };
+            answers.push(self.pass_on(Order { target: member.clone(), command, attribution: attribution.clone() }));
+        }
+        let answers = join_all(answers).await;
+        Refusal::of_members(plans.keys().zip(answers)).map(drop)
+    }
+
+    /// Boxed, since it is called from within the carrying out of an order.
+    fn pass_on(self: &Arc<Self>, order: Order) -> BoxFuture<'_, Result<Effect, Refusal>> {
+        Box::pin(self.carry_out(order))
     }
 
     /// For `run --once`, whose writers have not started yet.
@@ -87,7 +105,9 @@ impl Daemon {
 
     /// The target whose revisions are promoted. A member speaks for its group only while all of that is live.
     pub(super) fn witness(&self, name: &str) -> Result<ConfigName, Refusal> {
-        let Some(group) = self.services.registry.rollout(name) else { return self.target(Some(name)) };
+        let Some(group) = self.services.registry.rollout(name) else {
+            return name.parse().map_err(|reason| Refusal::new("unknown_target", reason));
+        };
         let status = group.status();
         let first = status.group.members.first().filter(|_| status.is_live());
         first.cloned().ok_or_else(|| {
@@ -95,6 +115,12 @@ impl Daemon {
             Refusal::new("not_allowed", format!("{name} is not live on all of its servers: {remedy}"))
         })
     }
+}
+
+fn other_plans(group: &RolloutCell, undone: &str) -> Refusal {
+    let remedy = format!("`noust-agent status {}` shows how it stands", group.name);
+    let message = format!("those are not the plans that wait for approval, so nothing was {undone}: {remedy}");
+    Refusal::new("plan_changed", message)
 }
 
 async fn order(group: &RolloutCell, verb: Verb, attribution: Attribution) -> Result<bool, Refusal> {

@@ -84,6 +84,11 @@ impl Values {
         self.1.is_empty().then(|| self.0.values())
     }
 
+    /// Every secret, with the last that was known of those whose store is unavailable.
+    pub fn ever_known(&self) -> impl Iterator<Item = &Secret> {
+        self.0.values().chain(self.1.values().filter_map(|outage| outage.last_known.as_ref()))
+    }
+
     /// Why the input is not known, if its store is unavailable.
     pub fn outage(&self, input: &Input) -> Option<String> {
         let (source, outage) = self.1.get_key_value(input.source()?)?;
@@ -119,12 +124,7 @@ impl Values {
             inputs.filter_map(|input| self.of(input)).filter(|value| value.expose().len() >= SHORTEST_PLAIN_VALUE);
         let commands = manifest.cron.iter().map(|job| job.command.0.clone());
         let mut scrubber = Scrubber::default();
-        let last_known = self.1.values().filter_map(|outage| outage.last_known.clone());
-        written
-            .chain(self.0.values().cloned())
-            .chain(last_known)
-            .chain(commands)
-            .for_each(|value| scrubber.hide(&value));
+        written.chain(self.ever_known().cloned()).chain(commands).for_each(|value| scrubber.hide(&value));
         scrubber
     }
 }

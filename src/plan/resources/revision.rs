@@ -53,13 +53,17 @@ impl<'a> Planner<'a> {
             builds_anew: code.has_built(wanted) && !goes_back,
             follows: found.last_deployment.map_or(0, |last| last.id),
         };
-        let domain = &subject.wanted.domain;
         let hold = match pause {
-            Pause::Theirs(reason) => Some(format!("paused in Noust ({reason}), until `noust deploy resume {domain}`")),
+            Pause::Theirs(reason) => Some(paused(subject, &reason)),
             _ if !self.options.ships_revisions && !is_stand_in => Some("the target has `deploy: false`".into()),
             Pause::None | Pause::Ours => None,
         };
         self.deploy(comparison, deployment, hold);
+    }
+
+    /// Says so if someone else has paused its deploys. `None` if that cannot be told.
+    pub fn pause_of_others(&mut self, subject: &Subject) -> Option<Option<String>> {
+        Some(if let Pause::Theirs(reason) = self.pause(subject)? { Some(paused(subject, &reason)) } else { None })
     }
 
     pub fn plans_deployment(&self, application: &ResourceId) -> bool {
@@ -82,6 +86,10 @@ impl<'a> Planner<'a> {
             change.freeze = hold.map(|reason| Freeze { domain: Some(resource.name()), reason, ends_at: None });
         }
     }
+}
+
+fn paused(subject: &Subject, reason: &str) -> String {
+    format!("paused in Noust ({reason}), until `noust deploy resume {}`", subject.wanted.domain)
 }
 
 /// Why the server cannot deploy this to the application.

@@ -19,6 +19,9 @@ pub struct Controls {
     /// The last approval that its group gave it. It is used up unless it is `approval` too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub adopted: Option<Approval>,
+    /// Of a plan that waited for approval, until the plan changes or is approved after all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rejection: Option<Approval>,
     /// A head that rewrote history, and was accepted.
     pub accepted: Option<CommitId>,
     /// Until the target has taken its commit, or a later one.
@@ -109,6 +112,10 @@ impl Controls {
     pub fn approves(&self, digest: &str, given: Option<&Approval>) -> bool {
         let is_withdrawn = |approval| self.adopted.as_ref() == Some(approval) && given != Some(approval);
         self.approval.as_ref().is_some_and(|approval| approval.digest == digest && !is_withdrawn(approval))
+    }
+
+    pub fn rejects(&self, digest: &str) -> bool {
+        self.rejection.as_ref().is_some_and(|rejection| rejection.digest == digest)
     }
 
     pub fn drop_expired(&mut self, now: DateTime<Utc>) {

@@ -1,6 +1,6 @@
 //! Every gate, and what each holds.
 
-use super::{ApplyMode, Hold, OutOfTurn, Policy, PruneMode, Reason, Situation, Supersession};
+use super::{ApplyMode, Attribution, Hold, OutOfTurn, Policy, PruneMode, Reason, Situation, Supersession};
 use crate::documents::yaml::keywords;
 use crate::model::names::{ConfigName, ResourceId};
 use crate::plan::facts::Freeze;
@@ -11,6 +11,7 @@ keywords! {
     pub enum Gate {
         Superseded = "superseded",
         Rewritten = "rewritten",
+        Rejection = "rejection",
         Window = "window",
         After = "after",
         Rollout = "rollout",
@@ -55,6 +56,10 @@ impl<'a> Step<'a> {
         self.change().is_none_or(Change::starts)
     }
 
+    pub fn is_requested(self) -> bool {
+        matches!(self, Self::Activation(activation) if activation.is_requested)
+    }
+
     pub(super) fn change(self) -> Option<&'a Change> {
         if let Self::Change(change) = self { Some(change) } else { None }
     }
@@ -74,8 +79,23 @@ impl Gate {
     pub(super) fn hold_on(self, step: Step, plan: &Plan, situation: &Situation) -> Option<Hold> {
         let Situation { now, policy, .. } = situation;
         match self {
+            // What a person asks for brings nothing of git's to the server, and is for incidents.
+            Self::Superseded if step.is_requested() => {
+                situation.superseded.filter(|what| *what == Supersession::Configuration).map(superseded)
+            }
+            Self::Rewritten | Self::Window | Self::After | Self::Rollout | Self::Suspension | Self::Quarantine
+                if step.is_requested() =>
+            {
+                None
+            }
             // These guard against what is new, and a rollback writes only what has been let through before.
-            Self::Rewritten | Self::Window | Self::After | Self::Rollout | Self::Flapping | Self::Approval
+            Self::Rewritten
+            | Self::Rejection
+            | Self::Window
+            | Self::After
+            | Self::Rollout
+            | Self::Flapping
+            | Self::Approval
                 if situation.rollbacks.going_back.contains(step.resource()) =>
             {
                 None
@@ -87,6 +107,7 @@ impl Gate {
                 situation.superseded.filter(|what| !goes_back || *what != Supersession::Commit).map(superseded)
             }
             Self::Rewritten => rewritten(situation),
+            Self::Rejection => step.change().and(situation.rejection.as_ref()).map(rejected),
             Self::Window => policy.windows?.hold(*now),
             Self::After => situation.upstream.as_ref().map(|upstream| upstream.hold()),
             Self::Rollout => situation.out_of_turn.as_ref().map(OutOfTurn::hold),
@@ -97,6 +118,7 @@ impl Gate {
             Self::Conflict => situation.claimed_by_others.get_key_value(step.resource()).map(conflict),
             Self::Ownership => no_longer_ours(step.change().filter(|change| change.removal.is_some())?, situation),
             Self::Flapping => situation.flaps.hold(step.change()?, *now, policy.retry),
+            Self::Approval if situation.rejection.is_some() => None,
             // The restarts that a change needs are part of its approval.
             Self::Approval => approval_needed(step.change().filter(|_| !situation.is_approved)?, plan, policy),
             Self::Freeze => step.frozen(),
@@ -127,6 +149,7 @@ impl Gate {
                 situation.second_person.iter().map(|words| Hold::new(Reason::FourEyes, words)).collect()
             }
             Self::Superseded
+            | Self::Rejection
             | Self::Window
             | Self::After
             | Self::Rollout
@@ -154,6 +177,10 @@ fn rewritten(situation: &Situation) -> Option<Hold> {
     let (new, old) = (rewrite.head.short(), rewrite.anchor.short());
     let remedy = format!("accept it with `noust-agent sync {name} --accept {new}`");
     Some(Hold::new(Reason::Rewritten, format!("history was rewritten: {new} does not descend from {old}; {remedy}")))
+}
+
+fn rejected(attribution: &Attribution) -> Hold {
+    Hold { is_final: true, ..Hold::new(Reason::Rejected, format!("the plan was rejected {attribution}")) }
 }
 
 fn conflict((resource, other): (&ResourceId, &ConfigName)) -> Hold {
@@ -204,7 +231,19 @@ pub(super) fn approval_needed(change: &Change, plan: &Plan, policy: &Policy) -> 
             )
         }
         ApplyMode::Auto => policy.fence?.breach(change, plan.changes.len())?,
-        ApplyMode::Approve | ApplyMode::Never => "the plan waits for approval".into(),
+        ApplyMode::Approve | ApplyMode::Never => what_waits(plan).into(),
     };
     Some(Hold::new(Reason::Approval, why))
+}
+
+/// Whoever takes drift for a merge approves the undoing of someone's fix.
+fn what_waits(plan: &Plan) -> &'static str {
+    let mut differences = plan.changes.iter().flat_map(|change| &change.differences);
+    if plan.changes.iter().all(Change::is_drift) {
+        "the server has drifted, and undoing that waits for approval"
+    } else if differences.any(|difference| difference.drifted) {
+        "the plan waits for approval, and also undoes drift"
+    } else {
+        "the plan waits for approval"
+    }
 }

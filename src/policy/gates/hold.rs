@@ -6,6 +6,8 @@ use crate::documents::yaml::keywords;
 keywords! {
     pub enum Reason {
         Approval = "approval",
+        /// A person has turned this very plan down.
+        Rejected = "rejected",
         Window = "window",
         Freeze = "freeze",
         Suspended = "suspended",
@@ -50,7 +52,7 @@ impl Hold {
     /// Whether it lasts until a person acts or a time comes. The others pass within moments, or let healing go on.
     pub(super) fn is_lasting(&self) -> bool {
         match self.reason {
-            Reason::Approval | Reason::Window | Reason::Freeze | Reason::Suspended => true,
+            Reason::Approval | Reason::Rejected | Reason::Window | Reason::Freeze | Reason::Suspended => true,
             Reason::Contested => self.is_final,
             _ => false,
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 
-use super::{ApplyMode, Controls, Fence, FlapTracker, OutOfTurn, PruneMode, Upstream, Windows};
+use super::{ApplyMode, Attribution, Controls, Fence, FlapTracker, OutOfTurn, PruneMode, Upstream, Windows};
 use crate::model::names::{CommitId, ConfigName, ResourceId};
 
 pub struct Situation<'a> {
@@ -23,6 +23,8 @@ pub struct Situation<'a> {
     pub controls: Controls,
     /// A person approved exactly this plan.
     pub is_approved: bool,
+    /// A person rejected exactly this plan.
+    pub rejection: Option<Attribution>,
     pub flaps: &'a FlapTracker,
     pub claimed_by_others: BTreeMap<ResourceId, ConfigName>,
     /// A target of the server whose manifest may not be the one that the plan went by.

@@ -1,5 +1,7 @@
 //! One approval for many plans. It is one for each member's own digest, so it covers no plan that was not shown.
 
+use std::collections::BTreeMap;
+
 use sha2::{Digest, Sha256};
 
 use super::member::Member;
@@ -8,6 +10,9 @@ use crate::model::names::ConfigName;
 use crate::plan::ChangeView;
 use crate::policy::gates::{Approval, Attribution};
 use crate::policy::target::Status;
+
+/// Of each member's plan.
+type Digests = BTreeMap<ConfigName, String>;
 
 /// What a member would do for the rollout's commit.
 pub(super) struct Intent<'a> {
@@ -18,15 +23,29 @@ pub(super) struct Intent<'a> {
 }
 
 impl RolloutState {
-    /// Approves the plans that wait, if the digest of them all begins so. Gives that digest.
+    /// Approves the plans that wait or were rejected, if the digest of them all begins so. Gives that digest.
     pub fn approve(&mut self, statuses: &[Status], prefix: &str, attribution: &Attribution) -> Option<String> {
-        let intents = self.intents(statuses);
-        let whole = digest_of(&intents).filter(|digest| digest.starts_with(prefix))?;
-        for Intent { member, awaiting, .. } in intents {
-            let approval = awaiting.map(|digest| Approval { attribution: attribution.clone(), digest: digest.into() });
-            self.approvals.extend(approval.map(|approval| (member.clone(), approval)));
-        }
+        let rejected = self.rollout.as_ref().map(|rollout| rollout.rejected.clone()).unwrap_or_default();
+        let (whole, plans) = match named(rejected, prefix) {
+            Some(rejected) => self.retry(attribution.at).then_some(rejected)?,
+            None => self.waiting_plans(statuses, prefix)?,
+        };
+        let approve = |(member, digest)| (member, Approval { attribution: attribution.clone(), digest });
+        self.approvals.extend(plans.into_iter().map(approve));
         Some(whole)
+    }
+
+    /// Stops the rollout in progress, if the digest of the plans that wait begins so. Gives that digest.
+    pub fn reject_plans(&mut self, statuses: &[Status], prefix: &str, attribution: &Attribution) -> Option<String> {
+        let (whole, plans) = self.waiting_plans(statuses, prefix).filter(|_| self.running().is_some())?;
+        self.reject(attribution);
+        self.rollout.as_mut()?.rejected = plans;
+        Some(whole)
+    }
+
+    /// The digest of them all, if it begins so, and that of each.
+    pub fn waiting_plans(&self, statuses: &[Status], prefix: &str) -> Option<(String, Digests)> {
+        named(digests(&self.intents(statuses)), prefix)
     }
 
     pub(super) fn drop_spent_approvals(&mut self, statuses: &[Status]) {
@@ -66,9 +85,18 @@ impl RolloutState {
     }
 }
 
-/// `None` if nothing waits. The members' own digests are keyed, so this one tells nothing of a secret either.
+/// `None` if nothing waits.
 pub(super) fn digest_of(intents: &[Intent]) -> Option<String> {
-    let lines = intents.iter().filter_map(|intent| Some(format!("{} {}\n", intent.member, intent.awaiting?)));
-    let text: String = lines.collect();
-    (!text.is_empty()).then(|| hex::encode(Sha256::digest(text)))
+    named(digests(intents), "").map(|(whole, _)| whole)
+}
+
+fn digests(intents: &[Intent]) -> Digests {
+    intents.iter().filter_map(|intent| Some((intent.member.clone(), intent.awaiting?.into()))).collect()
+}
+
+/// With the digest of them all, if that begins so. Their own are keyed, so it tells nothing of a secret either.
+fn named(plans: Digests, prefix: &str) -> Option<(String, Digests)> {
+    let text: String = plans.iter().map(|(member, digest)| format!("{member} {digest}\n")).collect();
+    let whole = hex::encode(Sha256::digest(text));
+    (!plans.is_empty() && whole.starts_with(prefix)).then_some((whole, plans))
 }

@@ -41,6 +41,9 @@ pub struct Rollout {
     pub is_short: bool,
     /// A member has had something to write.
     pub has_written: bool,
+    /// The digest of each member's plan, if it was stopped by rejecting those.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub rejected: BTreeMap<ConfigName, String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -124,7 +127,7 @@ impl RolloutState {
         let Some(rollout) = self.rollout.as_mut().filter(|rollout| rollout.phase == Phase::Stopped) else {
             return false;
         };
-        (rollout.phase, rollout.reason) = (Phase::Running, None);
+        (rollout.phase, rollout.reason, rollout.rejected) = (Phase::Running, None, BTreeMap::new());
         for place in rollout.reached.values_mut() {
             place.retry = (place.progress == Progress::Failed).then_some(asked_at).or(place.retry);
             (place.progress, place.reason, place.troubled_since) = (Progress::UnderWay, None, None);

@@ -74,6 +74,7 @@ impl Rollout {
             reached: BTreeMap::new(),
             is_short: false,
             has_written: false,
+            rejected: BTreeMap::new(),
         }
     }
 

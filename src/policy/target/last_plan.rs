@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Standing;
 use crate::model::names::ResourceId;
-use crate::plan::{Activation, Kind, NoteKind, Plan, PlanView, StepId};
+use crate::plan::{Activation, Desired, Kind, NoteKind, Plan, PlanView, StepId};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -35,6 +35,8 @@ pub struct Findings {
     pub unnamed: BTreeSet<ResourceId>,
     /// Something that git no longer names was looked for.
     pub has_leftovers: bool,
+    /// Of each application for which git names a revision or a branch.
+    pub(super) revisions: BTreeMap<ResourceId, String>,
     described: Arc<[ResourceId]>,
     /// One for each of `described`.
     standings: Box<[Standing]>,
@@ -60,10 +62,21 @@ impl LastPlan {
                 lacks_a_right: whole.lacks_a_right,
                 unnamed: whole.unnamed.clone(),
                 has_leftovers: !whole.watched.is_empty(),
+                revisions: BTreeMap::new(),
                 standings: Standing::of_all(described, whole, work),
                 described: described.clone(),
             },
         }
+    }
+
+    /// `git` is the manifest as git has it, whatever is quarantined.
+    pub fn with_revisions_of(mut self, git: Option<&Desired>) -> Self {
+        let named = git.into_iter().flat_map(|git| git.manifest.applications.iter()).filter_map(|application| {
+            let revision = application.revision.as_ref().map(|revision| revision.value.to_string());
+            Some((application.resource(), revision.or_else(|| Some(application.branch.as_ref()?.to_string()))?))
+        });
+        self.findings.revisions = named.collect();
+        self
     }
 
     pub(super) fn following(mut self, earlier: Option<&Self>) -> Self {

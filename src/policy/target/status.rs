@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::{Applying, Problem, ProblemKind, SyncState, TargetState};
-use crate::model::names::{Commit, ConfigName};
+use crate::model::names::{Commit, ConfigName, ResourceId};
 use crate::policy::gates::{ApplyMode, Controls};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -58,6 +58,19 @@ impl Status {
             }
             (None, as_of_the_last_pass, _) => as_of_the_last_pass,
         }
+    }
+
+    /// The revision that git names for the application, or else the branch.
+    pub fn revision_of(&self, application: &ResourceId) -> Option<&str> {
+        self.state.last_plan.as_ref()?.findings.revisions.get(application).map(String::as_str)
+    }
+
+    /// The digests that a person could still approve: of its own plan, rejected or not, and of that for its wave.
+    pub fn undecided(&self) -> impl Iterator<Item = &str> {
+        let own = self.state.awaiting.as_ref().map(|awaiting| &*awaiting.digest);
+        let rejected = self.controls.rejection.as_ref().map(|rejection| &*rejection.digest);
+        let foreseen = self.state.rollout.as_ref().and_then(|part| part.forecast.as_ref()?.awaiting.as_deref());
+        [own, rejected, foreseen].into_iter().flatten().filter(|_| self.state.problem.is_none())
     }
 
     /// Whether the last plan no longer tells how things stand.

@@ -85,7 +85,7 @@ impl Target {
 }
 
 fn commit(digit: char) -> Commit {
-    Commit { id: digit.to_string().repeat(40).parse().unwrap(), subject: String::new() }
+    Commit { id: digit.to_string().repeat(40).parse().unwrap(), subject: String::new(), author: None }
 }
 
 fn application() -> ResourceId {

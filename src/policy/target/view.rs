@@ -45,6 +45,8 @@ pub struct TargetView {
     pub approval: Option<Awaiting>,
     /// An approval that has been given and not yet used.
     pub approved: Option<Approval>,
+    /// The plan that a person has turned down.
+    pub rejected: Option<Approval>,
     pub suspensions: Vec<SuspensionView>,
     pub pin: Option<Pin>,
     /// A `--skip-soak` whose commit has not been written yet.
@@ -104,8 +106,9 @@ impl Status {
                 .collect(),
             verifying: state.watched().map(|(application, _)| application.to_string()).collect(),
             broken: state.trials.breakages().cloned().collect(),
-            approval: state.awaiting.clone(),
+            approval: state.awaiting.clone().filter(|awaiting| !controls.rejects(&awaiting.digest)),
             approved: controls.approval.clone(),
+            rejected: controls.rejection.clone(),
             suspensions: whole
                 .chain(parts)
                 .map(|(application, suspension)| SuspensionView { application, suspension: suspension.clone() })

@@ -39,6 +39,8 @@ pub enum TrialEvent<'a> {
     Whole,
     /// It is about to be created, started, restarted or deployed.
     Starting(Version),
+    /// That is at a person's word, so even a version that it was rolled back to gets a new verdict.
+    Requested,
     Blind(Option<String>),
     Passed,
     /// `lost` is as [`crate::plan::Earlier`] has it, or `None` if the verified version cannot be had.
@@ -135,6 +137,11 @@ impl Trials {
                 Some(Recovery::Failed) => trial.recover(Recovery::GoingBack, None),
                 _ => {}
             },
+            (TrialEvent::Requested, Some(trial)) => {
+                if trial.is_quarantined() && trial.has_gone_back {
+                    trial.recover(Recovery::Verifying, None);
+                }
+            }
             (TrialEvent::Whole, Some(trial)) => trial.is_whole = true,
             (TrialEvent::Blind(why), Some(trial)) => trial.blindness = why.filter(|_| trial.is_due),
             (TrialEvent::Passed, Some(trial)) if trial.is_quarantined() => trial.recover(Recovery::RolledBack, None),

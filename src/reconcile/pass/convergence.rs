@@ -1,12 +1,14 @@
 //! With a manifest and a session in hand: plan, ask the gates, win the server, apply, and plan again.
 
+mod requests;
+
 use std::time::Duration;
 
 use super::gatekeeper::{Gatekeeper, Proposal};
 use super::recorder::ApplyRecorder;
-use super::{Context, Journal, PassReport, Probation, ServerCache, StateWriter, jobs, server_problem};
+use super::{Context, Journal, PassReport, Probation, Requests, ServerCache, StateWriter, jobs, server_problem};
 use crate::model::names::Site;
-use crate::plan::{Invalidation, Plan};
+use crate::plan::{Invalidation, Plan, Screen, Values};
 use crate::policy::gates::{Admitted, Approval, Reason};
 use crate::policy::target::{LastPlan, Problem, ProblemKind, TargetEvent};
 use crate::reconcile::server::WriterLock;
@@ -21,6 +23,9 @@ pub struct Convergence<'a> {
     pub journal: &'a mut Journal,
     pub gatekeeper: Gatekeeper<'a>,
     pub report: &'a mut PassReport,
+    pub requests: Requests,
+    /// Only where a person has asked for the plan's values.
+    pub screen: Option<&'a Screen>,
 }
 
 pub enum Ending {
@@ -36,8 +41,10 @@ impl Convergence<'_> {
         self.report.found = self.state.plan().map(|plan| plan.actions.clone()).unwrap_or_default();
         match self.gatekeeper.selection.unreachable.clone() {
             None => self.act(proposal, approval, lock).await,
-            // The last commit still shows drift, but may have been taken back since. Only a rollback does not care.
-            Some(problem) if self.gatekeeper.rollbacks.going_back.is_empty() => Err(problem),
+            // The last commit still shows drift, but may have been taken back since. A rollback or a request does not care.
+            Some(problem) if self.gatekeeper.rollbacks.going_back.is_empty() && self.requests.is_empty() => {
+                Err(problem)
+            }
             Some(problem) => match self.act(proposal, None, lock).await? {
                 Ending::Done => Err(problem),
                 won => Ok(won),
@@ -57,6 +64,9 @@ impl Convergence<'_> {
         self.report.approval_matched |=
             approval.is_some_and(|approval| self.gatekeeper.take_approval(approval, &proposal));
         let mut admitted = self.gatekeeper.evaluate(&proposal, self.state)?;
+        if !self.requests.is_empty() {
+            return self.grant_requests(&proposal, lock).await.map(|()| Ending::Done);
+        }
         if admitted.has_removals() || self.state.hold(Reason::AnotherTarget).is_some() {
             self.gatekeeper.late_neighbour = self.context.neighbours().catch_up().await;
             proposal = self.plan().await?;
@@ -136,6 +146,7 @@ impl Convergence<'_> {
         let work = lesser.as_ref().unwrap_or(&whole);
         let expiry = self.session.observation.lookup().token(&Site::HERE).known().and_then(|token| token.expires_at);
         let summary = LastPlan::of(&whole, work, self.digest(&whole), &self.state.described, expiry);
+        let summary = summary.with_revisions_of(self.context.cell.manifest().0.as_deref());
         let is_rewritten = self.gatekeeper.selection.rewrite.is_some();
         self.state.apply(TargetEvent::Planned { whole: &whole, work, summary, is_rewritten });
         self.state.record(self.journal.track_drifts(self.context, &whole, &self.report.outcomes));
@@ -143,7 +154,10 @@ impl Convergence<'_> {
         (self.session.pending, self.session.schedules) = (self.state.pending.clone(), self.state.schedules.clone());
 
         let plan = lesser.unwrap_or(whole);
-        Ok(Proposal { digest: self.digest(&plan), plan, neighbours: self.session.ownership.neighbours.clone() })
+        let digest = self.digest(&plan);
+        self.report.values =
+            self.screen.map(|screen| Values { digest: digest.clone(), fields: self.session.values(&plan, screen) });
+        Ok(Proposal { digest, plan, neighbours: self.session.ownership.neighbours.clone() })
     }
 
     /// Not bound to the commit, so one that leaves the plan as it is voids no approval.

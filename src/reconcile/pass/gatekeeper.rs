@@ -6,7 +6,7 @@ use super::selection::Selection;
 use super::turn::{self, Warrant};
 use super::{Context, StateWriter, peers};
 use crate::model::names::ConfigName;
-use crate::plan::{Change, Invalidation, Neighbour, Plan};
+use crate::plan::{Activation, Change, Invalidation, Neighbour, Plan};
 use crate::policy::gates::{
     self, Admitted, Approval, Controls, GateDecision, Hold, Insufficient, Reason, Rollbacks, Situation, Step,
 };
@@ -87,6 +87,11 @@ impl<'a> Gatekeeper<'a> {
             };
         let actions = || proposal.plan.changes.iter().map(Change::view).collect();
         let awaiting = wants_approval.then(|| Awaiting { digest: proposal.digest.clone(), actions: actions() });
+        // A plan that sees only a part, and asks for nothing, may be the rejected one still.
+        if wants_approval || proposal.plan.sees_all() {
+            let end = |controls: &mut Controls| drop(controls.rejection.take_if(|old| old.digest != proposal.digest));
+            self.context.cell.edit_controls(end);
+        }
         // Without `keep_going`, a failure that needs a person stops all other work too.
         let is_stalled = !self.context.target.config.keep_going()
             && state.failures.values().any(|failure| failure.retry_at.is_none());
@@ -101,6 +106,15 @@ impl<'a> Gatekeeper<'a> {
         self.with_situation(proposal, state, |situation| gates::unattended(&proposal.plan, situation, &parked))
     }
 
+    pub fn admit_request(
+        &self,
+        activation: Activation,
+        proposal: &Proposal,
+        state: &mut StateWriter,
+    ) -> Result<Admitted, String> {
+        self.with_situation(proposal, state, |situation| gates::on_request(activation, &proposal.plan, situation))
+    }
+
     /// The first thing that holds the step now.
     pub fn hold_on(&self, step: Step, proposal: &Proposal, state: &mut StateWriter) -> Option<Hold> {
         self.with_situation(proposal, state, |situation| {
@@ -113,6 +127,7 @@ impl<'a> Gatekeeper<'a> {
         let (upstream, rollout) = (self.upstream(&controls, state), context.rollout());
         let chosen = self.selection.warrant.map(|warrant| (&self.selection.commit.id, warrant));
         let given = rollout.as_ref().and_then(|rollout| rollout.approvals.get(&context.cell.name));
+        let rejection = controls.rejection.clone().filter(|rejection| rejection.digest == proposal.digest);
         ask(&Situation {
             now: state.now(),
             name: &context.cell.name,
@@ -123,6 +138,7 @@ impl<'a> Gatekeeper<'a> {
             upstream,
             out_of_turn: chosen.and_then(|chosen| turn::lacking(context, rollout.as_deref(), chosen, state)),
             is_approved: controls.approves(&proposal.digest, given),
+            rejection: rejection.map(|rejection| rejection.attribution),
             controls,
             flaps: &state.flaps,
             claimed_by_others: peers::claimed_by_others(context, state, &proposal.plan),

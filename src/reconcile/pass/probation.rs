@@ -87,6 +87,9 @@ impl Probation {
         if step.starts() {
             state.apply(TargetEvent::Trial(&application, TrialEvent::Starting(version)));
         }
+        if step.is_requested() {
+            state.apply(TargetEvent::Trial(&application, TrialEvent::Requested));
+        }
     }
 
     /// At the end of a pass: closes the trials that are over, and has the others watched.

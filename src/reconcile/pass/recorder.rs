@@ -23,6 +23,8 @@ pub struct ApplyRecorder<'a, 'pass> {
     gatekeeper: &'a mut Gatekeeper<'pass>,
     proposal: &'a Proposal,
     applying: Applying,
+    /// It is a person's restart or redeployment, and no commit's work.
+    is_requested: bool,
     /// The resource of the change under way, with its managed fields as they were before.
     acquired: Option<(ResourceId, Vec<ManagedField>)>,
     problem: Option<Problem>,
@@ -38,7 +40,8 @@ impl<'a, 'pass> ApplyRecorder<'a, 'pass> {
         admitted: &Admitted,
     ) -> Self {
         let applying = Applying::new(admitted.changes().len() + admitted.activations().len());
-        Self { context, state, probation, gatekeeper, proposal, applying, acquired: None, problem: None }
+        let is_requested = admitted.is_requested();
+        Self { context, state, probation, gatekeeper, proposal, applying, is_requested, acquired: None, problem: None }
     }
 
     /// Gives the problem that kept the apply from being remembered, if there was one.
@@ -48,7 +51,7 @@ impl<'a, 'pass> ApplyRecorder<'a, 'pass> {
         let made = made.map(|(change, _)| change).collect();
         self.state.apply(TargetEvent::ApplyEnded { made, after: run.after.as_ref().ok(), pending });
 
-        if run.has_written() {
+        if run.has_written() && !self.is_requested {
             // The same drift could come back with the same digest, and that is another decision.
             self.context.cell.edit_controls(|controls| controls.approval = None);
         }
@@ -69,6 +72,9 @@ impl ApplyObserver for ApplyRecorder<'_, '_> {
     const READS_LOGS: bool = false;
 
     async fn catch_up(&mut self) {
+        if self.is_requested {
+            return;
+        }
         let fresh_for = if self.applying.step.is_none() { FRESH_AT_FIRST } else { FRESH_LATER };
         self.gatekeeper.selection.refresh(self.context, fresh_for).await;
         self.gatekeeper.selection.outlast_new_head(self.context, self.state).await;
@@ -81,7 +87,7 @@ impl ApplyObserver for ApplyRecorder<'_, '_> {
         self.state.apply(TargetEvent::WriteStarting(pending));
         let goes_back = self.gatekeeper.rollbacks.going_back.contains(step.resource());
         let target = &self.context.target;
-        if (!target.config.after().is_empty() || target.directed_by().is_some()) && !goes_back {
+        if (!target.config.after().is_empty() || target.directed_by().is_some()) && !goes_back && !self.is_requested {
             self.state.apply(TargetEvent::Promoted(self.gatekeeper.selection.commit.id.clone()));
         }
         if let Step::Change(change) = step {

@@ -87,12 +87,10 @@ impl Selection {
     }
 
     /// The last commit that could be read, in place of a head that has this problem: a slip in a hasty fix must not
-    /// keep the version that failed on the server.
-    pub fn only_to_go_back(context: &Context, state: &TargetState, problem: Problem) -> Result<Self, Problem> {
+    /// keep the version that failed on the server, nor a person from restarting it.
+    pub fn last_readable(context: &Context, state: &TargetState, problem: Problem) -> Result<Self, Problem> {
         let is_in_git = matches!(context.target.source, ManifestSource::Git(_));
-        let Some(commit) = state.planned.clone().filter(|_| is_in_git && state.trials.is_going_back()) else {
-            return Err(problem);
-        };
+        let Some(commit) = state.planned.clone().filter(|_| is_in_git) else { return Err(problem) };
         let pin = context.cell.controls().pin;
         Ok(Self { pin, unreachable: Some(problem), ..Self::of(commit, Reading::begin(context)) })
     }

@@ -184,6 +184,7 @@ fn an_approval_is_shown_and_never_undoes_a_fix_that_was_made_after_it(backend: B
         site.run("resume").exits(0);
         agent.await_status(json!({ "state": "waiting", "approved": null, "waiting": [{ "reason": "approval" }] }));
         assert_eq!(server.take_writes(), [""; 0]);
+        site.run("reject").exits(0).says("Rejected");
         site.run("reject").exits(0).says("no approval to withdraw");
     }
 }

@@ -83,6 +83,38 @@ fn a_rejected_rollout_stops_until_it_is_tried_again() {
 }
 
 #[test]
+fn plans_that_are_rejected_by_their_digest_stop_the_rollout_until_they_are_approved_after_all() {
+    let fleet = Fleet::start(Backend::Simulated);
+    let site = fleet.site();
+    let agent = fleet.settled(&site, ON_APPROVAL);
+    let outdated = await_plans(&agent, &agent.push(&saying("overtaken")), 3);
+    let commit = agent.push(&saying("second"));
+    let shown = await_plans(&agent, &commit, 3);
+    let reject =
+        |group: &Value| site.run(&format!("reject edge --reason no --digest {}", group["digest"].as_str().unwrap()));
+
+    reject(&outdated).exits(1).says("nothing was rejected");
+    // The last member is not at the commit yet.
+    let values = site.run("status edge.us-1 --values --json").exits(0).json()["values"]["fields"].take();
+    assert_has(&values, json!([{ "field": "env.GREETING", "old": { "plain": "good" }, "new": { "plain": "second" } }]));
+    reject(&shown).exits(0);
+    assert_eq!(await_rollout(&agent, &commit, "stopped")["digest"], Value::Null);
+    site.run("sync edge --wait").exits(1).says("rejected by operator");
+    fleet.0.iter().for_each(|server| assert_eq!(server.take_writes(), [""; 0]));
+
+    approve(&site, &outdated).exits(1);
+    approve(&site, &shown).exits(0);
+    await_live(&agent, &commit);
+    assert_eq!(fleet.greetings(), ["second"; 3]);
+
+    fleet.0[1].set_variable("GREETING", "a fix by hand");
+    reject(&until(|| await_rollout(&agent, &commit, "finished"), |group| group["digest"].is_string())).exits(0);
+    agent.await_target("edge.eu-2", json!({ "waiting": [{ "reason": "rejected" }] }));
+    await_group(&agent, json!({ "digest": null }));
+    assert_eq!(fleet.greetings(), ["second", "a fix by hand", "second"]);
+}
+
+#[test]
 fn a_retry_writes_the_version_that_failed_once_more() {
     let fleet = Fleet::start(Backend::Simulated);
     let site = fleet.site();

@@ -51,7 +51,7 @@ impl Planner<'_> {
     }
 
     /// As it is once a retired application is back.
-    fn pause(&mut self, subject: &Subject) -> Option<Pause> {
+    pub(super) fn pause(&mut self, subject: &Subject) -> Option<Pause> {
         let found = self.need(&subject.resource, |facts| facts.pause(&subject.site, &subject.wanted.domain))?;
         let mut own = self.plan.changes.iter().filter(|change| change.resource == subject.resource);
         let revived = own.find_map(|change| match &change.write {

@@ -32,7 +32,7 @@ pub enum Pass {
 }
 
 pub fn commit(digit: char) -> Commit {
-    Commit { id: digit.to_string().repeat(40).parse().unwrap(), subject: String::new() }
+    Commit { id: digit.to_string().repeat(40).parse().unwrap(), subject: String::new(), author: None }
 }
 
 pub fn name(member: usize) -> ConfigName {
@@ -183,7 +183,7 @@ impl Fleet {
         let (known, head, soak) = (self.state.clone(), commit(self.head), self.group.pace.soak());
         let (turn, status) = (known.turn_of(&name(member)), self.member(member).clone());
         let has_turn = turn.is_some_and(|turn| turn.access == Access::Open);
-        let own = status.state.last_taken().map(|id| Commit { id: id.clone(), subject: String::new() });
+        let own = status.state.last_taken().map(|id| Commit { id: id.clone(), subject: String::new(), author: None });
         let given = turn.filter(|turn| turn.lets_begin(&turn.commit.id) && (has_turn || *turn.commit == head));
         let chosen = given.map(|turn| turn.commit.clone()).or(own.clone());
         let planned = chosen.clone().unwrap_or(head.clone());
