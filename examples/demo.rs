@@ -1,4 +1,5 @@
-//! The real daemon, a temporary git repository and simulated Noust servers: merge, apply, drift, metric and heal.
+//! The real daemon, a temporary git repository and simulated Noust servers: merge, apply, drift, heal, a bad commit
+//! that is rolled back, and an approval by button.
 //! It ends on the status page, which stays up when the demo is run on a terminal.
 //!
 //! `cargo run --example demo`
@@ -17,12 +18,14 @@ use serde_json::json;
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
 const HOOK_SECRET: &str = "demo";
+const OPERATOR_TOKEN: &str = "the-token-of-the-demo-operator";
 const MANIFEST: &str = "\
 version: 1
 applications:
   - domain: shop.example.com
     source: git://127.0.0.1/hello.git
     ssl: false
+    health: { timeout: 5 }
     env: { GREETING: Hello from git }
     limits: { memory_max_mb: 256 }
 ";
@@ -61,26 +64,37 @@ fn demo() -> Outcome {
     commit(home, "version: 1\n", "Start")?;
     let server = |url: String, variable: &str| json!({ "url": url, "token": { "from_env": variable } });
     let target = |server, apply| {
-        let verify = json!({ "for": "1s" });
-        json!({ "repository": "infra", "branch": "main", "server": server, "apply": apply, "verify": verify })
+        json!({
+            "repository": "infra", "branch": "main", "server": server, "apply": apply,
+            "verify": { "for": "1s" }, "rollback": true,
+        })
     };
     let config = json!({
         "version": 1, "listen": address.to_string(), "state_dir": "state",
         "repositories": { "infra": { "url": ".", "webhook_secret": { "from_env": "HOOK_SECRET" } } },
         "servers": { "small": server(staging.url(), "SMALL_TOKEN"), "large": server(production.url(), "LARGE_TOKEN") },
         "targets": { "staging": target("small", "auto"), "production": target("large", "approve") },
+        "operators": { "you": {
+            "token": { "from_env": "OPERATOR_TOKEN" },
+            "may": ["approve", "reject", "sync", "suspend", "pin", "restart", "redeploy"],
+        } },
     });
     fs::write(home.join("config.yaml"), config.to_string())?;
     let mut run = agent(home, "run --log-level error")?;
     run.env("SMALL_TOKEN", &token).env("LARGE_TOKEN", production.token(TokenKind::Admin));
+    run.env("OPERATOR_TOKEN", OPERATOR_TOKEN);
     let _daemon = Daemon(run.env("HOOK_SECRET", HOOK_SECRET).stdin(Stdio::null()).spawn()?);
     await_page("", "Everything is in sync")?;
     println!("The status page: {page}");
 
     step("2. A commit is merged and its webhook arrives. The agent applies it to staging.");
     println!("{MANIFEST}");
-    commit(home, MANIFEST, "Add the shop")?;
-    http.post(format!("{page}hooks/infra")).header("x-gitlab-token", HOOK_SECRET).send()?.error_for_status()?;
+    let merge = |manifest: &str, subject: &str| -> Outcome {
+        commit(home, manifest, subject)?;
+        http.post(format!("{page}hooks/infra")).header("x-gitlab-token", HOOK_SECRET).send()?.error_for_status()?;
+        Ok(())
+    };
+    merge(MANIFEST, "Add the shop")?;
     await_answer("Hello from git")?;
     await_page("targets/staging", "staging is in sync")?;
 
@@ -106,12 +120,33 @@ fn demo() -> Outcome {
     await_page("targets/staging", "Drift, healed")?;
     show(home, "history staging")?;
 
-    step("6. The status page has all of that, and the plan that production waits with.");
-    await_page("", "production is waiting")?;
-    await_page("targets/production", "noust-agent approve production")?;
+    step("6. A bad commit makes the shop exit. It fails its verification on staging, and is rolled back.");
+    merge(&MANIFEST.replace("env: { ", "env: { EXIT_AFTER: '0', "), "Exit when idle")?;
+    await_page("targets/staging", "<strong>Rolled back</strong>")?;
+    await_answer("Hello from git")?;
+    show(home, "status staging")?;
+
+    step("7. A fix is merged. An operator reads production's plan on the page, and presses Approve.");
+    let fixed = MANIFEST.replace("Hello from git", "Hello again");
+    merge(&fixed, "Keep running, and greet again")?;
+    await_answer("Hello again")?;
+    let approval = format!("{page}targets/production/approve");
+    let as_operator = |request: RequestBuilder| request.bearer_auth(OPERATOR_TOKEN).send()?.error_for_status()?.text();
+    until("the plan", || as_operator(http.get(&approval)).is_ok_and(|form| form.contains("Hello again")))?;
+    let form = as_operator(http.get(&approval))?;
+    let digest = form.split(r#"name="digest" value=""#).nth(1).and_then(|rest| rest.split('"').next());
+    let fields = format!("digest={}&reason=fine+on+staging", digest.ok_or("the form has no digest")?);
+    println!("POST {approval}\n{fields}");
+    as_operator(http.post(&approval).header("content-type", "application/x-www-form-urlencoded").body(fields))?;
+    await_page("targets/production", "production is in sync and live")?;
+    show(home, "history production --limit 4")?;
+
+    step("8. The status page has all of that, and one more plan that production waits with.");
+    merge(&fixed.replace("256", "512"), "Give the shop more memory")?;
+    await_page("", "production needs approval")?;
     println!("\n    {page}\n");
     if io::stdin().is_terminal() && io::stdout().is_terminal() {
-        println!("To run a command from the page, write `cargo run --example demo --` in place of `noust-agent`.");
+        println!("To press its buttons, sign in with the token {OPERATOR_TOKEN}");
         println!("Press Enter to end the demo.");
         io::stdin().read_line(&mut String::new())?;
     } else {

@@ -1,10 +1,13 @@
 //! The status page: as HTTP gives it, and as Chromium shows it.
 
 mod access;
+mod acting;
 mod browser;
 mod browsing;
 mod content;
+mod incident;
 mod looks;
+mod overview;
 
 use std::process::Command;
 
@@ -13,10 +16,49 @@ use crate::rig::*;
 /// Markup that would show if it were not escaped, in an element and in either kind of attribute.
 const HOSTILE: &str = r#""'><img src=x onerror=alert(1)><script>alert(2)</script>"#;
 
+const OPERATOR: &str = "the-token-of-the-operator";
+const EVERY_VERB: &str = "may: [approve, reject, sync, suspend, pin, restart, redeploy, release, destroy, override]";
+
+/// Adds the operator `oncall`, with these keys, to the configuration as it has been written.
+fn add_operator(site: &Site, keys: &str) {
+    site.server.issued.borrow_mut().push(OPERATOR.into());
+    site.write("operator", OPERATOR);
+    site.add_section(&format!("operators:\n  oncall: {{token: {{from_file: operator}}, {keys}}}"));
+}
+
+/// As [`Site::settled`], with an operator who may do everything.
+#[track_caller]
+fn settled_with_operator<'a>(site: &'a Site, manifest: &str, target: &str) -> Agent<'a> {
+    let id = commit(site, "Start", manifest);
+    site.configure(target);
+    add_operator(site, EVERY_VERB);
+    let agent = site.start();
+    agent.await_live(&id);
+    agent
+}
+
+/// The status and the markup of a page, as the operator gets it.
+fn as_operator(agent: &Agent, route: &str) -> (u16, String) {
+    let answer = agent.client.get(format!("{}{route}", agent.url)).bearer_auth(OPERATOR).send().unwrap();
+    let (status, html) = (answer.status().as_u16(), answer.text().unwrap());
+    assert_no_leak(&html, &[OPERATOR.into()]);
+    (status, html)
+}
+
 /// Commits the manifest under this subject.
 fn commit(site: &Site, subject: &str, manifest: &str) -> String {
+    commit_as(site, "Ada Lovelace", subject, manifest)
+}
+
+fn commit_as(site: &Site, author: &str, subject: &str, manifest: &str) -> String {
     site.repository.write("noust-manifest.yaml", &format!("version: 1\n{manifest}"));
-    run(site.repository.command().args(["commit", "-q", "--allow-empty", "-m", subject]));
+    run(site.repository.command().env("GIT_AUTHOR_NAME", author).args([
+        "commit",
+        "-q",
+        "--allow-empty",
+        "-m",
+        subject,
+    ]));
     site.repository.git("rev-parse HEAD")
 }
 

@@ -76,10 +76,45 @@ impl Browser {
         self.post("/actions", json!({ "actions": [{ "type": "key", "id": "keyboard", "actions": strokes }] }));
     }
 
+    #[track_caller]
+    fn element(&self, selector: &str) -> String {
+        let is_there = || self.evaluate(&format!("document.querySelector({}) !== null", json!(selector)));
+        until(|| (selector, is_there()), |(_, is_there)| *is_there == true);
+        let found = self.post("/element", json!({ "using": "css selector", "value": selector }));
+        format!("/element/{}", found.as_object().unwrap().values().next().unwrap().as_str().unwrap())
+    }
+
+    /// Waits for the element, and for the page that the click leads to.
+    #[track_caller]
+    pub fn click(&self, selector: &str) {
+        self.post(&format!("{}/click", self.element(selector)), json!({}));
+    }
+
+    #[track_caller]
+    pub fn type_into(&self, selector: &str, text: &str) {
+        self.post(&format!("{}/value", self.element(selector)), json!({ "text": text }));
+    }
+
+    #[track_caller]
+    pub fn sign_in(&self, agent: &Agent, token: &str) {
+        self.open(&format!("{}/sign-in", agent.url));
+        self.type_into("[name=token]", token);
+        self.click("main button");
+        self.await_text("#viewer", "oncall");
+    }
+
+    /// Presses a button, and sends the form that it leads to.
+    #[track_caller]
+    pub fn act(&self, button: &str, reason: &str) {
+        self.click(button);
+        self.type_into("[name=reason]", reason);
+        self.click("main form button");
+    }
+
     /// Presses Tab until the focus is on such an element.
     #[track_caller]
     pub fn tab_to(&self, selector: &str) {
-        let is_reached = (0..30).any(|_| {
+        let is_reached = (0..60).any(|_| {
             self.press(TAB);
             self.evaluate(&format!("document.activeElement.matches({})", json!(selector))) == true
         });

@@ -3,32 +3,40 @@
 use std::collections::BTreeMap;
 
 use super::parts::{Badge, Prose, Tone};
+use super::visit::Visit;
 use crate::model::names::ResourceId;
 use crate::plan::{Health, NoteKind};
 use crate::policy::target::{Configured, Standing, Status};
 
-/// Up to this many are all named at a glance. More become a mosaic, and those that are well are folded away.
+/// Up to this many are all listed. More become a mosaic, and those that are well are folded away.
 const FEW: usize = 12;
-const WORST: usize = 4;
+
+static UNSEEN: Standing = Standing { configured: Configured::Unknown, live: None, health: Health::Unknown };
 
 pub struct Applications(pub Vec<Application>);
 
 pub struct Application {
     pub name: String,
+    pub href: String,
+    pub marks: Marks,
+    pub is_suspended: bool,
+    pub notes: Vec<Prose>,
+}
+
+/// None is green unless all are.
+#[derive(Clone, Copy)]
+pub struct Marks {
     pub configured: Badge,
     pub live: Badge,
     pub healthy: Badge,
     /// The worst of the three.
     pub overall: Badge,
-    pub is_suspended: bool,
-    pub notes: Vec<Prose>,
 }
 
 impl Applications {
-    pub fn of(status: &Status) -> Self {
-        let standings = status.state.standings();
-        let mut all: Vec<_> = standings.map(|(id, standing)| Application::new(id, standing, status)).collect();
-        all.sort_by_key(|application| application.overall);
+    pub fn of(visit: &Visit, status: &Status) -> Self {
+        let mut all: Vec<_> = status.state.standings().map(|(id, _)| Application::of(visit, status, id)).collect();
+        all.sort_by_key(|application| application.marks.overall);
         Self(all)
     }
 
@@ -38,19 +46,7 @@ impl Applications {
 
     /// How many there are of each standing, the worst first.
     pub fn tally(&self) -> BTreeMap<Badge, usize> {
-        tally(self.0.iter().map(|application| application.overall))
-    }
-
-    pub fn unhealthy(&self) -> usize {
-        self.0.iter().filter(|application| application.healthy.tone == Tone::Bad).count()
-    }
-
-    /// Those that a card names: all of a few, and the worst of many.
-    pub fn named(&self) -> Vec<&Application> {
-        if self.are_few() {
-            return self.0.iter().collect();
-        }
-        self.0.iter().take(WORST).filter(|application| application.overall.tone <= Tone::Caution).collect()
+        tally(self.0.iter().map(|application| application.marks.overall))
     }
 
     pub fn listed(&self) -> Vec<&Application> {
@@ -63,50 +59,84 @@ impl Applications {
 
     fn is_folded(&self, application: &Application) -> bool {
         let is_unremarkable = application.notes.is_empty() && !application.is_suspended;
-        !self.are_few() && application.overall.tone == Tone::Good && is_unremarkable
+        !self.are_few() && application.marks.overall.tone == Tone::Good && is_unremarkable
     }
 }
 
 impl Application {
-    fn new(id: &ResourceId, standing: &Standing, status: &Status) -> Self {
-        let configured = match standing.configured {
-            Configured::Yes => Tone::Good.badge("As written"),
-            Configured::Missing => Tone::Busy.badge("To be created"),
-            Configured::Pending => Tone::Busy.badge("To be changed"),
-            Configured::Drifted => Tone::Caution.badge("Drifted"),
-            Configured::Blocked => Tone::Bad.badge("Blocked"),
-            Configured::Quarantined => Tone::Bad.badge("Quarantined"),
-            Configured::Unverified => Tone::Caution.badge("Unverified"),
-            Configured::Busy => Tone::Busy.badge("Job running"),
-            Configured::Unknown => Tone::Unknown.badge("Unknown"),
-        };
-        let answer = |known: Option<bool>, yes, no: Badge| match known {
-            Some(true) => Tone::Good.badge(yes),
-            Some(false) => no,
-            None if standing.configured == Configured::Missing => Tone::Unknown.badge("Not yet"),
-            None => Tone::Unknown.badge("Unknown"),
-        };
-        let live = match status.state.trials.get(id).is_some_and(|trial| trial.is_due) {
-            true => Tone::Busy.badge("Being verified"),
-            false => answer(standing.live, "Live", Tone::Caution.badge("Not live")),
-        };
-        let is_healthy = (standing.health != Health::Unknown).then_some(standing.health == Health::Healthy);
-        let healthy = answer(is_healthy, "Healthy", Tone::Bad.badge("Unhealthy"));
-        // Where `live` or `healthy` is not known, `configured` says why.
-        let known =
-            [healthy, configured, live].into_iter().filter(|badge| badge.tone != Tone::Unknown || *badge == configured);
-        let overall = known.min_by_key(|badge| badge.tone).unwrap_or(configured);
-        let notes = status.state.current_plan().into_iter().flat_map(|plan| &plan.view.notes);
+    pub fn of(visit: &Visit, status: &Status, id: &ResourceId) -> Self {
+        let plan = status.state.current_plan();
+        let notes = plan.into_iter().flat_map(|plan| &plan.view.notes);
         let notes = notes.filter(|note| !note.message.is_empty() && note.about.is(id)).map(|note| match note.kind {
             NoteKind::Unmanaged => format!("not in the manifest: {}", note.message).into(),
             _ => note.message.as_str().into(),
         });
-        let is_suspended = status.controls.suspended_applications.contains_key(id);
-        Self { name: id.to_string(), configured, live, healthy, overall, is_suspended, notes: notes.collect() }
+        Self {
+            name: id.to_string(),
+            href: visit.application_link(&status.identity.name, &id.to_string()),
+            marks: Marks::of(status, id, plan.and_then(|plan| plan.standing_of(id)).unwrap_or(&UNSEEN)),
+            is_suspended: status.controls.suspended_applications.contains_key(id),
+            notes: notes.collect(),
+        }
     }
 }
 
-pub fn tally(badges: impl Iterator<Item = Badge>) -> BTreeMap<Badge, usize> {
+impl Marks {
+    pub fn of_all(status: &Status) -> impl Iterator<Item = (&ResourceId, Self)> {
+        status.state.standings().map(move |(id, standing)| (id, Self::of(status, id, standing)))
+    }
+
+    pub fn tally<'a>(statuses: impl Iterator<Item = &'a Status>) -> BTreeMap<Badge, usize> {
+        tally(statuses.flat_map(Self::of_all).map(|(_, marks)| marks.overall))
+    }
+
+    fn of(status: &Status, id: &ResourceId, standing: &Standing) -> Self {
+        let standing = if status.silent_since.is_some() { &UNSEEN } else { standing };
+        let trial = status.state.trials.get(id);
+        let configured = match standing.configured {
+            Configured::Unknown => Tone::Unknown.badge("Unknown"),
+            Configured::Quarantined => Tone::Bad.badge("Quarantined"),
+            _ if status.state.failures.keys().any(|step| step.resource == *id) => Tone::Bad.badge("Failed"),
+            Configured::Yes => Tone::Plain.badge("As written"),
+            Configured::Missing => Tone::Busy.badge("To be created"),
+            Configured::Pending => Tone::Busy.badge("To be changed"),
+            Configured::Drifted => Tone::Caution.badge("Drifted"),
+            Configured::Blocked => Tone::Bad.badge("Blocked"),
+            Configured::Unverified => Tone::Caution.badge("Unverified"),
+            Configured::Busy => Tone::Busy.badge("Job running"),
+        };
+        let unknown =
+            Tone::Unknown.badge(if standing.configured == Configured::Missing { "Not yet" } else { "Unknown" });
+        let healthy = match standing.health {
+            Health::Healthy => Tone::Plain.badge("Healthy"),
+            Health::Unhealthy(_) => Tone::Bad.badge("Unhealthy"),
+            Health::Unknown => unknown,
+        };
+        let live = match standing.live {
+            _ if trial.is_some_and(|trial| trial.is_due) => Tone::Busy.badge("Being verified"),
+            _ if trial.is_some_and(|trial| trial.breakage.is_some()) => Tone::Bad.badge("Not live"),
+            _ if healthy.tone == Tone::Bad => Tone::Bad.badge("Not live"),
+            Some(false) => Tone::Caution.badge("Not live"),
+            // A write has been made, and no verdict has come.
+            Some(true) if trial.is_some() => Tone::Busy.badge("Not verified yet"),
+            Some(true) => Tone::Plain.badge("Live"),
+            None => unknown,
+        };
+        // Where `live` or `healthy` is not known, `configured` mostly says why.
+        let telling = [healthy, configured, live].into_iter();
+        let telling =
+            telling.filter(|badge| *badge != unknown || *badge == configured || configured.tone == Tone::Plain);
+        match telling.min_by_key(|badge| badge.tone).filter(|worst| worst.tone != Tone::Plain) {
+            Some(overall) => Self { configured, live, healthy, overall },
+            None => {
+                let [configured, live, healthy] = [configured, live, healthy].map(|mark| Tone::Good.badge(mark.label));
+                Self { configured, live, healthy, overall: live }
+            }
+        }
+    }
+}
+
+fn tally(badges: impl Iterator<Item = Badge>) -> BTreeMap<Badge, usize> {
     let mut counts = BTreeMap::new();
     badges.for_each(|badge| *counts.entry(badge).or_default() += 1);
     counts

@@ -10,6 +10,8 @@ const STYLE: &str = concat!(
     include_str!("../../templates/assets/base.css"),
     include_str!("../../templates/assets/overview.css"),
     include_str!("../../templates/assets/target.css"),
+    include_str!("../../templates/assets/forms.css"),
+    include_str!("../../templates/assets/picture.css"),
 );
 const SCRIPT: &str = include_str!("../../templates/assets/page.js");
 
@@ -28,7 +30,7 @@ fn tab_icon(tone: Tone) -> String {
     let colour = match tone {
         Tone::Bad => "#dc3545",
         Tone::Caution => "#d98a06",
-        Tone::Unknown => "#7d8797",
+        Tone::Unknown | Tone::Plain => "#7d8797",
         Tone::Busy => "#2f7ae5",
         Tone::Good => "#1a9a5b",
     };

@@ -1,89 +1,90 @@
-//! A group: one card among the targets, and one page with its waves.
-
-use std::collections::BTreeMap;
+//! A group, with its waves and the plans of its members.
 
 use askama::Template;
-use chrono::{DateTime, Utc};
 
-use super::Frame;
-use super::parts::{Badge, CommitLine, Prose, Tone, count};
-use super::plan::Change;
+use super::act::{Act, Button, buttons};
+use super::advice::{Advice, Panel};
+use super::frame::{Failure, Frame};
+use super::parts::{CommitLine, Link, Prose, Tone, count};
+use super::picture::Picture;
+use super::plan::Diff;
+use super::receipts::Receipt;
 use super::timeline::Timeline;
-use crate::daemon::Daemon;
-use crate::policy::rollout::{FoldedPlan, GroupView, MemberView, Phase, some_of};
-use crate::policy::target::{Commands, SyncState};
+use super::verdict::Verdict;
+use super::visit::Visit;
+use crate::policy::rollout::{GroupStatus, GroupView, Phase};
 
-pub struct Card<'a> {
-    pub view: &'a GroupView,
-    pub badge: Badge,
-    pub reason: Option<Prose>,
-    pub commit: Option<CommitLine<'a>>,
-}
-
-impl<'a> Card<'a> {
-    pub fn of(view: &'a GroupView) -> Self {
-        let is_unwell = view.state == SyncState::InSync && !view.live;
-        Self {
-            view,
-            badge: if is_unwell { Tone::Bad.badge("Not live") } else { view.state.into() },
-            reason: view.reason.as_deref().and_then(|reason| reason.lines().next()).map(Prose::from),
-            commit: view.rollout.as_ref().map(|rollout| &rollout.commit).or(view.fetched.as_ref()).map(CommitLine::of),
-        }
-    }
-
-    pub fn headline(&self) -> String {
-        format!("{}: {}", self.view.name, self.badge.label.to_lowercase())
-    }
-}
+/// More than this are behind a link, so that a page stays small.
+const PLANS_SHOWN: usize = 10;
 
 #[derive(Template)]
 #[template(path = "group.html", whitespace = "minimize")]
 struct GroupPage<'a> {
     frame: Frame,
-    group: Card<'a>,
-    /// Each with its title.
-    waves: Vec<(String, Vec<&'a MemberView>)>,
-    plans: Vec<(&'a FoldedPlan, Vec<Change<'a>>)>,
-    approve: Option<String>,
-    retry: Option<String>,
+    group: &'a GroupView,
+    commit: Option<CommitLine>,
+    reason: Option<Prose>,
+    buttons: Vec<Button>,
+    receipt: Option<Receipt>,
+    advice: Vec<Panel>,
+    waves: Picture,
+    promotion: Option<Picture>,
+    /// Each with whether it waits for approval.
+    plans: Vec<(Diff, bool)>,
+    more_plans: usize,
     timeline: Timeline,
 }
 
-pub fn render(daemon: &Daemon, view: &GroupView, now: DateTime<Utc>) -> askama::Result<String> {
-    let (group, commands) = (Card::of(view), Commands { target: &view.name, state_dir: &daemon.state_dir.0 });
-    let stopped = view.rollout.as_ref().filter(|rollout| rollout.phase == Phase::Stopped);
-    let plans = view.plans.plans.iter().enumerate().map(|(number, plan)| {
-        let changes = plan.actions.iter().enumerate();
-        (plan, changes.map(|(place, change)| Change::shared(change, format!("{number}-{place}"))).collect())
-    });
+pub fn render(visit: &Visit, status: &GroupStatus) -> Result<String, Failure> {
+    let (group, verdict) = (status.view().ok_or(Failure::NoTarget)?, Verdict::of_group(status));
+    let (name, limit) = (&group.name, visit.limit(PLANS_SHOWN));
+    let controls = || status.members.iter().map(|member| &member.controls);
+    let acts = [
+        (Act::Sync, true),
+        (Act::Suspend, controls().any(|controls| controls.suspension.is_none())),
+        (Act::Resume, controls().any(|controls| controls.suspension.is_some())),
+        (Act::Pin, true),
+        (Act::Unpin, controls().any(|controls| controls.pin.is_some())),
+    ];
+    let commit = group.rollout.as_ref().map(|rollout| &rollout.commit).or(group.fetched.as_ref());
+    let plans = group.plans.plans.iter().take(limit);
+    let trail = vec![Link { text: name.to_string(), href: visit.link(name) }];
     let page = GroupPage {
-        frame: Frame {
-            root: "../",
-            title: group.headline(),
-            tone: group.badge.tone,
-            as_of: Some(now),
-            is_configuration_refused: daemon.refused_configuration().is_some(),
-            cluster: daemon.cluster_view(),
-        },
-        waves: waves(view),
-        plans: plans.collect(),
-        approve: view.plans.digest.as_ref().map(|digest| commands.line("approve", &[digest])),
-        retry: stopped.map(|_| commands.line("sync", &["--retry"])),
-        timeline: Timeline::of(&view.name, &daemon.services.store, now),
-        group,
+        frame: Frame::new(visit, verdict.headline(name), verdict.tone(), trail),
+        group: &group,
+        commit: commit.map(|commit| visit.commit(&group.repository, commit)),
+        reason: verdict.reason.map(Prose::from),
+        buttons: buttons(
+            visit,
+            name,
+            acts.into_iter().filter(|(_, is_offered)| *is_offered).map(|(act, _)| act.plain()),
+        ),
+        receipt: visit.receipts.shown(visit, name),
+        advice: advise(&group).into_iter().map(|advice| advice.panel(visit, name)).collect(),
+        waves: Picture::of_waves(visit, status, &group),
+        promotion: Picture::of_promotion(visit, name),
+        plans: plans.filter_map(|plan| Some((Diff::shared(visit, plan)?, plan.awaits_approval))).collect(),
+        more_plans: group.plans.plans.len().saturating_sub(limit),
+        timeline: Timeline::of(visit, status.group.members.iter().chain([name]).cloned().collect()),
     };
-    page.render()
+    Ok(page.render()?)
 }
 
-fn waves(view: &GroupView) -> Vec<(String, Vec<&MemberView>)> {
-    let mut by_wave = BTreeMap::<_, Vec<_>>::new();
-    view.members
-        .iter()
-        .for_each(|member| by_wave.entry((member.wave.is_none(), member.wave)).or_default().push(member));
-    let title = |wave| match (&view.rollout, wave) {
-        (Some(rollout), Some(wave)) => format!("Wave {wave} of {}", rollout.waves.len()),
-        (Some(_), None) => "Not reached".into(),
-        (None, _) => "Servers".into(),
-    };
-    by_wave.into_iter().map(|((_, wave), members)| (title(wave), members)).collect()
+fn advise(group: &GroupView) -> Vec<Advice> {
+    let advice = |tone, title: &str, line: Option<String>| Advice::new(tone, title, line);
+    match (group.rollout.as_ref().map(|rollout| rollout.phase), &group.plans.digest) {
+        (Some(Phase::Stopped), _) => vec![
+            advice(Tone::Bad, "The rollout has stopped", group.reason.clone())
+                .offering("It waits for a new commit. To try this one again", [Act::Retry.plain()]),
+        ],
+        (_, Some(digest)) => vec![
+            advice(Tone::Caution, "Waiting for approval", None)
+                .asking_approval("To apply the plans below, each in its turn", digest),
+        ],
+        (Some(Phase::Running), None) => {
+            let approval = group.approved.as_ref().map(|attribution| format!("It is approved {attribution}"));
+            vec![advice(Tone::Busy, "The rollout is under way", approval).offering("To stop it", [Act::Reject.plain()])]
+        }
+        _ => Vec::new(),
+    }
 }

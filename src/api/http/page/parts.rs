@@ -6,15 +6,19 @@ use chrono::{DateTime, TimeDelta, Utc};
 
 use crate::documents::yaml::keywords;
 use crate::model::names::Commit;
-use crate::policy::target::SyncState;
 
 keywords! {
     /// How a thing stands, the worst first. Each has a shape as well as a colour.
+    #[derive(Default)]
     pub enum Tone {
         Bad = "bad",
         Caution = "caution",
+        #[default]
         Unknown = "unknown",
         Busy = "busy",
+        /// Nothing is wrong with it, and it does not show that anything is live.
+        Plain = "plain",
+        /// Verified and live, and nothing else.
         Good = "good",
     }
 }
@@ -27,8 +31,13 @@ impl Tone {
             Self::Caution => "M8 4.4v4.2m0 2.9v.1",
             Self::Unknown => "M6.1 6.2a1.9 1.9 0 1 1 2.8 1.7q-.9.4-.9 1.1m0 2.7v.1",
             Self::Busy => "M8 4.4V8l2.4 1.6",
+            Self::Plain => "M5.2 8h5.6",
             Self::Good => "M4.8 8.3l2.2 2.2 4.2-4.7",
         }
+    }
+
+    pub fn needs_a_person(self) -> bool {
+        self <= Self::Caution
     }
 
     pub fn icon(self) -> Icon {
@@ -56,34 +65,35 @@ pub struct Badge {
     pub label: &'static str,
 }
 
-impl From<SyncState> for Badge {
-    fn from(state: SyncState) -> Self {
-        match state {
-            SyncState::Applying => Tone::Busy.badge("Applying"),
-            SyncState::Unknown => Tone::Bad.badge("Unknown"),
-            SyncState::Failed => Tone::Bad.badge("Failed"),
-            SyncState::Waiting => Tone::Busy.badge("Waiting"),
-            SyncState::Pending => Tone::Caution.badge("Pending"),
-            SyncState::Drifted => Tone::Caution.badge("Drifted"),
-            SyncState::Blocked => Tone::Bad.badge("Blocked"),
-            SyncState::Unverified => Tone::Caution.badge("Unverified"),
-            SyncState::InSync => Tone::Good.badge("In sync"),
-        }
-    }
+#[derive(Template)]
+#[template(ext = "html", source = r#"<a href="{{ href }}">{{ text }}</a>"#)]
+pub struct Link {
+    pub text: String,
+    pub href: String,
 }
 
 #[derive(Template)]
-#[template(
-    ext = "html",
-    source = r#"<code title="{{ commit.id }}">{{ commit.id.short() }}</code> <bdi>{{ commit.subject }}</bdi>"#
-)]
-pub struct CommitLine<'a> {
-    commit: &'a Commit,
+#[template(path = "commit.html", whitespace = "minimize")]
+pub struct CommitLine {
+    pub commit: Commit,
+    /// On the forge.
+    pub url: Option<String>,
 }
 
-impl<'a> CommitLine<'a> {
-    pub fn of(commit: &'a Commit) -> Self {
-        Self { commit }
+/// The first few, and the rest to be opened.
+#[derive(Template)]
+#[template(path = "lines.html", whitespace = "minimize")]
+pub struct Lines {
+    shown: Vec<Prose>,
+    folded: Vec<Prose>,
+}
+
+impl Lines {
+    pub fn new(lines: impl IntoIterator<Item = impl Into<Prose>>, unfolded: usize) -> Self {
+        let mut shown: Vec<_> = lines.into_iter().map(Into::into).collect();
+        // "1 more" would take as much room as what it stands for.
+        let folded = if shown.len() > unfolded + 1 { shown.split_off(unfolded) } else { Vec::new() };
+        Self { shown, folded }
     }
 }
 
@@ -112,15 +122,16 @@ impl<T: Into<String>> From<T> for Prose {
     }
 }
 
-/// A time as its distance from now, which needs no time zone.
+/// A time as its distance from now, and by the clock.
 #[derive(Template)]
 #[template(
     ext = "html",
-    source = r#"<time datetime="{{ at.format("%FT%TZ") }}" title="{{ at.format("%F %T UTC") }}">{{ words }}</time>"#
+    source = r#"<time datetime="{{ at.format("%FT%TZ") }}">{{ words }} <small>({{ clock }} UTC)</small></time>"#
 )]
 pub struct Moment {
     at: DateTime<Utc>,
     words: String,
+    clock: String,
 }
 
 impl Moment {
@@ -131,18 +142,22 @@ impl Moment {
             past if past < TimeDelta::minutes(1) => "just now".into(),
             past => format!("{} ago", span(past)),
         };
-        Self { at, words }
+        let form = if at.date_naive() == now.date_naive() { "%T" } else { "%F %T" };
+        Self { at, words, clock: at.format(form).to_string() }
     }
 
     /// "3 min".
     pub fn elapsed(at: DateTime<Utc>, now: DateTime<Utc>) -> Self {
-        Self { at, words: span(now - at) }
+        let clock = format!("since {}", Self::relative(at, now).clock);
+        Self { at, words: span(now - at), clock }
     }
 }
 
 impl HtmlSafe for Icon {}
 impl HtmlSafe for Badge {}
-impl HtmlSafe for CommitLine<'_> {}
+impl HtmlSafe for Link {}
+impl HtmlSafe for CommitLine {}
+impl HtmlSafe for Lines {}
 impl HtmlSafe for Prose {}
 impl HtmlSafe for Moment {}
 
@@ -160,6 +175,14 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// As much of a message as fits where a link leads to all of it.
+pub fn gist(message: &str) -> Prose {
+    const LONGEST: usize = 240;
+    let message = message.trim_end();
+    let start: String = message.chars().take_while(|c| *c != '\n').take(LONGEST).collect();
+    if start.len() < message.len() { format!("{start} …").into() } else { start.into() }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -173,6 +196,13 @@ mod tests {
             words.join(", "),
             "just now, just now, 1 min ago, 119 min ago, 2 h ago, 2 days ago, in under a minute, in 10 min"
         );
+    }
+
+    #[test]
+    fn a_time_of_another_day_has_its_date() {
+        let at = DateTime::UNIX_EPOCH;
+        let clocks = [1, 25].map(|hours| Moment::relative(at, at + TimeDelta::hours(hours)).clock);
+        assert_eq!(clocks, ["00:00:00", "1970-01-01 00:00:00"]);
     }
 
     #[test]

@@ -1,124 +1,159 @@
-//! The newest of the history: applies, drift and commands, each in a few lines.
+//! The history as the page reads it. All of this blocks.
+
+use std::collections::BTreeSet;
 
 use askama::Template;
 use askama::filters::HtmlSafe;
-use chrono::{DateTime, Utc};
 
-use super::parts::{Badge, CommitLine, Moment, Prose, Tone, count, span};
-use crate::adapters::store::Store;
+use super::listing::Listing;
+use super::parts::{CommitLine, Lines, Link, Moment, Tone};
+use super::story::Story;
+use super::visit::{Subject, Visit};
+use crate::adapters::store::{Cursor, StoreError};
 use crate::model::names::{Commit, ConfigName};
-use crate::policy::target::{Action, Drift, Entry, Event, Outcome, OutcomeStatus, PassSummary};
-use crate::policy::verification::Recovery;
+use crate::policy::target::{Entry, Event, HistoryFilter, Outcome, PassSummary, Status, SyncState};
+
+/// Of the store, for one timeline. What lies beyond them is behind its link.
+const MOST_READS: usize = 12;
+/// As many as one read gives.
+const RECENT: usize = 100;
 
 #[derive(Template)]
 #[template(path = "timeline.html", whitespace = "minimize")]
 pub struct Timeline {
-    /// `None` if the store cannot be read. The rest of the page is still true then.
-    items: Option<Vec<Item>>,
-    names_targets: bool,
-    now: DateTime<Utc>,
+    items: Vec<Item>,
+    /// The rest of the page is still true then.
+    is_unreadable: bool,
+    older: Option<Cursor>,
+    is_newest: bool,
 }
 
 impl HtmlSafe for Timeline {}
 
 struct Item {
-    target: ConfigName,
-    at: DateTime<Utc>,
-    story: Story,
-}
-
-struct Story {
+    id: String,
     tone: Tone,
     title: String,
-    commit: Option<Commit>,
-    lines: Vec<String>,
+    target: Option<Link>,
+    at: Moment,
+    commit: Option<CommitLine>,
+    lines: Lines,
+}
+
+/// Which entries a timeline has, and how much it says of each.
+struct Scope<'a> {
+    /// `None` is all of them.
+    targets: Option<BTreeSet<ConfigName>>,
+    application: Option<&'a str>,
+    entries: usize,
+    lines_each: usize,
 }
 
 impl Timeline {
-    pub fn of_all(store: &Store, now: DateTime<Utc>) -> Self {
-        Self { items: newest(store, None, 7, 1), names_targets: true, now }
+    pub fn of_all(visit: &Visit, all: &[Listing]) -> Self {
+        let targets = (!visit.viewer.sees_all()).then(|| all.iter().flat_map(|each| names(&each.subject)).collect());
+        Self::read(visit, Scope { targets, application: None, entries: 7, lines_each: 1 })
     }
 
-    pub fn of(target: &ConfigName, store: &Store, now: DateTime<Utc>) -> Self {
-        Self { items: newest(store, Some(target), 15, 4), names_targets: false, now }
+    pub fn of(visit: &Visit, targets: BTreeSet<ConfigName>) -> Self {
+        Self::read(visit, Scope { targets: Some(targets), application: None, entries: 12, lines_each: 4 })
+    }
+
+    pub fn of_application(visit: &Visit, target: &ConfigName, application: &str) -> Self {
+        let (targets, application) = (Some([target.clone()].into()), Some(application));
+        Self::read(visit, Scope { targets, application, entries: 20, lines_each: 4 })
+    }
+
+    /// Whether it is certain that nothing has ever happened.
+    pub fn is_empty(&self) -> bool {
+        self.items.is_empty() && self.older.is_none() && self.is_newest && !self.is_unreadable
+    }
+
+    fn read(visit: &Visit, scope: Scope) -> Self {
+        let found = scope.stories(visit).inspect_err(|error| tracing::debug!(%error, "no timeline"));
+        let is_unreadable = found.is_err();
+        let (stories, older) = found.unwrap_or_default();
+        let items = stories.into_iter().map(|(entry, story)| scope.item(visit, &entry, story)).collect();
+        Self { items, is_unreadable, older, is_newest: visit.before.is_none() }
     }
 }
 
-fn newest(store: &Store, target: Option<&ConfigName>, entries: usize, lines_each: usize) -> Option<Vec<Item>> {
-    let item = |Entry { target, at, event }| {
-        let mut story = match event {
-            Event::Pass(pass) => of_pass(pass),
-            Event::Drift(drift) => of_drift(drift, at),
-            Event::Command(action) => of_command(action),
-        };
-        // "and 1 more" would take as much room as what it stands for.
-        if story.lines.len() > lines_each + 1 {
-            let left_out = story.lines.drain(lines_each..).len();
-            story.lines.push(format!("and {left_out} more"));
+type Stories = Vec<(Entry, Story)>;
+
+impl Scope<'_> {
+    fn stories(&self, visit: &Visit) -> Result<(Stories, Option<Cursor>), StoreError> {
+        let filter = HistoryFilter { application: self.application.map(String::from), ..HistoryFilter::default() };
+        let (mut stories, mut rest) = (Stories::new(), visit.before);
+        for _ in 0..MOST_READS {
+            let page =
+                visit.daemon.services.store.history(self.targets.clone(), filter.clone(), rest, self.entries).wait()?;
+            for entry in page.entries() {
+                let entry = entry?;
+                let story = Story::of(&entry, self.application);
+                if !is_quiet(&entry) && !is_repeated(&stories, &entry, &story) {
+                    stories.push((entry, story));
+                }
+            }
+            rest = page.rest;
+            if rest.is_none() || stories.len() * 2 >= self.entries {
+                break;
+            }
         }
-        Item { target, at, story }
-    };
-    let page = store.history(target.cloned(), None, entries).wait();
-    page.and_then(|page| page.entries().map(|entry| entry.map(item)).collect())
-        .inspect_err(|error| tracing::debug!(%error, "no timeline"))
-        .ok()
+        Ok((stories, rest))
+    }
+
+    fn item(&self, visit: &Visit, Entry { target, at, .. }: &Entry, story: Story) -> Item {
+        let (registry, names_targets) =
+            (&visit.daemon.services.registry, self.targets.as_ref().is_none_or(|targets| targets.len() > 1));
+        let cells = story.commit.iter().flat_map(|_| registry.cells_named(target));
+        let url = cells
+            .zip(&story.commit)
+            .find_map(|(cell, commit)| visit.daemon.commit_url(&cell.target().identity.repository, &commit.id));
+        Item {
+            id: format!("event-{target}-{}", at.timestamp_micros()),
+            tone: story.tone,
+            title: story.title,
+            target: names_targets.then(|| Link { text: target.to_string(), href: visit.link(target) }),
+            at: Moment::relative(*at, visit.now),
+            commit: story.commit.map(|commit| CommitLine { commit, url }),
+            lines: Lines::new(story.lines, self.lines_each),
+        }
+    }
 }
 
-fn of_pass(pass: PassSummary) -> Story {
-    let (failed, done): (Vec<_>, Vec<_>) = (
-        pass.outcomes.iter().filter(|outcome| outcome.status == OutcomeStatus::Failed).map(outcome_line).collect(),
-        pass.outcomes.iter().filter(|outcome| outcome.status.is_done()).map(outcome_line).collect(),
-    );
-    let (tone, title, lines) = if !pass.broken.is_empty() {
-        let is_back = pass.broken.iter().all(|breakage| breakage.recovery == Recovery::RolledBack);
-        let lines = pass.broken.iter().map(ToString::to_string).collect();
-        (Tone::Bad, if is_back { "Rolled back" } else { "Verification failed" }, lines)
-    } else if !failed.is_empty() {
-        (Tone::Bad, "Apply failed", failed)
-    } else if !done.is_empty() {
-        (Tone::Good, "Applied", done)
-    } else {
-        let Badge { tone, label } = pass.state.into();
-        (tone, label, pass.reason.iter().flat_map(|reason| reason.lines()).map(String::from).collect())
-    };
-    let took = Some(pass.milliseconds / 1000).filter(|seconds| *seconds > 0 && !pass.outcomes.is_empty());
-    let title = match took {
-        Some(seconds) => format!("{title} in {}", count(seconds as usize, "second")),
-        None => title.into(),
-    };
-    Story { tone, title, commit: pass.commit, lines }
+/// Its only news is a commit that changed nothing.
+fn is_quiet(entry: &Entry) -> bool {
+    matches!(&entry.event, Event::Pass(pass) if pass.quiet)
 }
 
-fn outcome_line(outcome: &Outcome) -> String {
-    if outcome.message.is_empty() { outcome.work.to_string() } else { format!("{}: {}", outcome.work, outcome.message) }
+/// Whether the target's next entry found just the same.
+fn is_repeated(newer: &Stories, entry: &Entry, story: &Story) -> bool {
+    let next = newer.iter().rev().find(|(other, _)| other.target == entry.target);
+    story.is_finding && next.is_some_and(|(_, next)| next == story)
 }
 
-fn of_drift(drift: Drift, at: DateTime<Utc>) -> Story {
-    let title = match drift.ended_at {
-        Some(end) if drift.healed => format!("Drift, healed in {}", span(end - at)),
-        Some(end) => format!("Drift, ended in {}", span(end - at)),
-        None => "Drift, still there".into(),
-    };
-    // The summary is of the change that undoes it, so its new values are the manifest's.
-    let lines = vec![drift.resource, format!("To match git: {}", drift.summary)];
-    Story { tone: Tone::Caution, title, commit: None, lines }
+/// Those under which its history is kept.
+pub fn names(subject: &Subject) -> BTreeSet<ConfigName> {
+    subject.statuses().iter().map(|status| &status.identity.name).chain([subject.name()]).cloned().collect()
 }
 
-fn of_command(action: Action) -> Story {
-    let title = match action.command.as_str() {
-        "approve" => "Approved",
-        "reject" => "Approval withdrawn",
-        "suspend" => "Suspended",
-        "resume" => "Resumed",
-        "pin" => "Pinned",
-        "unpin" => "Unpinned",
-        "release" => "Released",
-        "destroy" => "Destroyed",
-        "sync" => "Sync requested",
-        other => other,
-    };
-    let reason = action.reason.map(|reason| format!(": {reason}")).unwrap_or_default();
-    let until = action.until.map(|end| format!("until {}", end.format("%F %R UTC")));
-    let lines = [Some(format!("by {}{reason}", action.by)), action.subject, until];
-    Story { tone: Tone::Busy, title: title.into(), commit: None, lines: lines.into_iter().flatten().collect() }
+/// Newest first, and none if the store cannot be read.
+fn recent_passes(visit: &Visit, targets: BTreeSet<ConfigName>) -> Vec<PassSummary> {
+    let page = visit.daemon.services.store.history(Some(targets), HistoryFilter::default(), None, RECENT).wait();
+    let entries = page.iter().flat_map(|page| page.entries().flatten());
+    entries.filter_map(|entry| if let Event::Pass(pass) = entry.event { Some(pass) } else { None }).collect()
+}
+
+/// Those that the target has been in sync with, newest first.
+pub fn recent_commits(visit: &Visit, subject: &Subject) -> Vec<Commit> {
+    let passes = recent_passes(visit, names(subject)).into_iter().filter(|pass| pass.state == SyncState::InSync);
+    let mut seen = BTreeSet::new();
+    passes.filter_map(|pass| pass.commit).filter(|commit| seen.insert(commit.id.to_string())).take(10).collect()
+}
+
+/// What has been written since the target was last in sync, the oldest first. A retry does not write it again.
+pub fn written_so_far(visit: &Visit, status: &Status) -> Vec<Outcome> {
+    let mut passes = recent_passes(visit, [status.identity.name.clone()].into());
+    passes.truncate(passes.iter().take_while(|pass| pass.state != SyncState::InSync).count());
+    passes.into_iter().rev().flat_map(|pass| pass.outcomes).filter(|outcome| outcome.status.is_done()).collect()
 }

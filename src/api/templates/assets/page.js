@@ -9,6 +9,8 @@ const [lost, freshness, announcer] = ["lost", "freshness", "announcer"].map((id)
 
 let shown = { title: document.title, icon: icon.getAttribute("href"), tag: null };
 let heardAt = new Date();
+const digestOf = (page) => page.querySelector("[data-digest]")?.dataset.digest;
+let firstDigest = digestOf(document);
 
 function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
@@ -23,6 +25,7 @@ function morph(node, wanted) {
   for (const name of node.getAttributeNames()) {
     if (name !== "open" && !wanted.hasAttribute(name)) node.removeAttribute(name);
   }
+  // What has been typed is not an attribute, and stays.
   for (const { name, value } of wanted.attributes) {
     if (node.getAttribute(name) !== value) node.setAttribute(name, value);
   }
@@ -57,9 +60,11 @@ function morphChildren(parent, wanted) {
 }
 
 // An update swaps the digest in the command, which must not let someone approve a plan that they have not read.
+// The first plan is remembered, since there may be none for a while between the two.
 function noteNewPlan(page) {
-  const [before, after] = [document, page].map((each) => each.querySelector("[data-digest]")?.dataset.digest);
-  if (before !== after) root.toggleAttribute("data-replanned", Boolean(before && after));
+  const digest = digestOf(page);
+  firstDigest ??= digest;
+  root.toggleAttribute("data-replanned", Boolean(digest) && digest !== firstDigest);
 }
 
 function show(page, tag) {
@@ -73,27 +78,33 @@ function show(page, tag) {
   if (focused !== document.activeElement && focused?.isConnected) focused.focus({ preventScroll: true });
 }
 
+function lostContact(how) {
+  const advice = "If the agent has stopped, nothing is applied or healed: see “systemctl status noust-agent” on its host.";
+  return { title: "Lost contact", words: `Lost contact with the agent${how}. ${advice}` };
+}
+
 // Gives what is wrong, or nothing.
 async function update() {
   // Not `location.href`, which may hold the viewer token: `fetch` refuses such an address.
-  const response = await fetch(location.origin + location.pathname, {
+  const response = await fetch(location.origin + location.pathname + location.search, {
     headers: shown.tag ? { "If-None-Match": shown.tag } : {},
     signal: AbortSignal.timeout(GIVE_UP_MS),
   });
   if (response.status === 304) return;
-  if ([401, 403, 421].includes(response.status)) return "The agent no longer lets this page in: reload it.";
+  if ([401, 429].includes(response.status)) return { title: "Signed out", words: "A token is needed now: reload to sign in." };
+  if ([403, 421].includes(response.status)) return { title: "Not let in", words: "The agent no longer lets this page in: reload to see why." };
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   // A proxy may answer in the agent's place, with an error or a form to sign in.
-  if (!page.documentElement.dataset.version) return `Lost contact with the agent (HTTP ${response.status}).`;
+  if (!page.documentElement.dataset.version) return lostContact(` (HTTP ${response.status})`);
   show(page, response.headers.get("ETag"));
 }
 
 function report(trouble) {
   if (!trouble) heardAt = new Date();
-  root.dataset.contact = trouble ? "lost" : "live";
-  setText(lost, trouble ? `${trouble} What you see is from ${heardAt.toLocaleString()}. Still trying.` : "");
-  setText(freshness, trouble ? "Not live" : "Live");
-  document.title = trouble ? "Lost contact · noust-agent" : shown.title;
+  root.dataset.contact = trouble ? "lost" : "kept";
+  setText(lost, trouble ? `${trouble.words} What you see is from ${heardAt.toLocaleString()}.` : "");
+  setText(freshness, trouble ? "Out of date" : "Up to date");
+  document.title = trouble ? `${trouble.title} · noust-agent` : shown.title;
   const href = trouble ? shown.icon.replace(/\w+\.svg$/, "unknown.svg") : shown.icon;
   if (icon.getAttribute("href") !== href) icon.setAttribute("href", href);
 }
@@ -123,5 +134,5 @@ document.addEventListener("click", ({ target }) => target.matches(".command butt
 report();
 for (;;) {
   await pause();
-  report(await update().catch(() => "Lost contact with the agent."));
+  report(await update().catch(() => lostContact("")));
 }
