@@ -23,11 +23,13 @@ macro_rules! on_both {
     };
 }
 
+mod acts;
 mod cli;
 mod cluster;
 mod composing;
 mod daemon;
 mod generate;
+mod history;
 mod manual;
 mod operators;
 mod page;

@@ -38,7 +38,7 @@ impl<'a> Person<'a> {
 fn a_healed_drift_names_its_actor_and_the_heal_names_no_commit(backend: Backend) {
     let server = Server::start(backend);
     let (site, grace) = (Site::new(&server), Person::at(&server));
-    let agent = site.settled(&greeting("hi"), "apply: auto");
+    let agent = site.settled(&greeting("from git"), "apply: auto");
 
     grace.greet(MARKER);
 

@@ -3,7 +3,7 @@
 use super::*;
 
 fn manifest(greeting: &str, job: &str) -> String {
-    hello("env: {GREETING: hi}") + &format!("  - {{domain: next.test, {HELLO}, env: {{GREETING: {greeting}}}}}\n{job}")
+    hello("env: {GREETING: ho}") + &format!("  - {{domain: next.test, {HELLO}, env: {{GREETING: {greeting}}}}}\n{job}")
 }
 
 #[test]
