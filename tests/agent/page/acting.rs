@@ -1,8 +1,6 @@
 //! The buttons and their forms, as plain HTTP.
 
-use super::{
-    EVERY_VERB, HOSTILE, OPERATOR, add_operator, as_operator, commit, limited, settled_with_operator, text_of,
-};
+use super::{EVERY_VERB, OPERATOR, add_operator, as_operator, commit, limited, settled_with_operator, text_of};
 use crate::rig::*;
 use crate::rollouts::fleet::{self, Fleet, saying};
 
@@ -84,10 +82,10 @@ fn an_approver_sees_plain_values_on_the_form_alone_and_approves_only_the_plan_on
         assert!(!as_operator(&agent, route).1.contains("first-value"), "{route}");
     }
 
-    let second = agent.push(&greeting(&json!(HOSTILE).to_string()));
+    let second = agent.push(&greeting("'<img src=x>'"));
     agent.await_status(json!({ "state": "waiting", "planned": { "id": second } }));
     let fresh = stale.refused(&agent, &[("reason", "looks fine")]).says("nothing was applied");
-    let fresh = fresh.says("The plan has changed").says(HOSTILE);
+    let fresh = fresh.says("The plan has changed").says("hi → <img src=x>");
     assert!(fresh.html.contains(r#"value="looks fine""#) && !fresh.html.contains("<img"), "{}", fresh.html);
     assert_eq!(server.variables("hello.test")["GREETING"], "hi");
 
@@ -124,7 +122,7 @@ fn each_button_of_a_target_and_of_an_application_does_what_it_says() {
 
     let pin = press(&agent, TARGET, "/pin").says(&format!("{} Start", &newest[..7]));
     pin.refused(&agent, &[("commit", "abcdef0")]).confirm(&agent, &[("commit", &first)]);
-    agent.await_live(&first);
+    agent.await_status(json!({ "live": true, "applied": { "id": first } }));
     press(&agent, TARGET, "/unpin").confirm(&agent, &[]);
     agent.await_live(&newest);
 
@@ -189,7 +187,7 @@ fn what_will_be_removed_is_named_and_a_late_refusal_is_told() {
 fn an_operator_sees_only_its_targets_and_the_buttons_of_its_verbs() {
     let server = Server::simulated();
     let site = Site::new(&server);
-    site.repository.write("hidden.yaml", &format!("version: 1\napplications: [{{domain: hidden.test, {SITE}}}]"));
+    site.repository.write("hidden.yaml", &format!("version: 1\napplications: [{{domain: other.test, {SITE}}}]"));
     commit(&site, "Start", &greeting("hi"));
     let hidden = "apply: auto, path: hidden.yaml, after: {target: production, for: 1s}";
     site.configure_targets(&[("production", "apply: approve"), ("hidden", hidden)], "");
@@ -200,11 +198,11 @@ fn an_operator_sees_only_its_targets_and_the_buttons_of_its_verbs() {
     agent.await_target("production", json!({ "approval": {} }));
     assert!(agent.get("/").contains("stop-hidden"));
 
-    for route in ["/", "/?q=idd", "/targets/production"] {
+    for route in ["/", "/?q=other", "/targets/production"] {
         let text = text_of(&as_operator(&agent, route).1);
         assert!(!text.contains("hidden") && !text.contains("All 2") && !text.contains("Promotion"), "{text}");
     }
-    for route in ["/targets/hidden", "/targets/hidden/applications/hidden.test", "/targets/hidden/suspend"] {
+    for route in ["/targets/hidden", "/targets/hidden/applications/other.test", "/targets/hidden/suspend"] {
         assert_eq!(as_operator(&agent, route), as_operator(&agent, &route.replace("/hidden", "/absent")));
         assert_eq!(as_operator(&agent, route).0, 404);
     }

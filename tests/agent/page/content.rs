@@ -1,6 +1,7 @@
 //! What the page says, without JavaScript.
 
 use super::{HOSTILE, await_text, commit, commit_as, hostile_job, limited, paste, text_of};
+use crate::reporting::forge::{Forge, Kind};
 use crate::rig::*;
 
 const TARGET: &str = "/targets/main";
@@ -195,8 +196,11 @@ fn nothing_is_green_while_an_application_is_stopped() {
     server.post("/apps/hello.test/stop", Value::Null);
     await_text(&agent, "/", &["main is not live", "hello.test: is stopped"]);
     assert_eq!(["/", TARGET, APPLICATION].map(is_green), [false; 3]);
-    agent.push(&limited(512));
+    let waiting = agent.push(&limited(512));
     await_text(&agent, TARGET, &["main is not live", "hello.test is unhealthy", "Waiting for approval"]);
+
+    paste(&offered(&agent, "restart")).exits(0);
+    await_text(&agent, TARGET, &["main needs approval", &waiting[..7]]);
 }
 
 #[test]
@@ -218,8 +222,7 @@ fn a_failed_apply_shows_what_it_had_written_and_all_of_its_error() {
 fn an_application_has_its_own_commits_heals_and_rollbacks() {
     let server = Server::simulated();
     let mut site = Site::new(&server);
-    site.source += ", forge: {kind: gitea, api: 'http://127.0.0.1:1/api/v1', project: acme/infra, \
-                    token: {from_env: SECRET}, plans: false, statuses: false}";
+    let _forge = Forge::host(Kind::Gitea, &mut site, "");
     let manifest = |own: &str, other: &str| {
         hello(&format!("health: {{timeout: 5}}, env: {{{own}}}"))
             + &format!("  - {{domain: other.test, {HELLO}, env: {{GREETING: {other}}}}}\n")
@@ -238,7 +241,7 @@ fn an_application_has_its_own_commits_heals_and_rollbacks() {
     let drift = format!("hello.test was changed by {}", actor.as_str().unwrap());
     let text = await_text(&agent, APPLICATION, &["hello.test: live", "Greet warmly by Grace", "Healed", &drift]);
     assert!(!text.contains("Only the other") && !text.contains("other.test"), "{text}");
-    assert!(agent.get(APPLICATION).contains(&format!(r#"href="http://127.0.0.1:1/acme/infra/commit/{own}""#)));
+    assert!(agent.get(APPLICATION).contains(&format!(r#"/acme/infra/commit/{own}" rel="noreferrer">"#)));
 
     push("Mallory", "Exit early", manifest("GREETING: welcome, EXIT_AFTER: '0'", "two"));
     await_text(&agent, APPLICATION, &["hello.test is quarantined", "Rolled back", "Exit early by Mallory"]);

@@ -188,7 +188,8 @@ impl Offer {
             Act::RetryToken => commands.line("sync", &["--retry-token"]),
             Act::Resume if !application.is_empty() => commands.line("resume", &["--app", application]),
             Act::Reject | Act::Sync | Act::Resume | Act::Unpin => commands.line(self.act.as_str(), &[]),
-            Act::Suspend | Act::Pin | Act::Restart | Act::Redeploy | Act::Release | Act::Destroy => return None,
+            Act::Restart | Act::Redeploy => commands.line(self.act.as_str(), &[application]),
+            Act::Suspend | Act::Pin | Act::Release | Act::Destroy => return None,
         })
     }
 }

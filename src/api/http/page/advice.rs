@@ -111,7 +111,9 @@ pub fn advise(visit: &Visit, status: &Status, only: Option<&ResourceId>) -> Vec<
             let holds: Vec<_> = record.holds.iter().collect();
             let by_reason = holds.chunk_by(|one, next| one.reason == next.reason);
             advice.extend(by_reason.filter_map(|holds| on_holds(holds, status)));
-            advice.extend([on_approval(status), on_rejection(status), on_policy(status)].into_iter().flatten());
+            advice.extend(
+                [on_approval(status, only.is_some()), on_rejection(status), on_policy(status)].into_iter().flatten(),
+            );
         }
         advice.extend(on_deferral(status));
     }
@@ -149,11 +151,12 @@ impl Case<'_> {
     fn on_health(&self) -> Option<Advice> {
         let down: Vec<_> = unhealthy(self.status).filter(|(application, _)| self.concerns(application)).collect();
         let lines = down.iter().map(|(application, symptom)| format!("{application}: {symptom}"));
+        let lines = lines.chain(["That is how the server reports it. Its log in Noust may say why.".into()]);
         let applies = self.status.identity.apply != ApplyMode::Never;
         Some(match down[..] {
             [] => return None,
             [(application, _)] => Advice::new(Tone::Bad, format!("{application} is unhealthy"), lines)
-                .offering("", applies.then(|| Act::Restart.of_application(application)))
+                .offering("To start it anew", applies.then(|| Act::Restart.of_application(application)))
                 .about(application),
             _ => Advice::new(Tone::Bad, format!("{} applications are unhealthy", down.len()), lines),
         })
@@ -317,7 +320,7 @@ fn on_deferral(status: &Status) -> Option<Advice> {
     Some(Advice::new(Tone::Busy, title, lines).timed("Ends", hold.until))
 }
 
-fn on_approval(status: &Status) -> Option<Advice> {
+fn on_approval(status: &Status, is_partly_shown: bool) -> Option<Advice> {
     let awaiting = awaited(status)?;
     // Where every plan waits, its holds say no more than the title. A fence's say what crossed it.
     let is_fenced = status.identity.apply == ApplyMode::Auto;
@@ -328,7 +331,12 @@ fn on_approval(status: &Status) -> Option<Advice> {
         title = "Waiting for approval to undo drift".into();
         lines.push("No commit asks for this. An approval undoes what someone did on the server.");
     }
-    Some(Advice::new(Tone::Caution, title, lines).asking_approval("To apply the plan below", &awaiting.digest))
+    let purpose = if is_partly_shown {
+        "To apply the target's whole plan, not only this application's part"
+    } else {
+        "To apply the plan below"
+    };
+    Some(Advice::new(Tone::Caution, title, lines).asking_approval(purpose, &awaiting.digest))
 }
 
 fn on_rejection(status: &Status) -> Option<Advice> {

@@ -31,7 +31,7 @@ impl Tone {
             Self::Caution => "M8 4.4v4.2m0 2.9v.1",
             Self::Unknown => "M6.1 6.2a1.9 1.9 0 1 1 2.8 1.7q-.9.4-.9 1.1m0 2.7v.1",
             Self::Busy => "M8 4.4V8l2.4 1.6",
-            Self::Plain => "M5.2 8h5.6",
+            Self::Plain => "M7.1 8a.9 .9 0 1 0 1.8 0a.9 .9 0 1 0-1.8 0",
             Self::Good => "M4.8 8.3l2.2 2.2 4.2-4.7",
         }
     }

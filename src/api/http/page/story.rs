@@ -65,8 +65,11 @@ fn of_pass(pass: &PassSummary, only: Option<&str>) -> Story {
         }
         _ => title.into(),
     };
-    let found_only_drift = is_finding && !pass.plan.is_empty() && pass.plan.iter().all(|change| change.drift);
-    let is_cause = !matches!(deed, Deed::Heal | Deed::Activation) && !found_only_drift;
+    // A pass that holds a newer commit back is still at the earlier one, which is not what waits.
+    let is_at_rest = matches!(pass.state, SyncState::Waiting | SyncState::Drifted)
+        && is_finding
+        && pass.plan.iter().all(|change| change.drift);
+    let is_cause = !matches!(deed, Deed::Heal | Deed::Activation) && !is_at_rest;
     Story { tone, title, commit: pass.commit.clone().filter(|_| is_cause), lines, is_finding }
 }
 
