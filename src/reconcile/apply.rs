@@ -232,7 +232,8 @@ impl Applier {
         observer: &mut impl ApplyObserver,
     ) -> Outcome {
         let (step, resource) = (Step::Activation(activation), &activation.resource);
-        let earlier = pending.get(resource).cloned().unwrap_or_default();
+        let (was_pending, earlier) =
+            (pending.contains_key(resource), pending.get(resource).cloned().unwrap_or_default());
         let asked = earlier.clone().asked(activation);
         pending.insert(resource.clone(), asked.clone());
         if let Err(reason) = self.clear_to_send(step, pending, observer).await {
@@ -249,6 +250,10 @@ impl Applier {
             _ => asked,
         };
         pending.insert(resource.clone(), awaited);
+        // No write of ours waits for it, so it is only to be verified.
+        if activation.is_requested && !was_pending {
+            pending.remove(resource);
+        }
         let outcome = self.see_through(step, sent, observer).await;
         match self.options.wait {
             Some(wait) if self.awaits_answers && activation.way == Way::Restart && outcome.status == Applied => {

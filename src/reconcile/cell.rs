@@ -17,7 +17,7 @@ use super::inbox::Inbox;
 use super::{Head, ManifestSource, PassReport, ResolvedTarget, Wake};
 use crate::adapters::clock::StepDetector;
 use crate::adapters::store::{Store, StoreError, Update};
-use crate::model::names::{Commit, ConfigName};
+use crate::model::names::{Commit, ConfigName, ResourceId};
 use crate::plan::{Desired, Invalidation};
 use crate::policy::gates::{Approval, Controls};
 use crate::policy::target::{Applying, Description, Status, SyncState, TargetState, Trigger};
@@ -134,6 +134,14 @@ impl TargetCell {
         }
     }
 
+    /// Ends when the application is no longer being watched, or cannot be seen.
+    pub async fn await_verdict(&self, application: &ResourceId) {
+        let is_watched = |shared: &Shared| {
+            shared.state.watched().any(|(watched, trial)| watched == application && trial.blindness.is_none())
+        };
+        self.winding_down().run_until_cancelled(self.until(|shared| !is_watched(shared))).await;
+    }
+
     pub fn status(&self) -> Status {
         let (controls, head) = (self.controls(), self.head());
         let shared = self.shared.borrow();
@@ -218,7 +226,8 @@ impl TargetCell {
 
     /// Stores the update together with the controls, so those that could not be stored are as soon as they can be.
     pub async fn store(&self, store: &Store, update: Update) -> Result<(), StoreError> {
-        let controls = Some(self.controls()).filter(|controls| Some(controls) != self.shared.borrow().stored_controls.as_ref());
+        let controls =
+            Some(self.controls()).filter(|controls| Some(controls) != self.shared.borrow().stored_controls.as_ref());
         let update = Update { controls: controls.clone(), ..update };
         if self.is_retired() {
             return Err(StoreError::Retired(self.name.clone()));

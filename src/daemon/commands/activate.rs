@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
+use chrono::{DateTime, Utc};
+
 use super::{Refusal, action, hold};
 use crate::daemon::Daemon;
 use crate::model::names::ConfigName;
 use crate::plan::{Request, RequestKind};
 use crate::policy::gates::Attribution;
-use crate::policy::target::{Outcome, OutcomeStatus, SyncState, Trigger};
+use crate::policy::target::{Outcome, OutcomeStatus, Trigger};
+use crate::policy::verification::Trial;
 
 impl Daemon {
     pub async fn restart(
@@ -62,18 +65,23 @@ impl Daemon {
         };
         let mut outcomes = answer.map_err(|why| refuse("not_allowed", &why))?;
 
-        if cell.status().sync_state().0 == SyncState::Applying {
-            cell.come_to_rest().await;
-        }
+        cell.await_verdict(&request.application).await;
         let state = cell.state();
-        let breakage = state.trials.get(&request.application).and_then(|trial| {
-            trial.breakage.as_ref().filter(|breakage| breakage.at >= attribution.at || trial.is_left_failing())
-        });
-        if let Some(breakage) = breakage {
+        if let Some(setback) = state.trials.get(&request.application).and_then(|trial| setback(trial, attribution.at)) {
             for outcome in outcomes.iter_mut().filter(|outcome| outcome.status.is_done()) {
-                (outcome.status, outcome.message) = (OutcomeStatus::Failed, breakage.to_string());
+                (outcome.status, outcome.message) = setback.clone();
             }
         }
         Ok(outcomes)
+    }
+}
+
+/// Why what the server has done at our asking is no success.
+fn setback(trial: &Trial, asked_at: DateTime<Utc>) -> Option<(OutcomeStatus, String)> {
+    match &trial.breakage {
+        Some(breakage) if breakage.at >= asked_at || trial.is_left_failing() => {
+            Some((OutcomeStatus::Failed, breakage.to_string()))
+        }
+        _ => trial.is_due.then(|| (OutcomeStatus::Waiting, "it has been started, and is not verified yet".into())),
     }
 }

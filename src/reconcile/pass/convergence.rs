@@ -41,7 +41,7 @@ impl Convergence<'_> {
         self.report.found = self.state.plan().map(|plan| plan.actions.clone()).unwrap_or_default();
         match self.gatekeeper.selection.unreachable.clone() {
             None => self.act(proposal, approval, lock).await,
-            // The last commit still shows drift, but may have been taken back since. A rollback or a request does not care.
+            // The last commit still shows drift, but may have been taken back. Rollbacks and requests do not care.
             Some(problem) if self.gatekeeper.rollbacks.going_back.is_empty() && self.requests.is_empty() => {
                 Err(problem)
             }

@@ -151,6 +151,7 @@ fn an_invalid_commit_or_a_lost_repository_keeps_nobody_from_restarting() {
     agent.await_status(json!({ "state": "unknown" }));
     site.run("restart hello.test").exits(0);
     assert_eq!(server.take_writes(), [RESTART, RESTART]);
+    assert_eq!(agent.events("verified").len(), 2);
     server.await_answer("hello.test", "a fix");
 }
 
