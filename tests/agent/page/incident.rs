@@ -56,17 +56,20 @@ fn find_what_broke_and_who_did_it_then_suspend_reject_and_approve(backend: Backe
     browser.await_text("h1", "production has a rejected plan");
     portray("rejected");
 
-    let fix = greeting("welcome") + &format!("  - {{domain: next.test, {HELLO}, env: {{GREETING: next}}}}\n");
+    // It starts slowly, so that a real job lasts for more than one update of the page.
+    let fix = greeting("welcome")
+        + &format!("  - {{domain: next.test, {HELLO}, env: {{GREETING: next, LISTEN_AFTER: '6'}}}}\n");
     commit_as(&site, "Grace Hopper", "Welcome, and add the next shop", &fix);
     agent.announce();
     browser.await_text("#plan header", "by Grace Hopper");
     browser.click("#approval .approve");
-    browser.await_text(".plan", "by hand → welcome");
+    browser.await_text(".plan", "→ welcome");
+    browser.await_text(".plan header", "by Grace Hopper");
     portray("approve");
     server.hold_jobs(true);
     browser.type_into("[name=reason]", "checked with Grace");
     browser.click("main form button");
-    browser.await_text("#standing .situation", "% ");
+    browser.await_text("#standing .situation", "%");
     portray("applying");
     server.hold_jobs(false);
 

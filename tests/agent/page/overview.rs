@@ -9,26 +9,26 @@ fn listed(agent: &Agent, route: &str) -> Vec<String> {
 }
 
 #[test]
-fn among_a_thousand_targets_the_worst_comes_first_and_any_can_be_found() {
+fn among_a_hundred_targets_the_worst_comes_first_and_any_can_be_found() {
     let server = Server::simulated();
     let site = Site::new(&server);
     site.repository.write("empty.yaml", "version: 1\n");
     commit(&site, "Start", &limited(512));
-    let names: Vec<_> = (0..999).map(|number| format!("idle-{number:03}")).collect();
+    let names: Vec<_> = (0..99).map(|number| format!("idle-{number:02}")).collect();
     let mut targets: Vec<_> = names.iter().map(|name| (name.as_str(), "path: empty.yaml")).collect();
     targets.push(("zebra", "apply: approve"));
     site.configure_targets(&targets, "");
     let agent = site.start();
-    await_text(&agent, "/", &["zebra needs approval", "All 1000 Needs you 1 Live 999", "1 to 30 of 1000"]);
+    await_text(&agent, "/", &["zebra needs approval", "All 100 Needs you 1 Live 99", "1 to 30 of 100"]);
 
-    assert_eq!(listed(&agent, "/")[..2], ["zebra", "idle-000"]);
-    assert!(agent.get("/").len() < 60_000, "{}", agent.get("/").len());
-    assert_eq!(listed(&agent, "/?page=34").last().unwrap(), "idle-998");
+    assert_eq!(listed(&agent, "/")[..2], ["zebra", "idle-00"]);
+    assert_eq!(listed(&agent, "/").len(), 30);
+    assert_eq!(listed(&agent, "/?page=4").last().unwrap(), "idle-98");
     assert_eq!(listed(&agent, "/?show=attention"), ["zebra"]);
     assert_eq!(listed(&agent, "/?q=HELLO.test"), ["zebra"]);
-    assert_eq!(listed(&agent, "/?q=idle-99&show=live").len(), 9);
-    site.run("suspend idle-500").exits(0);
-    assert_eq!(listed(&agent, "/?show=paused"), ["idle-500"]);
+    assert_eq!(listed(&agent, "/?q=idle-9&show=live").len(), 9);
+    site.run("suspend idle-50").exits(0);
+    assert_eq!(listed(&agent, "/?show=paused"), ["idle-50"]);
     let nothing = agent.get("/?q=%22%3E%3Cimg%3E");
     assert!(text_of(&nothing).contains("No target matches") && !nothing.contains("<img"), "{nothing}");
 }

@@ -340,8 +340,10 @@ fn on_approval(status: &Status, is_partly_shown: bool) -> Option<Advice> {
 }
 
 fn on_rejection(status: &Status) -> Option<Advice> {
-    let lines =
-        [rejection(status)?.attribution.to_string(), "It is not applied. A plan that differs is asked anew.".into()];
+    let lines = [
+        rejection(status)?.attribution.to_string(),
+        "It is not applied. Any other plan waits for a decision of its own.".into(),
+    ];
     let after_all = approvable(status).map(|(digest, _)| Act::Approve.of_plan(digest));
     Some(Advice::new(Tone::Caution, "The plan is rejected", lines).offering("To apply it after all", after_all))
 }

@@ -11,10 +11,11 @@ use tokio::time::timeout;
 
 use super::act::{Act, Offer, Particulars};
 use super::frame::{Failure, Frame};
-use super::parts::{Link, Prose, Tone};
+use super::parts::{CommitLine, Link, Prose, Tone};
 use super::plan::{Diff, removals};
 use super::timeline::recent_commits;
 use super::values::PlainValues;
+use super::verdict::{approvable, only_undoes_drift};
 use super::visit::{Subject, Visit};
 use crate::adapters::tasks;
 use crate::api::control::{Request, execute};
@@ -40,6 +41,8 @@ struct Confirmation<'a> {
     is_moot: bool,
     removals: Vec<String>,
     plans: Vec<Diff>,
+    /// The commit that asks for them, unless they only undo drift.
+    cause: Option<CommitLine>,
     /// Why plain values are missing from the plan.
     without_values: Vec<Prose>,
     /// To pin to.
@@ -136,9 +139,19 @@ fn render(
         },
         without_values: without_values.into_iter().map(Prose::from).collect(),
         commits: if act == Act::Pin { recent_commits(visit, subject) } else { Vec::new() },
+        cause: cause(visit, subject),
         plans,
     };
     Ok(page.render()?)
+}
+
+fn cause(visit: &Visit, subject: &Subject) -> Option<CommitLine> {
+    let commit = match subject {
+        Subject::Target(status) if only_undoes_drift(approvable(status)?.1) => return None,
+        Subject::Target(status) => status.state.planned.as_ref()?,
+        Subject::Group(status) => &status.state.running()?.commit,
+    };
+    Some(visit.commit(&subject.statuses().first()?.identity.repository, commit))
 }
 
 /// Such as "Restart shop.example.com on production".

@@ -76,7 +76,8 @@ impl<'a> Plan<'a> {
         let is_told_elsewhere = |note: &Note| {
             let is_of_an_application =
                 matches!(&note.about, About::Resource(id) if id.is_application() && record.describes(id));
-            only.is_some() || note.message.is_empty() || (is_current && is_of_an_application)
+            let has_advice = note.kind == NoteKind::Orphaned && record.problem.is_none();
+            only.is_some() || note.message.is_empty() || has_advice || (is_current && is_of_an_application)
         };
         let notes = plan.notes.iter().filter(|note| !is_told_elsewhere(note));
         let (is_drift, repository) = (only_undoes_drift(&plan.actions), &status.identity.repository);

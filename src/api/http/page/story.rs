@@ -155,7 +155,11 @@ fn of_command(action: &Action) -> Story {
         other => other,
     };
     let reason = action.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+    let subject = action.subject.as_ref().map(|subject| match action.command.as_str() {
+        "approve" | "reject" => format!("the plan `{subject:.12}`"),
+        _ => subject.clone(),
+    });
     let until = action.until.map(|end| format!("until {}", end.format("%F %R UTC")));
-    let lines = [Some(format!("by {}{reason}", action.by)), action.subject.clone(), until].into_iter().flatten();
+    let lines = [Some(format!("by {}{reason}", action.by)), subject, until].into_iter().flatten();
     Story { tone: Tone::Busy, title: title.into(), commit: None, lines: lines.collect(), is_finding: false }
 }
