@@ -262,10 +262,8 @@ fn exit_of(command: &control::Command, reply: &Reply) -> Exit {
         {
             Exit::Failed
         }
-        control::Command::Restart { application } | control::Command::Redeploy { application } => {
-            let is_broken = reply.targets.iter().flat_map(|target| &target.broken).any(|one| one.application.to_string() == *application);
+        control::Command::Restart { .. } | control::Command::Redeploy { .. } => {
             match reply.outcomes.iter().map(|outcome| outcome.status).find(|status| !status.is_done()) {
-                _ if is_broken => Exit::Failed,
                 Some(OutcomeStatus::Failed) => Exit::Failed,
                 Some(_) => Exit::Waiting,
                 None => Exit::Done,

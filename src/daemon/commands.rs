@@ -1,5 +1,6 @@
 //! What people can tell a running daemon.
 
+mod activate;
 mod approve;
 mod hold;
 mod order;
@@ -8,6 +9,7 @@ mod rollout;
 mod routing;
 mod skip_soak;
 mod sync;
+mod values;
 mod writeback;
 
 use std::sync::Arc;
@@ -21,11 +23,10 @@ pub use writeback::{PullRequest, Writeback, WritebackRequest};
 
 use super::Daemon;
 use crate::adapters::store::{StoreError, Update};
-use crate::model::diagnostic::suggest;
 use crate::model::names::ConfigName;
 use crate::plan::Invalidation;
+pub use crate::plan::{FieldValues, Shown, Values};
 use crate::policy::gates::{Attribution, Controls};
-use crate::policy::rollout::some_of;
 use crate::policy::target::{Action, Entry, Event, Status, Trigger};
 use crate::reconcile::TargetCell;
 
@@ -49,28 +50,6 @@ impl From<StoreError> for Refusal {
 }
 
 impl Daemon {
-    /// Without a name, all of them. With that of a group, its members.
-    pub fn targets(&self, name: Option<&str>) -> Result<Vec<ConfigName>, Refusal> {
-        let registry = &self.services.registry;
-        let Some(name) = name else { return Ok(registry.cells().iter().map(|cell| cell.name.clone()).collect()) };
-        let one = || Some(vec![registry.cell(&name.parse().ok()?)?.name.clone()]);
-        registry.rollout(name).map(|rollout| rollout.group().members.clone()).or_else(one).ok_or_else(|| {
-            let advice = suggest(name, self.resolved().config.targets.keys().map(|name| &**name));
-            let hint = if name.contains('.') { " (an application is named with --app)" } else { "" };
-            Refusal::new("unknown_target", format!("there is no target {name:?}{hint}; {advice}"))
-        })
-    }
-
-    /// Without a name, the only one.
-    pub fn target(&self, name: Option<&str>) -> Result<ConfigName, Refusal> {
-        <[_; 1]>::try_from(self.targets(name)?).map(|[only]| only).map_err(|all| {
-            let resolved = self.resolved();
-            let written = || resolved.config.targets.keys().map(|name| &**name).collect::<Vec<_>>().join(", ");
-            let choices = if name.is_some() { some_of(&all) } else { written() };
-            Refusal::new("unknown_target", format!("name one of the targets: {choices}"))
-        })
-    }
-
     pub fn status(&self, name: &ConfigName) -> Result<Status, Refusal> {
         self.cell(name).map(|cell| cell.status())
     }
@@ -90,6 +69,13 @@ impl Daemon {
         self.remember(cell, action).await.map_err(|error| {
             Refusal::new("store", format!("it is in force, and would not survive a restart until it can be stored, which the agent keeps trying: {error}"))
         })
+    }
+
+    /// For what is done already, or must not be kept from happening by a full disk.
+    async fn note_down(&self, cell: &TargetCell, action: Action) {
+        if let Err(error) = self.remember(cell, action).await {
+            tracing::warn!(%error, "could not record a command");
+        }
     }
 
     async fn remember(&self, cell: &TargetCell, action: Action) -> Result<(), StoreError> {

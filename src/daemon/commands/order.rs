@@ -143,7 +143,7 @@ impl Daemon {
             Command::Destroy { application } => {
                 effect.backup = Some(self.destroy(&name, &application, attribution).await?)
             }
-            Command::WriteBack(request) => effect.writeback = Some(self.write_back(&name, request).await?),
+            Command::WriteBack(request) => effect.writeback = Some(self.write_back(&name, request, attribution).await?),
         }
         Ok(effect)
     }

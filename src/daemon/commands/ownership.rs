@@ -80,10 +80,7 @@ impl Daemon {
                 Refusal::new(code, format!("{application} was not destroyed: {error}"))
             })?;
             let subject = format!("{application}, after the backup {backup}");
-            // It is done, whether or not that can be recorded.
-            if let Err(error) = daemon.remember(&cell, action("destroy", Some(subject), &attribution)).await {
-                tracing::warn!(%error, "could not record a command");
-            }
+            daemon.note_down(&cell, action("destroy", Some(subject), &attribution)).await;
             cell.stop
                 .run_until_cancelled(cell.inbox.ask(|wake| wake.add([Trigger::Command], Invalidation::EVERYTHING)))
                 .await;

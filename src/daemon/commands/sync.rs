@@ -69,12 +69,9 @@ impl Daemon {
         if request.retry_token {
             self.retry_token(&cell).await?;
         }
-        // A full disk must not keep a person from asking.
-        if let Err(error) =
-            self.remember(&cell, action("sync", request.retry.then(|| "--retry".into()), &attribution)).await
-        {
-            tracing::warn!(%error, "could not record a command");
-        }
+        let flags = [(request.retry, "--retry"), (request.retry_token, "--retry-token")];
+        let flags = flags.into_iter().filter(|(is_given, _)| *is_given).map(|(_, flag)| flag.to_owned());
+        self.note_down(&cell, action("sync", flags.reduce(|first, next| format!("{first} {next}")), &attribution)).await;
         let pass = tasks::spawn("sync", {
             let (cell, lifts) = (cell.clone(), request.retry);
             async move { cell.fetch_then_pass(|wake| wake.retry(attribution.at, lifts)).await }

@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Refusal;
+use super::{Refusal, action};
 use crate::daemon::Daemon;
 use crate::daemon::proposing::{Desk, Standing};
 use crate::model::names::{CommitId, ConfigName, ResourceId};
+use crate::policy::gates::Attribution;
 use crate::policy::messages::Purpose;
 use crate::reconcile::writeback::{self, Draft, WritebackError};
 
@@ -44,7 +45,7 @@ pub enum PullRequest {
 
 impl Daemon {
     /// `name` is the target whose files are to change.
-    pub async fn write_back(&self, name: &ConfigName, request: WritebackRequest) -> Result<Writeback, Refusal> {
+    pub async fn write_back(&self, name: &ConfigName, request: WritebackRequest, attribution: Attribution) -> Result<Writeback, Refusal> {
         let application = request.application.as_deref().map(ResourceId::application).transpose();
         let application = application.map_err(|reason| Refusal::new("unknown_application", reason))?;
         let (cell, services) = (self.cell(name)?, &self.services);
@@ -69,6 +70,10 @@ impl Daemon {
             Some(desk) => Some(propose(&desk, &draft).await?),
             None => None,
         };
+        if let Some(PullRequest::Opened(url) | PullRequest::Updated(url) | PullRequest::Closed(url)) = &pull_request {
+            let verb = if request.from.is_some() { "promote" } else { "capture" };
+            self.note_down(&cell, action(verb, Some(url.clone()), &attribution)).await;
+        }
         let Draft { base, patch, made, left_out } = draft;
         Ok(Writeback { base, patch: patch.unified(), changed: made, left_out, pull_request })
     }

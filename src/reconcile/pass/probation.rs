@@ -72,6 +72,7 @@ impl Probation {
         };
         let Some(application) = application else { return };
         let Some(version) = self.version(context, state, &application) else { return };
+        let version = if step.is_requested() { running(state, &application, version) } else { version };
         let trial = state.trials.get(&application);
         let may_go_back = !trial.is_some_and(Trial::is_quarantined) && state.trials.verified(&application).is_some();
         if let Step::Change(change) = step
@@ -184,4 +185,13 @@ async fn before(context: &Context, application: &ResourceId, trial: Option<&Tria
         before.commit = change.differences.first().and_then(|replaced| replaced.old.text()).map(String::from);
     }
     Some(before)
+}
+
+/// A person's restart puts on trial what the server has, and not `newest`, which may still wait at a gate.
+fn running(state: &TargetState, application: &ResourceId, mut newest: Version) -> Version {
+    let known = state.trials.get(application).map(|trial| &trial.version).or(state.trials.verified(application));
+    known.cloned().unwrap_or_else(|| {
+        state.last_taken().into_iter().for_each(|taken| newest.commit.clone_from(taken));
+        newest
+    })
 }

@@ -202,10 +202,24 @@ fn a_quarantined_application_is_verified_anew_and_stays_at_its_earlier_version()
     let verdicts = agent.events("verified").len();
     server.take_writes();
 
-    site.run("restart hello.test").says("applied ");
+    site.run("restart hello.test").exits(0).says("applied ");
     assert_has(&agent.status_of("main"), rolled_back);
     assert_eq!((server.take_writes(), agent.events("verified").len()), (vec![RESTART.to_owned()], verdicts + 1));
     assert_eq!(server.visit("hello.test").1, "good");
+}
+
+#[test]
+fn a_restart_that_fails_is_not_the_fault_of_a_commit_that_waits() {
+    for keys in ["apply: approve", "apply: approve, rollback: true"] {
+        let server = Server::simulated();
+        let site = Site::new(&server);
+        let agent = site.settled(&greeting("hi"), keys);
+        let live = agent.status_of("main")["applied"]["id"].take();
+        await_plan(&agent, &agent.push(&greeting("new")));
+        server.set_variable("EXIT_AFTER", "0");
+        site.run("restart hello.test").exits(1);
+        assert_has(&agent.status_of("main")["broken"], json!([{ "commit": live, "recovery": "not_tried" }]));
+    }
 }
 
 #[test]
