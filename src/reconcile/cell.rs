@@ -218,7 +218,8 @@ impl TargetCell {
 
     /// Stores the update together with the controls, so those that could not be stored are as soon as they can be.
     pub async fn store(&self, store: &Store, update: Update) -> Result<(), StoreError> {
-        let controls = Some(self.controls()).filter(|controls| Some(controls) != self.shared.borrow().stored_controls.as_ref());
+        let controls =
+            Some(self.controls()).filter(|controls| Some(controls) != self.shared.borrow().stored_controls.as_ref());
         let update = Update { controls: controls.clone(), ..update };
         if self.is_retired() {
             return Err(StoreError::Retired(self.name.clone()));

@@ -82,7 +82,7 @@ impl<'a> Team<'a> {
     #[track_caller]
     pub fn try_command(&self, host: usize, line: &str) -> Option<Value> {
         let reply = self.hosts[host].site.run(&format!("{line} --json")).json();
-        let code = reply["error"]["code"].as_str();
+        let code = reply["error"].as_str();
         assert!(matches!(code, None | Some("moved" | "unheld" | "store")), "{line}: {reply}");
         code.is_none().then_some(reply)
     }

@@ -7,7 +7,8 @@ use crate::project::root;
 use crate::rig::*;
 use crate::shipping::doctor::{assert_finds, doctor};
 
-const RUNNING_AGENT: &str = "INSERT INTO agents (name, version, fingerprint, expires_at) VALUES ('a', '1', 'f', now() + '1 hour')";
+const RUNNING_AGENT: &str =
+    "INSERT INTO agents (name, version, fingerprint, expires_at) VALUES ('a', '1', 'f', now() + '1 hour')";
 /// Anyone but root, who runs the commands.
 const SERVICE_USER: u32 = 65534;
 
