@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::select_all;
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
 use super::{PostedToForge, first_retry};
@@ -68,7 +69,7 @@ impl Statuses {
             }
             tokio::select! {
                 () = changes.next() => {}
-                _ = async { select_all(rollouts.iter_mut().map(|group| Box::pin(group.changed()))).await.1 }, if !groups.is_empty() => {}
+                () = any_change(&mut rollouts), if !groups.is_empty() => {}
                 () = sleep_until(self.refused.values().map(|refused| refused.retry_at).min()) => {}
             }
         }
@@ -163,4 +164,9 @@ impl Statuses {
         }
         Ok(())
     }
+}
+
+/// There must be at least one.
+async fn any_change<T>(watched: &mut [watch::Receiver<T>]) {
+    drop(select_all(watched.iter_mut().map(|one| Box::pin(one.changed()))).await);
 }
