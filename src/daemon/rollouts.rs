@@ -11,7 +11,7 @@ use tokio::time::sleep;
 
 use super::Daemon;
 use super::setup::ResolvedConfig;
-use crate::adapters::store::{StateDir, StoreError, Update};
+use crate::adapters::store::{Reply, StateDir, StoreError, Update};
 use crate::policy::messages::ToldOfGroup;
 use crate::policy::rollout::{GroupStatus, Phase, RolloutState};
 use crate::policy::target::{Action, Commands, Entry, Event, PassSummary, Status, Trigger};
@@ -105,10 +105,9 @@ impl RolloutWriter {
         if has_changed {
             // A save that seems to have failed may have been made, so the store is asked again.
             self.stored = None;
-            self.services.store.keep_post(&self.series(), STATE, &status.state).await?;
+            self.save(&status.state, actions.into_iter().flatten().map(Event::Command).chain(milestone(&before, &status))).await?;
             self.stored = Some(status.state.clone());
             self.cell.publish(status.state.clone());
-            self.record(actions.into_iter().flatten().map(Event::Command).chain(milestone(&before, &status))).await;
         }
         self.tell(&status);
         Ok((has_changed || is_first, effects))
@@ -125,14 +124,11 @@ impl RolloutWriter {
         Ok(self.stored.insert(state).clone())
     }
 
-    async fn record(&self, events: impl Iterator<Item = Event>) {
+    /// In one transaction, so that the history has all that is in force.
+    fn save(&self, state: &RolloutState, events: impl Iterator<Item = Event>) -> Reply<()> {
         let target = &self.cell.name;
-        let history: Vec<_> = events.map(|event| Entry { target: target.clone(), at: Utc::now(), event }).collect();
-        if !history.is_empty()
-            && let Err(error) = self.services.store.update(Update { history, ..Update::of(target.clone()) }).await
-        {
-            tracing::warn!(group = %target, %error, "could not record a rollout in the history");
-        }
+        let history = events.map(|event| Entry { target: target.clone(), at: Utc::now(), event }).collect();
+        self.services.store.update(Update { history, ..Update::of(target.clone()) }.with_post(&self.series(), STATE, state))
     }
 
     fn tell(&mut self, status: &GroupStatus) {

@@ -67,6 +67,8 @@ pub struct Update {
     pub managed: Option<ManagedEdit>,
     /// A drift that has ended takes the place of its open entry.
     pub history: Vec<Entry>,
+    /// Its series, its key and its entry.
+    pub post: Option<(String, String, String)>,
 }
 
 #[derive(Clone)]
@@ -100,10 +102,14 @@ pub struct Cursor(pub(super) i64);
 impl Update {
     /// With nothing in it yet.
     pub fn of(target: ConfigName) -> Self {
-        Self { target, state: None, last_plan: None, controls: None, managed: None, history: Vec::new() }
+        Self { target, state: None, last_plan: None, controls: None, managed: None, history: Vec::new(), post: None }
+    }
+
+    pub fn with_post(self, series: &str, key: &str, entry: &impl Serialize) -> Self {
+        Self { post: Some((series.into(), key.into(), super::encode(entry))), ..self }
     }
 
     pub fn is_empty(&self) -> bool {
-        matches!(self, Self { state: None, last_plan: None, controls: None, managed: None, history, .. } if history.is_empty())
+        matches!(self, Self { state: None, last_plan: None, controls: None, managed: None, post: None, history, .. } if history.is_empty())
     }
 }

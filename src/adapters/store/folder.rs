@@ -3,7 +3,8 @@ use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::{env, fmt};
+use std::time::Duration;
+use std::{env, fmt, thread};
 
 use super::{Place, StoreError, StoredKey};
 use crate::model::names::ConfigName;
@@ -62,6 +63,9 @@ impl StateDir {
         let (path, failed) = (self.lock_file(), |error| unusable(&self.0, &error));
         let file =
             self.create().and_then(|()| File::options().create(true).append(true).open(&path)).map_err(failed)?;
+        // A child of an agent that was just killed shares the lock until it has become the program that it is to run.
+        let is_held = |_: &u8| matches!(file.try_lock(), Err(TryLockError::WouldBlock));
+        (0..20).take_while(is_held).for_each(|_| thread::sleep(Duration::from_millis(25)));
         match file.try_lock() {
             Ok(()) => self.settle_replacement().map(|()| file).map_err(failed),
             Err(TryLockError::WouldBlock) => Err(StoreError::InUse(self.0.clone())),

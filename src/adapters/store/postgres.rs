@@ -165,6 +165,7 @@ impl Backend for Postgres {
     fn update(&mut self, update: &Update) -> Result<()> {
         self.write(|db| {
             targets::save(db, update)?;
+            update.post.iter().try_for_each(|(series, key, entry)| posts::set(db, series, key, Some(entry)))?;
             update.managed.iter().try_for_each(|edit| managed::save(db, &update.target, edit))?;
             history::record(db, &update.history)
         })

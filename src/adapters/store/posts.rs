@@ -56,12 +56,6 @@ impl Store {
         self.set_post(series, key, Some(encode(entry)));
     }
 
-    /// For an entry that must be in the store before anything follows from it.
-    pub fn keep_post(&self, series: &str, key: &str, entry: &impl Serialize) -> Reply<()> {
-        let (series, key, entry) = (series.to_owned(), key.to_owned(), encode(entry));
-        self.after_backlog(move |backend| backend.set_post(&series, &key, Some(&entry)))
-    }
-
     pub fn delete_post(&self, series: &str, key: &str) {
         self.set_post(series, key, None);
     }

@@ -72,6 +72,7 @@ impl Backend for Sqlite {
     fn update(&mut self, update: &Update) -> Result<(), StoreError> {
         self.transaction(|db| {
             targets::save(db, update)?;
+            update.post.iter().try_for_each(|(series, key, entry)| posts::set(db, series, key, Some(entry)))?;
             update.managed.iter().try_for_each(|edit| managed::save(db, &update.target, edit))?;
             update.history.iter().try_for_each(|entry| history::record(db, entry))
         })

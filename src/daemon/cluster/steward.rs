@@ -28,7 +28,7 @@ pub struct Steward {
     crew: Crew,
     /// Agents that start together see each other before any takes all the servers.
     claims_from: Instant,
-    /// After an outage, the agents that worked before it come back first.
+    /// After an outage, a reload or a restart, the agents that were at work come back before a standby has its say.
     amends_from: Instant,
     has_enrolled: bool,
     holdings: Holdings,
@@ -142,8 +142,10 @@ impl Steward {
         self.postman.deliver(letters, roll).await?;
         // For posts that an outage has left behind.
         drop(services.store.flush());
-        if impediment.is_none() && !is_leaving {
-            self.take_part(roll).await?;
+        match impediment {
+            Some(_) => self.amends_from = Instant::now() + stay.cluster.span,
+            None if !is_leaving => self.take_part(roll).await?,
+            None => {}
         }
         Ok(())
     }

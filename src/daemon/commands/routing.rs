@@ -48,7 +48,7 @@ impl Daemon {
             match (delivery, &mut order.command) {
                 (Delivery::Made(result), _) => return *result,
                 // A pipeline that waits for its commit should not fail because an agent did.
-                (Delivery::Interrupted, Command::Sync(request)) => {
+                (Delivery::Interrupted, Command::Sync(request)) if request.may_be_repeated() => {
                     request.wait = request.wait.map(|wait| wait.saturating_sub(sent.elapsed()));
                     deadline = Instant::now() + patience;
                 }

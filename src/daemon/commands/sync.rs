@@ -35,6 +35,13 @@ pub struct SyncRequest {
     pub skip_soak: bool,
 }
 
+impl SyncRequest {
+    /// Each of these is a decision about how things stood when it was made.
+    pub(super) fn may_be_repeated(&self) -> bool {
+        self.accept.is_none() && !self.retry && !self.retry_token && !self.skip_soak
+    }
+}
+
 /// What came of waiting for a commit, from best to worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Arrival {

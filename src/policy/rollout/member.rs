@@ -33,6 +33,11 @@ impl<'a> Member<'a> {
         self.0.head.as_ref()?.as_ref().ok()
     }
 
+    /// Its head, once a pass has gone by that.
+    pub fn judged_head(self) -> Option<&'a Commit> {
+        self.head().filter(|head| self.0.state.fetched.as_ref() == Some(head))
+    }
+
     pub fn is_in_sight(self) -> bool {
         self.0.sync_state().0 != SyncState::Unknown
     }

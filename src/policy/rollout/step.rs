@@ -55,7 +55,7 @@ impl RolloutState {
         let current = self.rollout.as_ref().map(|rollout| &rollout.commit.id);
         let (in_sight, others): (Vec<Member>, Vec<Member>) = members.iter().partition(|member| member.is_in_sight());
         let (head, offer) = in_sight.iter().chain(&others).find_map(|member| {
-            let head = member.head().filter(|head| member.0.state.fetched.as_ref() == Some(head))?;
+            let head = member.judged_head()?;
             Some((head, member.part_in(current)?.offer.as_ref()?))
         })?;
         let is_agreed = in_sight.iter().all(|member| member.head().is_none_or(|theirs| theirs == head));
@@ -86,7 +86,7 @@ impl Rollout {
 
     /// One that has touched no server, or that waits only for absent ones, keeps no newer commit waiting.
     fn gives_way(&self) -> bool {
-        self.is_short || self.reached.values().all(|place| !place.has_begun)
+        self.is_short || !self.has_written
     }
 
     fn advance(&mut self, group: &Group, members: &[Member], now: DateTime<Utc>) {
@@ -99,8 +99,7 @@ impl Rollout {
         if failed > group.pace.max_failures() || failed == members.len() {
             return self.end(Phase::Stopped, self.failures());
         }
-        let parts = || members.iter().filter_map(|member| member.part_in(Some(&self.commit.id)));
-        if parts().any(|part| part.is_taken_back) {
+        if self.is_taken_back(members) {
             return self.end(Phase::Withdrawn, Some("git has taken it back".into()));
         }
 
@@ -119,6 +118,13 @@ impl Rollout {
         }
     }
 
+    /// To an agent that has yet to fetch the commit, its history seems to lack it. So all heads have to agree.
+    fn is_taken_back(&self, members: &[Member]) -> bool {
+        let says_so = |member: &&Member| member.part_in(Some(&self.commit.id)).is_some_and(|part| part.is_taken_back);
+        let head = members.iter().filter(says_so).find_map(|member| member.judged_head());
+        head.is_some_and(|head| members.iter().filter_map(|member| member.head()).all(|theirs| theirs == head))
+    }
+
     fn observe(&mut self, group: &Group, members: &[Member], is_last: bool, now: DateTime<Utc>) {
         let commit = &self.commit.id;
         let has_a_say =
@@ -135,6 +141,10 @@ impl Rollout {
             place.has_begun |= has_written || state.has_taken(commit);
             if !place.has_begun && member.absence(commit).is_some() {
                 self.reached.remove(name);
+                continue;
+            }
+            // A restart or a takeover mends nothing.
+            if member.is_unseen() && (place.progress == Progress::Failed || place.troubled_since.is_some()) {
                 continue;
             }
             let (progress, reason) = member.progress(commit, place, soak);

@@ -9,7 +9,7 @@ use crate::adapters::git::{GitError, Mirror};
 use crate::model::names::{Commit, CommitId, ConfigName};
 use crate::policy::gates::{Deferral, OutOfTurn};
 use crate::policy::rollout::{Access, Part, RolloutState, Turn};
-use crate::policy::target::{TargetEvent, TargetState};
+use crate::policy::target::{TargetEvent, TargetState, Trigger};
 
 /// What lets a member write the commit that it has chosen.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -58,6 +58,10 @@ pub async fn choose(
     if let Some(turn) = turn.filter(|turn| matches!(turn.access, Access::Open | Access::NotYet)) {
         let commit = &turn.commit.id;
         part.is_taken_back = !is_in_history;
+        if !is_in_history {
+            // Another agent may only have fetched sooner.
+            context.target.fetches.ask(Trigger::Peer);
+        }
         if let Some(settled) = turn.settled {
             part.changes_nothing = likenesses.changes_nothing(context, commit, settled).await;
             part.is_taken_back |= part.has_turn

@@ -42,6 +42,25 @@ fn a_configuration_takes_effect_when_the_last_agent_at_work_has_it_and_a_renamed
 
 #[test]
 #[ignore = "run by tests/real"]
+fn a_standby_that_missed_a_change_does_not_take_over_at_the_next() {
+    let servers = [Server::simulated()];
+    let team = Team::new(&servers);
+    team.configure(&["apply: approve"], "");
+    team.configure_host(1, &["apply: auto"], "");
+    team.repository().commit(&greeting("second"));
+    let worker = team.hosts[0].site.start();
+    await_agreement([&worker]);
+    let outdated = team.hosts[1].site.start();
+    await_impediment(&outdated, "configuration");
+
+    team.configure_host(0, &["apply: never"], "");
+    worker.await_target("t0", json!({ "apply": "never", "state": "pending", "agent": name(&worker) }));
+    await_impediment(&outdated, "configuration");
+    assert_eq!(servers[0].visit("hello.test").1, "hi");
+}
+
+#[test]
+#[ignore = "run by tests/real"]
 fn an_agent_stands_by_beside_another_version_until_that_is_gone() {
     let servers = [Server::simulated()];
     let (team, server) = (Team::new(&servers), &servers[0]);

@@ -56,10 +56,9 @@ impl Rounds<'_> {
         self.command("suspend t0");
         self.command("suspend t2 --for 3h");
         let commit = team.repository().commit(&manifest(round));
-        self.command("sync t2");
+        self.agents[self.rng.usize(..3)].announce();
         let waiting = self.agents[0].await_target("t2", json!({ "planned": { "id": commit }, "approval": {} }));
         self.command(&format!("approve t2 {}", waiting["approval"]["digest"].as_str().unwrap()));
-        self.agents[self.rng.usize(..3)].announce();
 
         let mut writes = vec![Mischief::None; self.rng.usize(..4)];
         writes.push(Mischief::DelayReply);

@@ -7,6 +7,7 @@ use super::fleet::{Fleet, commit, name, pace, person};
 use crate::policy::messages::{self, CommitStatus};
 use crate::policy::rollout::Phase::*;
 use crate::policy::rollout::{Group, Progress};
+use crate::policy::target::{Source, TargetEvent};
 
 const THREE_WAVES: &str = "waves: [1, 50%], for: 10m";
 
@@ -168,6 +169,35 @@ fn a_revert_ends_it_at_once() {
     assert_eq!(fleet.stage(), ('2', Withdrawn));
     fleet.step();
     assert_eq!((&*fleet.commits(), fleet.stage()), ("2111", ('3', Running)));
+}
+
+#[test]
+fn a_member_whose_agent_has_yet_to_fetch_the_commit_does_not_end_its_rollout() {
+    let mut fleet = in_first_wave();
+    fleet.edit_part(3, |part| part.is_taken_back = true);
+    fleet.on(3, TargetEvent::Fetched { source: Source::default(), commit: commit('1') });
+    for head in ['1', '2'] {
+        fleet.member(3).head = Some(Ok(commit(head)));
+        fleet.step();
+        assert_eq!(fleet.stage(), ('2', Running));
+    }
+}
+
+#[test]
+fn a_restart_forgets_no_failure() {
+    let mut fleet = Fleet::of(4, "waves: [1, 100%], for: 1h, max_failures: 1");
+    fleet.push('2');
+    fleet.settle();
+    let first_is_down = |member| if member == 0 { IsDown } else { Lingers };
+    fleet.each(first_is_down);
+    fleet.wait(6);
+    fleet.each(first_is_down);
+    assert_eq!((fleet.reached(), fleet.stage()), (vec![0, 1], ('2', Running)));
+
+    fleet.restart();
+    fleet.step();
+    fleet.each(|member| if member == 0 { IsDown } else { Fails });
+    assert_eq!(fleet.stage(), ('2', Stopped));
 }
 
 #[test]
