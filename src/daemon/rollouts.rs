@@ -105,7 +105,11 @@ impl RolloutWriter {
         if has_changed {
             // A save that seems to have failed may have been made, so the store is asked again.
             self.stored = None;
-            self.save(&status.state, actions.into_iter().flatten().map(Event::Command).chain(milestone(&before, &status))).await?;
+            self.save(
+                &status.state,
+                actions.into_iter().flatten().map(Event::Command).chain(milestone(&before, &status)),
+            )
+            .await?;
             self.stored = Some(status.state.clone());
             self.cell.publish(status.state.clone());
         }
@@ -128,7 +132,11 @@ impl RolloutWriter {
     fn save(&self, state: &RolloutState, events: impl Iterator<Item = Event>) -> Reply<()> {
         let target = &self.cell.name;
         let history = events.map(|event| Entry { target: target.clone(), at: Utc::now(), event }).collect();
-        self.services.store.update(Update { history, ..Update::of(target.clone()) }.with_post(&self.series(), STATE, state))
+        self.services.store.update(Update { history, ..Update::of(target.clone()) }.with_post(
+            &self.series(),
+            STATE,
+            state,
+        ))
     }
 
     fn tell(&mut self, status: &GroupStatus) {

@@ -181,6 +181,7 @@ fn everything(target: &str) -> Update {
     let last_plan: Option<Arc<LastPlan>> = serde_json::from_value(plan).unwrap();
     let attribution = Attribution { by: "test".into(), at: moment(0), reason: Some(AWKWARD.into()) };
     Update {
+        post: None,
         target: name(target),
         state: Some(TargetState { last_plan: last_plan.clone(), ..state(1) }.into()),
         last_plan: Some(last_plan),

@@ -102,7 +102,9 @@ async fn order(group: &RolloutCell, verb: Verb, attribution: Attribution) -> Res
         return Ok(false);
     }
     match timeout(ANSWERED_WITHIN, group.order(verb, attribution)).await {
-        Ok(Ok(answer)) => answer.map_err(|error| Refusal::new("store", format!("`noust-agent status {}` shows whether it took effect: {error}", group.name))),
+        Ok(Ok(answer)) => answer.map_err(|error| {
+            Refusal::new("store", format!("`noust-agent status {}` shows whether it took effect: {error}", group.name))
+        }),
         Ok(Err(_)) | Err(_) => {
             let remedy = format!("`noust-agent status {}` shows what came of it", group.name);
             Err(Refusal::new("stopped", format!("the rollout did not answer: {remedy}")))
