@@ -9,11 +9,13 @@ mod webhook;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use axum::body::Body;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router, middleware};
+use futures_util::stream;
 pub use listener::Listeners;
 use serde_json::json;
 #[cfg(any(test, fuzzing))]
@@ -55,7 +57,7 @@ async fn metrics(State(daemon): State<Arc<Daemon>>) -> Response {
     let registry = &daemon.services.registry;
     match daemon.services.metrics.render(registry.statuses(), registry.group_statuses(), daemon.cluster_view().as_ref())
     {
-        Ok(text) => ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response(),
+        Ok(pieces) => ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], Body::from_stream(stream::iter(pieces))).into_response(),
         Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
     }
 }

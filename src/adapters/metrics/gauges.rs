@@ -13,6 +13,8 @@ use crate::policy::gates::Reason;
 use crate::policy::target::{Standing, Status, SyncState};
 use crate::policy::verification::Trial;
 
+const TARGETS_IN_A_PIECE: usize = 10;
+
 struct Family {
     name: &'static str,
     help: &'static str,
@@ -100,14 +102,21 @@ const OF_EACH_TARGET: &[Family] = &[
     },
 ];
 
-pub fn write(text: &mut String, statuses: &[Status]) -> fmt::Result {
+pub fn write_version(text: &mut String) -> fmt::Result {
     let name = introduce(text, "build_info", "The version of the agent.")?;
-    writeln!(text, "{name}{{version=\"{}\"}} 1", env!("CARGO_PKG_VERSION"))?;
-    for family in OF_EACH_TARGET.iter().filter(|_| !statuses.is_empty()) {
-        let name = introduce(text, family.name, family.help)?;
-        statuses.iter().try_for_each(|status| family.series.write(text, &name, status))?;
-    }
-    Ok(())
+    writeln!(text, "{name}{{version=\"{}\"}} 1", env!("CARGO_PKG_VERSION"))
+}
+
+/// Each piece is written when it is asked for, since all of them may be many megabytes.
+pub fn in_pieces(statuses: Vec<Status>) -> impl Iterator<Item = Result<String, fmt::Error>> + Send {
+    let starts = (0..statuses.len()).step_by(TARGETS_IN_A_PIECE);
+    let pieces = OF_EACH_TARGET.iter().flat_map(move |family| starts.clone().map(move |start| (family, start)));
+    pieces.map(move |(family, start)| {
+        let mut text = String::new();
+        let name = if start == 0 { introduce(&mut text, family.name, family.help)? } else { options(family.name, family.help).fq_name() };
+        let mut statuses = statuses[start..].iter().take(TARGETS_IN_A_PIECE);
+        statuses.try_for_each(|status| family.series.write(&mut text, &name, status)).map(|()| text)
+    })
 }
 
 /// Gives the full name.
