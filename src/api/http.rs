@@ -57,7 +57,11 @@ async fn metrics(State(daemon): State<Arc<Daemon>>) -> Response {
     let registry = &daemon.services.registry;
     match daemon.services.metrics.render(registry.statuses(), registry.group_statuses(), daemon.cluster_view().as_ref())
     {
-        Ok(pieces) => ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], Body::from_stream(stream::iter(pieces))).into_response(),
+        Ok(pieces) => (
+            [(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")],
+            Body::from_stream(stream::iter(pieces)),
+        )
+            .into_response(),
         Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
     }
 }

@@ -145,6 +145,23 @@ fn the_fields_and_metrics_of_a_group_stay() {
     assert_pinned("groups.txt", keys_of_json(&group, "group").into_iter().chain(series).collect());
 }
 
+#[test]
+#[ignore = "run by tests/real"]
+fn the_fields_and_metrics_of_a_cluster_stay() {
+    let (server, postgres) = (Server::simulated(), Postgres::on(free_port()));
+    let site = Site::new(&server);
+    let commit = site.repository.commit(&greeting("hi"));
+    site.configure("");
+    site.add_section(&postgres.section(""));
+    let agent = site.start();
+    agent.await_live(&commit);
+    let metrics = agent.get("/metrics");
+    let series = metrics.lines().filter(|line| line.starts_with("noust_agent_cluster"));
+    let series = series.map(|line| line.rsplit_once(' ').unwrap().0.to_owned());
+    let fields = keys_of_json(&site.run("status --json").json()["cluster"], "cluster");
+    assert_pinned("cluster.txt", fields.into_iter().chain(series).collect());
+}
+
 /// SQLite's `user_version`, from the file's header.
 fn format_of(state: &Path) -> u32 {
     u32::from_be_bytes(fs::read(state.join("state.db")).unwrap()[60..64].try_into().unwrap())

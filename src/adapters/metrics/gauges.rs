@@ -113,7 +113,11 @@ pub fn in_pieces(statuses: Vec<Status>) -> impl Iterator<Item = Result<String, f
     let pieces = OF_EACH_TARGET.iter().flat_map(move |family| starts.clone().map(move |start| (family, start)));
     pieces.map(move |(family, start)| {
         let mut text = String::new();
-        let name = if start == 0 { introduce(&mut text, family.name, family.help)? } else { options(family.name, family.help).fq_name() };
+        let name = if start == 0 {
+            introduce(&mut text, family.name, family.help)?
+        } else {
+            options(family.name, family.help).fq_name()
+        };
         let mut statuses = statuses[start..].iter().take(TARGETS_IN_A_PIECE);
         statuses.try_for_each(|status| family.series.write(&mut text, &name, status)).map(|()| text)
     })
