@@ -74,6 +74,7 @@ fn demo() -> Outcome {
         "repositories": { "infra": { "url": ".", "webhook_secret": { "from_env": "HOOK_SECRET" } } },
         "servers": { "small": server(staging.url(), "SMALL_TOKEN"), "large": server(production.url(), "LARGE_TOKEN") },
         "targets": { "staging": target("small", "auto"), "production": target("large", "approve") },
+        "status_page": { "public": true },
         "operators": { "you": {
             "token": { "from_env": "OPERATOR_TOKEN" },
             "may": ["approve", "reject", "sync", "suspend", "pin", "restart", "redeploy"],

@@ -18,7 +18,8 @@ fn configure(site: &Site, more: &str) {
     site.write("release-token", RELEASE);
     let operators = format!(
         "\noperators:\n  admins: {{token: {{from_file: admin-token}}, may: [{EVERYTHING}]}}\n  \
-         release-team: {{token: {{from_file: release-token}}, targets: ['prod*'], may: [approve, sync]}}\n{more}"
+         release-team: {{token: {{from_file: release-token}}, targets: ['prod*'], may: [approve, sync]}}\n{more}\n\
+         status_page: {{public: true}}"
     );
     site.configure_targets(&[("production", "apply: approve"), ("staging", "")], &operators);
 }

@@ -24,6 +24,7 @@ fn add_operator(site: &Site, keys: &str) {
     site.server.issued.borrow_mut().push(OPERATOR.into());
     site.write("operator", OPERATOR);
     site.add_section(&format!("operators:\n  oncall: {{token: {{from_file: operator}}, {keys}}}"));
+    set_viewers(site, "public: true");
 }
 
 /// As [`Site::settled`], with an operator who may do everything.

@@ -108,13 +108,14 @@ impl Gate {
         if let Some(bearer) = session::bearer(&head.headers, admission, &self.daemon.services.store.key) {
             return Ok(bearer.viewer().offered(false, true));
         }
-        // A viewer token is asked of loopback too: a proxy on this host need not show that it is one.
+        // With a viewer token or with operators, loopback is no exception: a proxy on this host need not show that it is one.
         match &admission.viewer_token {
-            None if admission.page.public || (is_local && signed_in.is_none()) => Ok(onlooker),
+            None if admission.page.public || (is_local && admission.operators.is_empty()) => Ok(onlooker),
             _ if signed_in.is_some() => Err(Refusal::HasNoRole),
             _ if has_tokens && presented.is_some() => Err(Refusal::WrongToken),
             _ if has_tokens => Err(Refusal::NeedsSignIn),
             Some(_) => Err(Refusal::NeedsViewerToken),
+            None if !admission.operators.is_empty() => Err(Refusal::HasNoRole),
             None => Err(Refusal::BeyondLoopback),
         }
     }

@@ -25,6 +25,19 @@ fn without_operators_nothing_can_be_changed() {
 }
 
 #[test]
+fn with_operators_nothing_is_shown_to_others_even_on_loopback() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    let agent = start(&site, &format!("{BY_PROXY}[127.0.0.1]}}"));
+    site.write("config.yaml", &std::fs::read_to_string(site.path("config.yaml")).unwrap().replace("public: true", ""));
+    for route in ["/", "/targets/staging", "/api/status"] {
+        let get = || agent.client.get(format!("{}{route}", agent.url));
+        until(|| status(get()), |status| *status == 401);
+        assert_eq!([status(get().header("x-user", "nobody")), status(get().header("x-user", "grace"))], [403, 200]);
+    }
+}
+
+#[test]
 fn wrong_tokens_lock_the_address_out_and_who_is_signed_in_goes_on() {
     let server = Server::simulated();
     let site = Site::new(&server);
@@ -83,8 +96,8 @@ fn a_header_names_a_person_only_from_the_listed_proxies() {
     assert_eq!(status(from("ada", "sre")), 401);
 
     configure(&site, &format!("{BY_PROXY}[127.0.0.0/30]}}"));
-    until(|| status(from("nobody", "dev, sre-interns")), |status| *status == 403);
-    assert_eq!(status(from("grace", "")), 404);
+    until(|| status(from("grace", "")), |status| *status == 404);
+    assert_eq!(status(from("nobody", "dev, sre-interns")), 401);
     assert_eq!(status(from("ada", "sre").header("x-user", "grace")), 401);
     assert_nothing_was_done(&agent);
     assert_eq!(status(from("ada", "dev, sre")), 200);

@@ -228,3 +228,30 @@ fn the_plans_of_a_group_are_approved_together() {
     press(&agent, "/", "/approve").says("good → second").says("are those on edge.eu-1").confirm(&agent, &[]);
     fleet::await_live(&agent, &id);
 }
+
+#[test]
+fn a_soak_is_skipped_by_button_and_a_resumption_names_what_it_removes() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    site.repository.write("staging.yaml", "version: 1\n");
+    let id = commit(&site, "Start", &hello("env: {EXTRA: one}"));
+    let production = "apply: auto, prune: auto, after: {target: staging, for: 1h}";
+    site.configure_targets(&[("main", production), ("staging", "apply: auto, path: staging.yaml")], "");
+    add_operator(&site, EVERY_VERB);
+    let agent = site.start();
+    let skip = |id: &str| {
+        let button = format!("targets/main/skip-soak?commit={id}");
+        until(|| as_operator(&agent, "/targets/main").1, |html| html.contains(&button));
+        let request = agent.client.post(format!("{}/targets/main/skip-soak", agent.url)).bearer_auth(OPERATOR);
+        let form = request.header("content-type", "application/x-www-form-urlencoded");
+        assert_eq!(form.body(format!("commit={id}&reason=urgent")).send().unwrap().status(), 303);
+    };
+    skip(&id);
+    agent.await_live(&id);
+
+    site.run("suspend main").exits(0);
+    let id = agent.push(&greeting("hi"));
+    skip(&id);
+    let names_it = |html: &String| html.contains("will be removed") && html.contains("EXTRA");
+    until(|| as_operator(&agent, "/targets/main/resume").1, names_it);
+}

@@ -18,6 +18,7 @@ keywords! {
         Sync = "sync",
         Retry = "retry",
         Accept = "accept",
+        SkipSoak = "skip-soak",
         RetryToken = "retry-token",
         Suspend = "suspend",
         Resume = "resume",
@@ -71,6 +72,7 @@ impl Act {
             Self::Sync => "Sync",
             Self::Retry => "Retry",
             Self::Accept => "Accept",
+            Self::SkipSoak => "Skip the soak",
             Self::RetryToken => "Retry the token",
             Self::Suspend => "Suspend",
             Self::Resume => "Resume",
@@ -89,7 +91,7 @@ impl Act {
             Self::Approve => &[Verb::Approve],
             Self::Reject => &[Verb::Reject],
             Self::Sync | Self::Retry => &[Verb::Sync],
-            Self::Accept | Self::RetryToken => &[Verb::Sync, Verb::Override],
+            Self::Accept | Self::SkipSoak | Self::RetryToken => &[Verb::Sync, Verb::Override],
             Self::Suspend | Self::Resume => &[Verb::Suspend],
             Self::Pin | Self::Unpin => &[Verb::Pin],
             Self::Restart => &[Verb::Restart],
@@ -145,7 +147,7 @@ impl Offer {
     pub fn is_complete(&self) -> bool {
         match self.act {
             Act::Restart | Act::Redeploy | Act::Destroy => !self.particulars.application.is_empty(),
-            Act::Accept => !self.particulars.commit.is_empty(),
+            Act::Accept | Act::SkipSoak => !self.particulars.commit.is_empty(),
             Act::Release => !self.particulars.resource.is_empty(),
             _ => true,
         }
@@ -161,6 +163,7 @@ impl Offer {
             Act::Sync => Command::Sync(SyncRequest::default()),
             Act::Retry => Command::Sync(SyncRequest { retry: true, ..SyncRequest::default() }),
             Act::Accept => Command::Sync(SyncRequest { accept: Some(commit), ..SyncRequest::default() }),
+            Act::SkipSoak => Command::Sync(SyncRequest { skip_soak: true, commit: Some(commit), ..SyncRequest::default() }),
             Act::RetryToken => Command::Sync(SyncRequest { retry_token: true, ..SyncRequest::default() }),
             Act::Suspend => {
                 let span = given(span).map(|span| humantime::parse_duration(&span)).transpose();
@@ -189,7 +192,7 @@ impl Offer {
             Act::Resume if !application.is_empty() => commands.line("resume", &["--app", application]),
             Act::Reject | Act::Sync | Act::Resume | Act::Unpin => commands.line(self.act.as_str(), &[]),
             Act::Restart | Act::Redeploy => commands.line(self.act.as_str(), &[application]),
-            Act::Suspend | Act::Pin | Act::Release | Act::Destroy => return None,
+            Act::SkipSoak | Act::Suspend | Act::Pin | Act::Release | Act::Destroy => return None,
         })
     }
 }

@@ -294,7 +294,7 @@ fn on_holds(holds: &[&Hold], status: &Status) -> Option<Advice> {
         }
         Reason::Window => advice(Tone::Busy, "Outside the window for applying"),
         Reason::Freeze => advice(Tone::Busy, "Frozen on the server"),
-        Reason::After => advice(Tone::Busy, "Waiting for another target to prove the commit"),
+        Reason::After => offer_to_skip(advice(Tone::Busy, "Waiting for another target to prove the commit"), status.state.planned.as_ref()?),
         Reason::Rollout => advice(Tone::Busy, "Waiting for the rollout"),
         Reason::Conflict => advice(Tone::Caution, "Another target owns what this one names"),
         Reason::AnotherTarget => advice(Tone::Busy, "Waiting for its turn"),
@@ -313,11 +313,16 @@ fn on_deferral(status: &Status) -> Option<Advice> {
     let (Deferral { hold, meanwhile }, newest) = (status.state.deferral.as_ref()?, status.state.fetched.as_ref()?);
     let standing = if status.liveness().is_live() { "is live on" } else { "is being brought to" };
     let lines = [hold.message.clone(), format!("Meanwhile this target {standing} `{}`.", meanwhile.id.short())];
-    let title = match hold.reason {
-        Reason::Rollout => "Waiting for the rollout".into(),
-        _ => format!("Waiting for another target to prove {}", newest.id.short()),
-    };
-    Some(Advice::new(Tone::Busy, title, lines).timed("Ends", hold.until))
+    let advice = |title: String| Advice::new(Tone::Busy, title, lines).timed("Ends", hold.until);
+    Some(match hold.reason {
+        Reason::Rollout => advice("Waiting for the rollout".into()),
+        _ => offer_to_skip(advice(format!("Waiting for another target to prove {}", newest.id.short())), newest),
+    })
+}
+
+fn offer_to_skip(advice: Advice, commit: &Commit) -> Advice {
+    let commit = Particulars { commit: commit.id.to_string(), ..Particulars::default() };
+    advice.offering("In an emergency", [Act::SkipSoak.with(commit)])
 }
 
 fn on_approval(status: &Status, is_partly_shown: bool) -> Option<Advice> {

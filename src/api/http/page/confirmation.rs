@@ -131,6 +131,7 @@ fn render(
         is_moot: act == Act::Approve && digest.is_none(),
         removals: match act {
             Act::Approve => removals(&plans),
+            Act::Resume => removals(&Diff::held(subject)),
             Act::Destroy => vec![format!(
                 "{}, with its files, releases, settings, site, previews and backup schedule",
                 given.application
@@ -161,7 +162,7 @@ fn title(target: &ConfigName, Offer { act, particulars }: &Offer) -> String {
         Act::Approve => format!("{label} the plan of {target}"),
         Act::Reject if !digest.is_empty() => format!("{label} the plan of {target}"),
         Act::Accept => format!("{label} the rewritten history of {target}"),
-        Act::RetryToken => format!("{label} of {target}"),
+        Act::SkipSoak | Act::RetryToken => format!("{label} of {target}"),
         Act::Release if !field.is_empty() => format!("{label} {field} of {resource} on {target}"),
         Act::Release => format!("{label} {resource} on {target}"),
         Act::Suspend | Act::Resume | Act::Restart | Act::Redeploy | Act::Destroy if !application.is_empty() => {
@@ -183,6 +184,9 @@ fn consequence(subject: &Subject, Offer { act, particulars }: &Offer) -> String 
         Act::Sync => "The agent fetches, reads the whole server again, and tries again what has failed.",
         Act::Retry => "The commit that failed is written once more, to quarantined applications too.",
         Act::Accept => return format!("The target follows the new history, from `{}` on.", particulars.commit),
+        Act::SkipSoak => {
+            return format!("`{}` no longer waits for the targets before this one. Every other gate still applies.", particulars.commit);
+        }
         Act::RetryToken => "The token that was refused is sent once more. Repeated refusals can lock the agent out.",
         Act::Suspend => "No commit is applied, no drift is undone and nothing is rolled back. Drift is still reported.",
         Act::Resume => {

@@ -108,6 +108,12 @@ impl Diff {
         Some(Self { id: format!("changes-{first}"), members: members.collect(), ..Self::new(first, changes) })
     }
 
+    /// The plans as they stand, whatever holds them.
+    pub fn held(subject: &Subject) -> Vec<Self> {
+        let plans = subject.statuses().iter().filter_map(|status| status.state.plan());
+        plans.map(|plan| Self::new(subject.name(), plan.actions.iter().map(Change::new).collect())).collect()
+    }
+
     /// All that an approval would apply, with nothing folded or left out, and its digest.
     pub fn awaiting(visit: &Visit, subject: &Subject) -> (Option<String>, Vec<Self>) {
         let (digest, diffs): (_, Vec<_>) = match subject {

@@ -11,7 +11,7 @@ use super::story::Story;
 use super::visit::{Subject, Visit};
 use crate::adapters::store::{Cursor, StoreError};
 use crate::model::names::{Commit, ConfigName};
-use crate::policy::target::{Entry, Event, HistoryFilter, Outcome, PassSummary, Status, SyncState};
+use crate::policy::target::{Deed, Entry, Event, HistoryFilter, Outcome, PassSummary, Status, SyncState};
 
 /// Of the store, for one timeline. What lies beyond them is behind its link.
 const MOST_READS: usize = 12;
@@ -146,7 +146,7 @@ fn recent_passes(visit: &Visit, targets: BTreeSet<ConfigName>) -> Vec<PassSummar
 
 /// Those that the target has been in sync with, newest first.
 pub fn recent_commits(visit: &Visit, subject: &Subject) -> Vec<Commit> {
-    let passes = recent_passes(visit, names(subject)).into_iter().filter(|pass| pass.state == SyncState::InSync);
+    let passes = recent_passes(visit, names(subject)).into_iter().filter(left_nothing_to_do);
     let mut seen = BTreeSet::new();
     passes.filter_map(|pass| pass.commit).filter(|commit| seen.insert(commit.id.to_string())).take(10).collect()
 }
@@ -154,6 +154,14 @@ pub fn recent_commits(visit: &Visit, subject: &Subject) -> Vec<Commit> {
 /// What has been written since the target was last in sync, the oldest first. A retry does not write it again.
 pub fn written_so_far(visit: &Visit, status: &Status) -> Vec<Outcome> {
     let mut passes = recent_passes(visit, [status.identity.name.clone()].into());
-    passes.truncate(passes.iter().take_while(|pass| pass.state != SyncState::InSync).count());
+    let (planned, applied) = (&status.state.planned, &status.state.applied);
+    let is_earlier = |pass: &PassSummary| left_nothing_to_do(pass) || (planned != applied && pass.commit == *applied);
+    passes.truncate(passes.iter().take_while(|pass| !is_earlier(pass)).count());
+    passes.retain(|pass| pass.deed() != Deed::Activation);
     passes.into_iter().rev().flat_map(|pass| pass.outcomes).filter(|outcome| outcome.status.is_done()).collect()
+}
+
+/// With `heal: false`, drift is nothing to do.
+fn left_nothing_to_do(pass: &PassSummary) -> bool {
+    matches!(pass.state, SyncState::InSync | SyncState::Drifted)
 }
