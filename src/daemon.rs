@@ -19,7 +19,10 @@ mod worker;
 use std::sync::Arc;
 
 use cluster::Cluster;
-pub use commands::{FieldValues, Shown, Values, Arrival, Command, Effect, Order, PullRequest, Refusal, SyncRequest, Writeback, WritebackRequest};
+pub use commands::{
+    Arrival, Command, Effect, FieldValues, Order, PullRequest, Refusal, Shown, SyncRequest, Values, Writeback,
+    WritebackRequest,
+};
 use parking_lot::Mutex;
 
 pub use setup::{Admission, Operator, ResolvedConfig, SetupError, shared_store};

@@ -76,7 +76,8 @@ async fn status(State(daemon): State<Arc<Daemon>>, Extension(viewer): Extension<
     let registry = &daemon.services.registry;
     let (statuses, mut groups) = (registry.statuses(), registry.group_views());
     groups.retain(|group| viewer.sees(&group.name));
-    let targets: Vec<_> = statuses.iter().filter(|status| viewer.sees(&status.identity.name)).map(Status::view).collect();
+    let targets: Vec<_> =
+        statuses.iter().filter(|status| viewer.sees(&status.identity.name)).map(Status::view).collect();
     Json(json!({
         "version": env!("CARGO_PKG_VERSION"),
         "targets": targets,

@@ -107,7 +107,10 @@ pub enum Command {
     )]
     Restart(OneApplication),
     /// Build and deploy one application's present code again, and verify it
-    #[command(allow_missing_positional = true, after_help = "Example:\n  noust-agent redeploy production shop.example.com")]
+    #[command(
+        allow_missing_positional = true,
+        after_help = "Example:\n  noust-agent redeploy production shop.example.com"
+    )]
     Redeploy(OneApplication),
     /// Stop applying to a target or to one application. Drift is still reported
     #[command(
@@ -194,9 +197,10 @@ pub fn run(command: Command, global: &Global) -> Result<Exit, Error> {
         Command::History { since: Some(since), until: Some(until), .. } if since >= until => {
             return Err(Error::new("usage", "--since must be earlier than --until"));
         }
-        Command::History { scope, limit, app, since, until } => {
-            (scope, control::Command::History { limit, before: None, filter: HistoryFilter { application: app, since, until } })
-        }
+        Command::History { scope, limit, app, since, until } => (
+            scope,
+            control::Command::History { limit, before: None, filter: HistoryFilter { application: app, since, until } },
+        ),
         Command::Sync { scope, wait, commit, timeout, accept, retry, retry_token, skip_soak } => (
             scope,
             control::Command::Sync(SyncRequest {
@@ -234,9 +238,11 @@ pub fn run(command: Command, global: &Global) -> Result<Exit, Error> {
         command if !global.json => say(words::text(command, &reply)),
         control::Command::History { .. } => say_json(&json!({ "ok": true, "history": reply.history })),
         control::Command::Values => say_json(&json!({ "ok": true, "targets": reply.targets, "values": reply.values })),
-        control::Command::Approve { .. } | control::Command::Restart { .. } | control::Command::Redeploy { .. } => say_json(
-            &json!({ "ok": exit == Exit::Done, "outcomes": reply.outcomes, "targets": reply.targets, "groups": reply.groups }),
-        ),
+        control::Command::Approve { .. } | control::Command::Restart { .. } | control::Command::Redeploy { .. } => {
+            say_json(
+                &json!({ "ok": exit == Exit::Done, "outcomes": reply.outcomes, "targets": reply.targets, "groups": reply.groups }),
+            )
+        }
         control::Command::Status => {
             say_json(&json!({ "ok": true, "targets": reply.targets, "groups": reply.groups, "cluster": reply.cluster }))
         }
@@ -295,7 +301,11 @@ fn span_with_unit(text: &str) -> Result<Span, String> {
 fn moment(text: &str) -> Result<DateTime<Utc>, &'static str> {
     let ago = || Utc::now().checked_sub_signed(TimeDelta::from_std(humantime::parse_duration(text).ok()?).ok()?);
     let day = || Some(text.parse::<NaiveDate>().ok()?.and_hms_opt(0, 0, 0)?.and_utc());
-    text.parse().ok().or_else(day).or_else(ago).ok_or("give how long ago, such as 2h, a date, or a time such as 2027-01-31T14:00:00Z")
+    text.parse()
+        .ok()
+        .or_else(day)
+        .or_else(ago)
+        .ok_or("give how long ago, such as 2h, a date, or a time such as 2027-01-31T14:00:00Z")
 }
 
 fn commit_prefix(text: &str) -> Result<String, &'static str> {

@@ -85,7 +85,12 @@ impl Flags {
             .or(variable("NOUST_TOKEN_FILE").map(Source::File))
             .or(variable("NOUST_TOKEN").map(|_| Source::Env("NOUST_TOKEN".into())))
             .or(of_context)
-            .ok_or_else(|| usage("give a token with --token env:NAME, --token @FILE or NOUST_TOKEN; `noust token create` makes one".into()))
+            .ok_or_else(|| {
+                usage(
+                    "give a token with --token env:NAME, --token @FILE or NOUST_TOKEN; `noust token create` makes one"
+                        .into(),
+                )
+            })
     }
 
     pub fn connect(&self) -> Result<Arc<Client>, Error> {
@@ -104,14 +109,17 @@ pub fn token_source(flag: &str, text: &str) -> Result<Source, Error> {
         ("-", ..) => Ok(Source::File(STANDARD_INPUT.into())),
         (_, Some(path), _) => Ok(Source::File(path.into())),
         (.., Some(name)) => Ok(Source::Env(name.into())),
-        _ => Err(usage(format!("{flag} takes env:NAME, @FILE or -, never the token itself, which other users could read in `ps`"))),
+        _ => Err(usage(format!(
+            "{flag} takes env:NAME, @FILE or -, never the token itself, which other users could read in `ps`"
+        ))),
     }
 }
 
 pub fn read_token(source: &Source) -> Result<Secret, Error> {
     if let Source::File(path) = source
         && path != STANDARD_INPUT
-        && fs::metadata(secret_stores::with_home(path)).is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o077 != 0)
+        && fs::metadata(secret_stores::with_home(path))
+            .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o077 != 0)
     {
         return Err(usage(format!("other users can read the token in {path}: run `chmod 600` on it")));
     }

@@ -47,10 +47,12 @@ pub struct Network(IpNet);
 
 impl FromYaml for Network {
     fn read(node: &Node, reader: &mut Reader) -> Option<Self> {
-        reader.parse(node, |text| match text.trim().parse().or_else(|_| text.trim().parse::<IpAddr>().map(IpNet::from)) {
-            Ok(network) if network.prefix_len() > 0 => Ok(Self(network)),
-            Ok(_) => Err("is every address, so anyone could be anyone: list those of the proxy".into()),
-            Err(_) => Err("must be an IP address or a network, such as 10.0.0.5 or 10.0.0.0/28".into()),
+        reader.parse(node, |text| {
+            match text.trim().parse().or_else(|_| text.trim().parse::<IpAddr>().map(IpNet::from)) {
+                Ok(network) if network.prefix_len() > 0 => Ok(Self(network)),
+                Ok(_) => Err("is every address, so anyone could be anyone: list those of the proxy".into()),
+                Err(_) => Err("must be an IP address or a network, such as 10.0.0.5 or 10.0.0.0/28".into()),
+            }
         })
     }
 

@@ -100,7 +100,8 @@ mod tests {
     #[test]
     fn two_roles_do_not_lend_each_other_their_verbs() {
         let [staging, production, other] = ["staging", "production", "other"].map(|name| name.parse().unwrap());
-        let role = |target: &ConfigName, verb| Arc::new(Role { targets: Some([target.clone()].into()), may: [verb].into() });
+        let role =
+            |target: &ConfigName, verb| Arc::new(Role { targets: Some([target.clone()].into()), may: [verb].into() });
         let viewer = Viewer::operator("ada".into(), vec![role(&staging, Verb::Approve), role(&production, Verb::Sync)]);
         assert!(viewer.may(Verb::Approve, &staging) && viewer.may(Verb::Sync, &production));
         assert!(!viewer.may(Verb::Approve, &production) && !viewer.sees(&other) && !viewer.sees_all());

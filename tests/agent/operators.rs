@@ -9,7 +9,8 @@ use crate::rig::*;
 
 const ADMIN: &str = "the-token-of-the-admins";
 const RELEASE: &str = "the-token-of-the-release-team";
-const EVERYTHING: &str = "approve, reject, sync, suspend, pin, restart, redeploy, release, destroy, capture, promote, override";
+const EVERYTHING: &str =
+    "approve, reject, sync, suspend, pin, restart, redeploy, release, destroy, capture, promote, override";
 
 /// `production` waits for approvals, and `staging` only reports. `more` are further top-level keys.
 fn configure(site: &Site, more: &str) {

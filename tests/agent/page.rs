@@ -48,7 +48,7 @@ fn as_operator(agent: &Agent, route: &str) -> (u16, String) {
 
 /// Commits the manifest under this subject.
 fn commit(site: &Site, subject: &str, manifest: &str) -> String {
-    commit_as(site, "Ada Lovelace", subject, manifest)
+    commit_as(site, "Web team", subject, manifest)
 }
 
 fn commit_as(site: &Site, author: &str, subject: &str, manifest: &str) -> String {

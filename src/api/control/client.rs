@@ -34,7 +34,9 @@ pub fn send(way: &Way, request: &Request) -> Result<Reply, Refusal> {
 fn send_once(way: &Way, request: &Request) -> Result<Reply, Refusal> {
     let patience = match &request.command {
         Command::Sync(sync) => PATIENCE + sync.wait.unwrap_or_default(),
-        Command::Approve { .. } | Command::Destroy { .. } | Command::Restart { .. } | Command::Redeploy { .. } => APPLY_PATIENCE,
+        Command::Approve { .. } | Command::Destroy { .. } | Command::Restart { .. } | Command::Redeploy { .. } => {
+            APPLY_PATIENCE
+        }
         _ => PATIENCE,
     };
     match way {

@@ -26,7 +26,8 @@ pub fn execute(
     Request { target, reason, command, .. }: Request,
 ) -> impl Future<Output = Result<Reply, Refusal>> + use<> {
     let by = viewer.name().unwrap_or_default().into();
-    let attribution = Attribution { by, at: Utc::now(), reason: reason.as_deref().map(one_line).filter(|text| !text.is_empty()) };
+    let attribution =
+        Attribution { by, at: Utc::now(), reason: reason.as_deref().map(one_line).filter(|text| !text.is_empty()) };
     let dispatch = Dispatch { daemon: daemon.clone(), viewer: viewer.clone(), command, attribution };
     let _entered = daemon.runtime.enter();
     let task = tasks::spawn("command", async move { dispatch.reply(target.as_deref()).await });
@@ -90,7 +91,11 @@ impl Dispatch {
             Command::Sync(request) => (request.retry, all()),
             Command::WriteBack(request) => (false, vec![self.daemon.scribe(group, request)?]),
             Command::Values | Command::Restart { .. } | Command::Redeploy { .. } => {
-                let message = format!("{} has many servers: name one, as in {}", group.name, all().first().unwrap_or(&group.name));
+                let message = format!(
+                    "{} has many servers: name one, as in {}",
+                    group.name,
+                    all().first().unwrap_or(&group.name)
+                );
                 return Err(Refusal::new("unknown_target", message));
             }
             _ => (false, all()),

@@ -7,7 +7,12 @@ use crate::model::diagnostic::suggest;
 use crate::model::names::ConfigName;
 
 /// Targets and groups. `None` stands for all that the command takes, or for the only one.
-pub fn of(daemon: &Daemon, viewer: &Viewer, named: Option<&str>, command: &Command) -> Result<Vec<ConfigName>, Refusal> {
+pub fn of(
+    daemon: &Daemon,
+    viewer: &Viewer,
+    named: Option<&str>,
+    command: &Command,
+) -> Result<Vec<ConfigName>, Refusal> {
     if let Command::WriteBack(WritebackRequest { from: Some(from), .. }) = command {
         find(daemon, viewer, from)?;
     }

@@ -51,7 +51,10 @@ async fn converse(mut stream: UnixStream, daemon: Arc<Daemon>) -> io::Result<()>
     timeout(IO_TIMEOUT, BufReader::new((&mut stream).take(MAX_REQUEST_BYTES as u64)).read_line(&mut line)).await??;
     let answer = match serde_json::from_str::<Request>(&line) {
         Ok(request) => {
-            let name = request.by.as_deref().map_or_else(|| format!("uid {uid}"), |name| format!("{} (uid {uid})", one_line(name)));
+            let name = request
+                .by
+                .as_deref()
+                .map_or_else(|| format!("uid {uid}"), |name| format!("{} (uid {uid})", one_line(name)));
             execute(&daemon, &Viewer::owner(name), request).await
         }
         Err(_) => {

@@ -121,7 +121,12 @@ impl Gate {
     }
 
     /// Where a token can change something, an address that keeps guessing is not told whether it has guessed right.
-    fn bearer_of<'a>(&self, token: &[u8], head: &Parts, admission: &'a Admission) -> Result<Option<Bearer<'a>>, Refusal> {
+    fn bearer_of<'a>(
+        &self,
+        token: &[u8],
+        head: &Parts,
+        admission: &'a Admission,
+    ) -> Result<Option<Bearer<'a>>, Refusal> {
         let bearer = Bearer::of(token, admission);
         if admission.operators.is_empty() {
             return Ok(bearer);
@@ -148,7 +153,9 @@ impl Refusal {
         let (status, title, remedy) = self.words();
         let mut response = match self {
             _ if path == COMMANDS => commands::refuse(status, "forbidden", &format!("{title}. {remedy}")),
-            _ if path.starts_with("/api/") => (status, Json(json!({ "error": format!("{title}. {remedy}") }))).into_response(),
+            _ if path.starts_with("/api/") => {
+                (status, Json(json!({ "error": format!("{title}. {remedy}") }))).into_response()
+            }
             Self::NeedsSignIn => page::sign_in(status, path, None),
             Self::WrongToken | Self::TooManyFailures => page::sign_in(status, path, Some(remedy)),
             _ => page::error(status, path, title, remedy),

@@ -62,7 +62,8 @@ async fn read(headers: &HeaderMap, body: Body) -> Result<Request, String> {
     if !headers.get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(JSON.1.as_bytes())) {
         return Err("send `Content-Type: application/json`".into());
     }
-    let bytes = timeout(BODY_WITHIN, to_bytes(body, MAX_REQUEST_BYTES)).await.map_err(|_| "the body came too slowly")?;
+    let bytes =
+        timeout(BODY_WITHIN, to_bytes(body, MAX_REQUEST_BYTES)).await.map_err(|_| "the body came too slowly")?;
     let bytes = bytes.map_err(|_| format!("the body broke off, or is past the limit of {MAX_REQUEST_BYTES} bytes"))?;
     serde_json::from_slice(&bytes).map_err(|error| format!("that is no command ({error}): see /api/openapi.json"))
 }

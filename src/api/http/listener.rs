@@ -92,7 +92,8 @@ async fn accept(listener: TcpListener, router: Router) {
         connections.retain(|(_, connection)| !connection.is_finished());
         // The oldest makes room, so that idle clients cannot lock a scrape or a forge out.
         if connections.len() >= MAX_CONNECTIONS
-            && let Some((_, oldest)) = connections.remove(connections.iter().position(|(peer, _)| !peer.is_awaiting()).unwrap_or(0))
+            && let Some((_, oldest)) =
+                connections.remove(connections.iter().position(|(peer, _)| !peer.is_awaiting()).unwrap_or(0))
         {
             oldest.abort();
         }

@@ -36,7 +36,8 @@ impl Whereabouts {
         let request = Request { target, by, reason: global.reason.clone(), command };
         let reply = control::send(&self.way(global)?, &request)?;
         let refused = reply.refused_configuration.iter();
-        let refused = refused.map(|faults| format!("the configuration file was refused, and the former one is in force:\n{faults}"));
+        let refused = refused
+            .map(|faults| format!("the configuration file was refused, and the former one is in force:\n{faults}"));
         for warning in refused.chain(reply.cluster.as_ref().and_then(ClusterView::warning)) {
             tell(format_args!("{} {warning}", paint(BAD, "warning:")));
         }

@@ -56,7 +56,9 @@ pub fn text(command: &control::Command, reply: &Reply) -> String {
             format!("{status}\n\nThe commit is not live: {}.", reason.trim_end_matches('.'))
         }
         Values => format!("{status}\n\n{}", reply.values.as_ref().map(render::values).unwrap_or_default()),
-        Reject | RejectPlan { .. } if reply.was_idle => format!("{names} has no approval to withdraw, and no plan that waits for one."),
+        Reject | RejectPlan { .. } if reply.was_idle => {
+            format!("{names} has no approval to withdraw, and no plan that waits for one.")
+        }
         Reject | RejectPlan { .. } if !reply.groups.is_empty() => {
             format!("{status}\n\nRejected: {names} begins no further server, and has no approval.")
         }
@@ -68,7 +70,9 @@ pub fn text(command: &control::Command, reply: &Reply) -> String {
         Reject | RejectPlan { .. } if reply.targets.iter().any(|target| target.rejected.is_some()) => {
             format!("Rejected the plan of {names}. It is not applied, unless someone approves it after all.")
         }
-        Reject | RejectPlan { .. } => format!("Withdrew the approval of {names}. What is left of its plan waits for another."),
+        Reject | RejectPlan { .. } => {
+            format!("Withdrew the approval of {names}. What is left of its plan waits for another.")
+        }
         Approve { .. } if reply.outcomes.is_empty() && reply.targets.iter().any(|target| target.approved.is_some()) => {
             format!("{status}\n\nThe approval is kept until nothing else holds the plan.")
         }
@@ -91,9 +95,7 @@ pub fn text(command: &control::Command, reply: &Reply) -> String {
         Pin { commit } => format!(
             "Pinned {names} to {commit}. What later commits added goes as its `prune` says: by default it stays."
         ),
-        Owned => format!("{status}\n\n{}",
-            render::owned(&reply.owned)
-        ),
+        Owned => format!("{status}\n\n{}", render::owned(&reply.owned)),
         Release { resource, field } => {
             let field = field.as_ref().map(|field| format!("{field} of ")).unwrap_or_default();
             format!("Released {field}{resource}: it stays on the server when git no longer names it.")

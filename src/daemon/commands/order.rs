@@ -91,7 +91,9 @@ impl Command {
     pub fn verbs(&self) -> &'static [Verb] {
         match self {
             Self::Status | Self::History { .. } | Self::Owned => &[],
-            Self::Sync(sync) if sync.accept.is_some() || sync.skip_soak || sync.retry_token => &[Verb::Sync, Verb::Override],
+            Self::Sync(sync) if sync.accept.is_some() || sync.skip_soak || sync.retry_token => {
+                &[Verb::Sync, Verb::Override]
+            }
             Self::Sync(_) => &[Verb::Sync],
             Self::Approve { .. } | Self::Values => &[Verb::Approve],
             Self::Reject | Self::RejectPlan { .. } => &[Verb::Reject],
@@ -129,8 +131,12 @@ impl Daemon {
             Command::Reject => effect.was_idle = !self.reject(&name, None, attribution).await?,
             Command::RejectPlan { digest } => effect.was_idle = !self.reject(&name, Some(&digest), attribution).await?,
             Command::Values => effect.values = Some(self.values(&name).await?),
-            Command::Restart { application } => effect.outcomes = self.restart(&name, &application, attribution).await?,
-            Command::Redeploy { application } => effect.outcomes = self.redeploy(&name, &application, attribution).await?,
+            Command::Restart { application } => {
+                effect.outcomes = self.restart(&name, &application, attribution).await?
+            }
+            Command::Redeploy { application } => {
+                effect.outcomes = self.redeploy(&name, &application, attribution).await?
+            }
             Command::Suspend { application, span } => {
                 let until = span.and_then(|span| attribution.at.checked_add_signed(TimeDelta::from_std(span).ok()?));
                 self.suspend(&name, application, until, attribution).await?;

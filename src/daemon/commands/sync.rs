@@ -78,7 +78,8 @@ impl Daemon {
         }
         let flags = [(request.retry, "--retry"), (request.retry_token, "--retry-token")];
         let flags = flags.into_iter().filter(|(is_given, _)| *is_given).map(|(_, flag)| flag.to_owned());
-        self.note_down(&cell, action("sync", flags.reduce(|first, next| format!("{first} {next}")), &attribution)).await;
+        self.note_down(&cell, action("sync", flags.reduce(|first, next| format!("{first} {next}")), &attribution))
+            .await;
         let pass = tasks::spawn("sync", {
             let (cell, lifts) = (cell.clone(), request.retry);
             async move { cell.fetch_then_pass(|wake| wake.retry(attribution.at, lifts)).await }

@@ -45,7 +45,12 @@ pub enum PullRequest {
 
 impl Daemon {
     /// `name` is the target whose files are to change.
-    pub async fn write_back(&self, name: &ConfigName, request: WritebackRequest, attribution: Attribution) -> Result<Writeback, Refusal> {
+    pub async fn write_back(
+        &self,
+        name: &ConfigName,
+        request: WritebackRequest,
+        attribution: Attribution,
+    ) -> Result<Writeback, Refusal> {
         let application = request.application.as_deref().map(ResourceId::application).transpose();
         let application = application.map_err(|reason| Refusal::new("unknown_application", reason))?;
         let (cell, services) = (self.cell(name)?, &self.services);

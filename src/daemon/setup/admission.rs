@@ -41,15 +41,18 @@ impl Preparer<'_> {
             let token = self.credential(settings.token.as_ref());
             if let Some((token, source)) = token.as_ref().zip(settings.token.as_ref()) {
                 if token.expose().len() < SHORTEST_TOKEN {
-                    let fault = format!("is shorter than {SHORTEST_TOKEN} characters: `openssl rand -hex 24` makes one");
+                    let fault =
+                        format!("is shorter than {SHORTEST_TOKEN} characters: `openssl rand -hex 24` makes one");
                     self.faults.push(source.origin.says(fault));
                 } else if !taken.insert(token.clone()) {
-                    self.faults.push(source.origin.says("is also another operator's, or the viewers': give each its own"));
+                    self.faults
+                        .push(source.origin.says("is also another operator's, or the viewers': give each its own"));
                 }
             }
-            let targets = settings.targets.as_ref().map(|patterns| {
-                patterns.iter().flat_map(|pattern| self.matching(pattern, resolved)).collect()
-            });
+            let targets = settings
+                .targets
+                .as_ref()
+                .map(|patterns| patterns.iter().flat_map(|pattern| self.matching(pattern, resolved)).collect());
             let role = Arc::new(Role { targets, may: settings.may.iter().copied().collect() });
             operators.push(Operator { name: name.clone(), token, settings: settings.value.clone(), role });
         }

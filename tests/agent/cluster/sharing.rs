@@ -29,6 +29,7 @@ fn any_agent_takes_webhooks_and_commands_for_the_targets_of_the_others() {
     let waiting = agents[elsewhere].await_target("t1", json!({ "state": "waiting", "fetched": { "id": commit } }));
     agents[elsewhere].await_target("t2", json!({ "waiting": [{ "reason": "after" }] }));
     let digest = waiting["approval"]["digest"].as_str().unwrap();
+    team.hosts[elsewhere].site.run("status t1 --values").exits(0).says("\"second\"");
     let approved = team.command(elsewhere, &format!("approve t1 {digest} --reason reviewed"));
     assert_has(&approved["targets"], json!([{ "applied": { "id": commit } }]));
     assert_has(&team.command(elsewhere, "sync --wait"), json!({ "ok": true }));
@@ -36,6 +37,7 @@ fn any_agent_takes_webhooks_and_commands_for_the_targets_of_the_others() {
 
     let site = &team.hosts[elsewhere].site;
     site.run("suspend t1 --app helo.test").exits(1).says("did you mean `hello.test`");
+    site.run("restart t1 hello.test").exits(0).says("app.restart");
     site.run("status").exits(0).says("held by").says("(this one)");
     site.run("history t1").exits(0).says("reviewed");
     assert!(ALL.iter().all(|target| agents[elsewhere].get("/").contains(&format!("targets/{target}"))));

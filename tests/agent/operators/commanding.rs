@@ -13,7 +13,8 @@ fn an_operator_sees_its_targets_approves_with_the_values_and_is_named_in_the_his
     agent.await_target("staging", json!({ "planned": { "id": commit } }));
 
     assert_eq!(each(&run("status --json").json()["targets"], "name"), ["production"]);
-    let listed: Value = agent.client.get(format!("{}/api/status", agent.url)).bearer_auth(RELEASE).send().unwrap().json().unwrap();
+    let listed: Value =
+        agent.client.get(format!("{}/api/status", agent.url)).bearer_auth(RELEASE).send().unwrap().json().unwrap();
     assert_eq!(each(&listed["targets"], "name"), ["production"]);
     assert!(each(&run("history --json").json()["history"], "target").iter().all(|target| target == "production"));
     let [unseen, absent] = ["staging", "stagin"].map(|name| run(&format!("status {name}")).exits(1).stderr);
@@ -29,7 +30,10 @@ fn an_operator_sees_its_targets_approves_with_the_values_and_is_named_in_the_his
     assert_eq!(server.visit("hello.test").1, "hello again");
     let history = run("history --json").json()["history"].take();
     let commands: Vec<_> = history.as_array().unwrap().iter().filter(|entry| entry["event"] == "command").collect();
-    assert_has(&json!(commands), json!([{ "command": "sync" }, { "command": "approve", "by": "release-team", "reason": "reviewed" }]));
+    assert_has(
+        &json!(commands),
+        json!([{ "command": "sync" }, { "command": "approve", "by": "release-team", "reason": "reviewed" }]),
+    );
 }
 
 #[test]

@@ -71,9 +71,12 @@ fn another_site_cannot_use_a_browsers_cookie_and_the_cookie_ends_with_its_token(
     let agent = start(&site, "");
     let cookie = sign_in(&agent, ADMIN).unwrap();
     let signed_in = || suspend(&agent).header("cookie", &cookie);
-    for (name, value) in
-        [("sec-fetch-site", "cross-site"), ("sec-fetch-site", "same-site"), ("origin", "http://127.0.0.1:1"), ("origin", "null")]
-    {
+    for (name, value) in [
+        ("sec-fetch-site", "cross-site"),
+        ("sec-fetch-site", "same-site"),
+        ("origin", "http://127.0.0.1:1"),
+        ("origin", "null"),
+    ] {
         assert_eq!(status(signed_in().header(name, value)), 403, "{value}");
     }
     assert_eq!(status(signed_in().header("host", "other.test").header("origin", "http://other.test")), 421);

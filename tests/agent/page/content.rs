@@ -31,7 +31,7 @@ fn a_plan_is_shown_and_its_command_applies_it(backend: Backend) {
 
     let id = commit(&site, "Give it more memory", &limited(512));
     agent.announce();
-    let fetched = format!("Fetched {} Give it more memory by Ada Lovelace", &id[..7]);
+    let fetched = format!("Fetched {} Give it more memory by Web team", &id[..7]);
     await_text(&agent, "/", &["main needs approval", &fetched, "Out of sync for"]);
     await_text(&agent, TARGET, &["Waiting for approval", "memory_max_mb 256 → 512", "hello.test To be changed"]);
 

@@ -20,7 +20,7 @@ fn on_a_real_server() {
 fn find_what_broke_and_who_did_it_then_suspend_reject_and_approve(backend: Backend) {
     let server = Server::start(backend);
     let site = Site::new(&server);
-    commit_as(&site, "Ada Lovelace", "Greet", &greeting("hi"));
+    commit_as(&site, "Web team", "Greet", &greeting("hi"));
     site.configure_targets(&[("production", "apply: approve, check: 2s")], "");
     add_operator(&site, "targets: ['prod*'], may: [approve, reject, suspend]");
     site.write("viewer", "for-the-viewers");
@@ -59,12 +59,12 @@ fn find_what_broke_and_who_did_it_then_suspend_reject_and_approve(backend: Backe
     // It starts slowly, so that a real job lasts for more than one update of the page.
     let fix = greeting("welcome")
         + &format!("  - {{domain: next.test, {HELLO}, env: {{GREETING: next, LISTEN_AFTER: '6'}}}}\n");
-    commit_as(&site, "Grace Hopper", "Welcome, and add the next shop", &fix);
+    commit_as(&site, "Shop team", "Welcome, and add the next shop", &fix);
     agent.announce();
-    browser.await_text("#plan header", "by Grace Hopper");
+    browser.await_text("#plan header", "by Shop team");
     browser.click("#approval .approve");
     browser.await_text(".plan", "→ welcome");
-    browser.await_text(".plan header", "by Grace Hopper");
+    browser.await_text(".plan header", "by Shop team");
     portray("approve");
     server.hold_jobs(true);
     browser.type_into("[name=reason]", "checked with Grace");

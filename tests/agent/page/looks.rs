@@ -131,7 +131,7 @@ fn a_rollback_a_removal_and_their_forms_fit() {
     let shop = |more: &str| hello(&format!("health: {{timeout: 5}}, env: {{GREETING: hi, {more}}}"));
     let old = format!("  - {{domain: old.test, {HELLO}}}\n");
     let agent = settled_with_operator(&site, &(shop("") + &old), "apply: auto, rollback: true, verify: {for: 1s}");
-    commit_as(&site, "Grace Hopper", "Exit when idle, and drop the old shop", &shop("EXIT_AFTER: '0'"));
+    commit_as(&site, "Shop team", "Exit when idle, and drop the old shop", &shop("EXIT_AFTER: '0'"));
     agent.announce();
     agent.await_status(json!({ "broken": [{ "recovery": "rolled_back" }] }));
     let browser = Browser::start();

@@ -42,7 +42,7 @@ fn a_promotion_shows_which_commit_is_where_and_what_it_waits_for() {
     let production = "apply: auto, after: {target: staging, for: 1h}";
     site.configure_targets(&[("production", production), ("staging", "apply: auto, path: staging.yaml")], "");
     let agent = site.start();
-    let commit = format!("{} Start by Ada Lovelace", &id[..7]);
+    let commit = format!("{} Start by Web team", &id[..7]);
     let picture =
         format!("staging Live At {commit} production Waiting after staging for 1h Next {commit} Due in 59 min");
     for route in ["/", "/targets/staging", "/targets/production"] {

@@ -39,7 +39,8 @@ impl<'a> Bearer<'a> {
     }
 
     pub fn viewer(self) -> Viewer {
-        self.operator.map_or_else(Viewer::onlooker, |one| Viewer::operator(one.name.to_string(), vec![one.role.clone()]))
+        self.operator
+            .map_or_else(Viewer::onlooker, |one| Viewer::operator(one.name.to_string(), vec![one.role.clone()]))
     }
 }
 
@@ -63,7 +64,8 @@ pub(super) fn named_by_proxy(head: &Parts, admission: &Admission) -> Option<Opti
     let groups = proxy.groups_header.as_ref().and_then(|name| only(&head.headers, &name.0));
     let groups: Vec<_> = groups.into_iter().flat_map(|list| list.split(',')).map(str::trim).collect();
     let is_theirs = |Operator { settings, .. }: &&Operator| {
-        settings.users.iter().any(|listed| **listed == *user) || settings.groups.iter().any(|listed| groups.contains(&&**listed))
+        settings.users.iter().any(|listed| **listed == *user)
+            || settings.groups.iter().any(|listed| groups.contains(&&**listed))
     };
     let roles: Vec<_> = admission.operators.iter().filter(is_theirs).map(|operator| operator.role.clone()).collect();
     Some((!roles.is_empty()).then(|| Viewer::operator(printable(user).chars().take(LONGEST_NAME).collect(), roles)))
@@ -72,7 +74,17 @@ pub(super) fn named_by_proxy(head: &Parts, admission: &Admission) -> Option<Opti
 /// Behind the trusted proxy, that is the last one that it has added.
 pub(super) fn client_address(head: &Parts, admission: &Admission) -> IpAddr {
     let forwarded = proxy_of(head, admission).and_then(|_| {
-        head.headers.get_all("x-forwarded-for").iter().next_back()?.to_str().ok()?.rsplit(',').next()?.trim().parse().ok()
+        head.headers
+            .get_all("x-forwarded-for")
+            .iter()
+            .next_back()?
+            .to_str()
+            .ok()?
+            .rsplit(',')
+            .next()?
+            .trim()
+            .parse()
+            .ok()
     });
     forwarded.or(peer_of(head)).unwrap_or(Ipv4Addr::UNSPECIFIED.into())
 }

@@ -14,7 +14,11 @@ const PROXY_HEADERS: [&str; 6] =
     ["forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip"];
 
 /// Says whether the request is from this host.
-pub(super) fn check(Parts { headers, method, .. }: &Parts, bound: IpAddr, settings: &StatusPage) -> Result<bool, Refusal> {
+pub(super) fn check(
+    Parts { headers, method, .. }: &Parts,
+    bound: IpAddr,
+    settings: &StatusPage,
+) -> Result<bool, Refusal> {
     let host = host(headers).ok_or(Refusal::UnknownHost)?;
     // Another site can point a name of its own at us. It cannot with an address.
     let names_loopback = match host.parse::<IpAddr>() {

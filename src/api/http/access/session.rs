@@ -34,7 +34,9 @@ pub fn routes<S>(gate: Arc<Gate>) -> Router<S> {
 
 pub(super) fn bearer<'a>(headers: &HeaderMap, admission: &'a Admission, key: &HashKey) -> Option<Bearer<'a>> {
     let cookies = headers.get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok());
-    let value = cookies.flat_map(|line| line.split(';')).find_map(|pair| pair.trim().strip_prefix(COOKIE)?.strip_prefix('='))?;
+    let value = cookies
+        .flat_map(|line| line.split(';'))
+        .find_map(|pair| pair.trim().strip_prefix(COOKIE)?.strip_prefix('='))?;
     let end = value.split_once('.')?.0.parse().ok().filter(|end| Utc::now().timestamp() < *end)?;
     Bearer::all(admission).find(|bearer| ticket(bearer.token, end, key).as_bytes().ct_eq(value.as_bytes()).into())
 }

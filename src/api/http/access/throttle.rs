@@ -40,7 +40,8 @@ mod tests {
     #[test]
     fn ten_failures_lock_one_network_for_a_minute() {
         let (mut throttle, start) = (Throttle::default(), Instant::now());
-        let [one, same_network, other] = ["2001:db8::1", "2001:db8::2", "2001:db8:0:1::1"].map(|text| text.parse().unwrap());
+        let [one, same_network, other] =
+            ["2001:db8::1", "2001:db8::2", "2001:db8:0:1::1"].map(|text| text.parse().unwrap());
         for _ in 0..MOST_FAILURES {
             assert!(!throttle.is_locked(one, start));
             throttle.count_failure(one, start);

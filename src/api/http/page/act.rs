@@ -163,7 +163,9 @@ impl Offer {
             Act::Sync => Command::Sync(SyncRequest::default()),
             Act::Retry => Command::Sync(SyncRequest { retry: true, ..SyncRequest::default() }),
             Act::Accept => Command::Sync(SyncRequest { accept: Some(commit), ..SyncRequest::default() }),
-            Act::SkipSoak => Command::Sync(SyncRequest { skip_soak: true, commit: Some(commit), ..SyncRequest::default() }),
+            Act::SkipSoak => {
+                Command::Sync(SyncRequest { skip_soak: true, commit: Some(commit), ..SyncRequest::default() })
+            }
             Act::RetryToken => Command::Sync(SyncRequest { retry_token: true, ..SyncRequest::default() }),
             Act::Suspend => {
                 let span = given(span).map(|span| humantime::parse_duration(&span)).transpose();

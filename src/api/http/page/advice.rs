@@ -10,7 +10,7 @@ use super::story::{authorship, breakage_lines, is_of, outcome_line, remedy};
 use super::timeline::written_so_far;
 use super::verdict::{approvable, awaited, only_undoes_drift, rejection, unhealthy};
 use super::visit::Visit;
-use crate::model::names::{ConfigName, ResourceId};
+use crate::model::names::{Commit, ConfigName, ResourceId};
 use crate::plan::NoteKind;
 use crate::policy::gates::{ApplyMode, Deferral, Hold, Reason};
 use crate::policy::target::{Commands, Event, Problem, ProblemKind, Status, SyncState};
@@ -294,7 +294,10 @@ fn on_holds(holds: &[&Hold], status: &Status) -> Option<Advice> {
         }
         Reason::Window => advice(Tone::Busy, "Outside the window for applying"),
         Reason::Freeze => advice(Tone::Busy, "Frozen on the server"),
-        Reason::After => offer_to_skip(advice(Tone::Busy, "Waiting for another target to prove the commit"), status.state.planned.as_ref()?),
+        Reason::After => offer_to_skip(
+            advice(Tone::Busy, "Waiting for another target to prove the commit"),
+            status.state.planned.as_ref()?,
+        ),
         Reason::Rollout => advice(Tone::Busy, "Waiting for the rollout"),
         Reason::Conflict => advice(Tone::Caution, "Another target owns what this one names"),
         Reason::AnotherTarget => advice(Tone::Busy, "Waiting for its turn"),

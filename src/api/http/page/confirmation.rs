@@ -185,7 +185,10 @@ fn consequence(subject: &Subject, Offer { act, particulars }: &Offer) -> String 
         Act::Retry => "The commit that failed is written once more, to quarantined applications too.",
         Act::Accept => return format!("The target follows the new history, from `{}` on.", particulars.commit),
         Act::SkipSoak => {
-            return format!("`{}` no longer waits for the targets before this one. Every other gate still applies.", particulars.commit);
+            return format!(
+                "`{}` no longer waits for the targets before this one. Every other gate still applies.",
+                particulars.commit
+            );
         }
         Act::RetryToken => "The token that was refused is sent once more. Repeated refusals can lock the agent out.",
         Act::Suspend => "No commit is applied, no drift is undone and nothing is rolled back. Drift is still reported.",
