@@ -41,7 +41,8 @@ fn a_push_is_deployed_and_a_change_by_hand_is_alerted_on_and_healed(backend: Bac
     assert_eq!(agent.metric("out_of_sync_since_timestamp_seconds{target='main'}"), 0.0);
     site.run("history")
         .exits(0)
-        .says("drift app.env hello.test: change GREETING (healed ")
+        .says("drift app.env hello.test: change GREETING (")
+        .says("healed 20")
         .says("suspend by operator (uid ");
     prometheus.iter().for_each(|prometheus| prometheus.await_firing(&["NoustDriftSeen"]));
 

@@ -28,7 +28,7 @@ impl Prometheus {
         });
         let flags = ["--storage.tsdb.path=tsdb", "--rules.alert.resend-delay=1s"];
         let prometheus = Self(Service::start("prometheus", site, &config, &flags));
-        until(|| prometheus.query("noust_agent_drifts_total"), |series| series.len() == 1);
+        until(|| prometheus.query("noust_agent_drifts_total"), |series| !series.is_empty());
         prometheus
     }
 

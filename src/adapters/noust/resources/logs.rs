@@ -9,6 +9,7 @@ use crate::model::names::ResourceId;
 use crate::model::secret::{Scrubber, Secret};
 
 const LINES: usize = 15;
+const LINES_READ: usize = 100;
 /// What systemd writes before each process.
 const STARTED: &str = "Started";
 const MAX_LINE_CHARS: usize = 240;
@@ -22,11 +23,15 @@ impl Api {
         struct Reply {
             logs: String,
         }
-        let route = format!("/apps/{}/logs?lines={LINES}", application.name());
+        let route = format!("/apps/{}/logs?lines={LINES_READ}", application.name());
         let (scrubber, Reply { logs }) =
             tokio::try_join!(self.hiding_variables(application), self.get(application.site(), &route))?;
         let logs = self.scrub(&scrubber.scrub(&logs));
         let lines = Vec::from_iter(logs.lines());
+        // Or the health checks that found the fault would push out the lines that explain it.
+        let words = |line: &str| line.replace(|c: char| c.is_ascii_digit(), "");
+        let lines: Vec<_> =
+            lines.chunk_by(|one, next| words(one) == words(next)).filter_map(|run| run.last().copied()).collect();
         // An earlier process may have printed a secret that has been replaced since, and so is not masked.
         let start = lines.iter().rposition(|line| line.contains(STARTED)).unwrap_or(0);
         let shown = &lines[start.max(lines.len().saturating_sub(LINES))..];

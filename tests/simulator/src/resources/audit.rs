@@ -46,6 +46,12 @@ impl Audit {
         self.push(call, action, resource, "change");
     }
 
+    /// Some details of a call name no caller, and only its mark ties them to it.
+    pub fn record_as_own_doing(&mut self, call: &Call, action: &str, resource: &str) {
+        let record = self.push(call, action, resource, "change");
+        (record.actor, record.who) = ("system".into(), Who { kind: "system" });
+    }
+
     pub fn record_read(&mut self, call: &Call, action: &str, resource: &str) {
         self.push(call, action, resource, "read");
     }

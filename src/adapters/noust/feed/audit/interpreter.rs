@@ -112,6 +112,7 @@ impl<'a> Interpreter<'a> {
             // Only this tells a write of variables from a dry run.
             "apps.env.update" if self.is_ours(record, "patch", true) => nothing,
             "apps.env.update" => meaning::of_route(self.site, record.resource()),
+            "apps.source" if self.is_of_our_new_branch(record) => nothing,
             action if let Some(method) = action.strip_prefix("api.") => self.meaning_of_request(record, method),
             _ if record.is_change_by_the_server() => Some(meaning::of_own_doing(self.site, record.resource())),
             // The details of a call or a command that has a record of its own, or the machine's housekeeping.
@@ -137,15 +138,24 @@ impl<'a> Interpreter<'a> {
 
     fn is_ours(&mut self, record: &Record, method: &str, is_detail: bool) -> bool {
         let (actor, own) = (record.actor.as_deref().unwrap_or_default(), self.own_actor.as_deref());
-        let (is_our_token, path, mark) = match self.site.node() {
-            None => (own.is_none_or(|own| actor == own), record.resource().to_owned(), Some(record.mark())),
-            Some(node) => {
-                let path = format!("/api/nodes/{node}{}", record.resource());
-                (own.is_none_or(|own| is_on_behalf_of(actor, own)), path, None)
-            }
+        let is_our_token =
+            own.is_none_or(|own| if self.site.node().is_some() { is_on_behalf_of(actor, own) } else { actor == own });
+        is_our_token && self.claim(record, method, record.resource(), is_detail)
+    }
+
+    /// The server files that as its own doing, with the mark of the request.
+    fn is_of_our_new_branch(&mut self, record: &Record) -> bool {
+        let route = record.resource().strip_prefix("app:").map(|domain| format!("/api/apps/{domain}/branch"));
+        route.is_some_and(|route| self.claim(record, "patch", &route, true))
+    }
+
+    fn claim(&mut self, record: &Record, method: &str, route: &str, is_detail: bool) -> bool {
+        let (path, mark) = match self.site.node() {
+            None => (route.to_owned(), Some(record.mark())),
+            Some(node) => (format!("/api/nodes/{node}{route}"), None),
         };
         let has_succeeded = record.has_succeeded();
-        is_our_token && self.own_records.claim(&Recorded { method, path: &path, mark, has_succeeded, is_detail })
+        self.own_records.claim(&Recorded { method, path: &path, mark, has_succeeded, is_detail })
     }
 }
 

@@ -45,6 +45,7 @@ fn set_branch(server: &mut Server, call: &Call) -> Outcome {
     let (domain, Body { branch }) = (call.parameter("domain"), call.read()?);
     let head = server.repositories.head(&server.application(domain)?.source, Some(&branch))?;
     let previous = server.idle_application(domain)?.branch.replace(branch);
+    server.audit.record_as_own_doing(call, "apps.source", &format!("app:{domain}"));
     Reply::ok(
         json!({ "domain": domain, "branch": head.branch, "pinned": true, "commit": head.id, "previous": previous }),
     )
