@@ -245,7 +245,8 @@ fn an_approval_can_be_withdrawn_before_its_pass_has_read_the_server() {
     );
     server.hang(true);
     let mut approver = site.command(&line).stderr(Stdio::null()).spawn().unwrap();
-    until(|| site.run("reject").stdout, |said| said.contains("Withdrew"));
+    until(|| agent.events("command"), |commands| !commands.is_empty());
+    site.run("reject").exits(0).says("Withdrew");
     server.hang(false);
     assert!(!approver.wait().unwrap().success());
     assert_eq!(server.variables("hello.test")["GREETING"], "hi");
