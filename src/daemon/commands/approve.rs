@@ -52,8 +52,9 @@ impl Daemon {
         });
         let report = pass.await.map_err(|error| Refusal::new("stopped", error))??;
         let outcomes = report.filter(|report| report.approval_matched).ok_or_else(changed)?.outcomes;
-        // The plan is not done until what it started has its verdict.
-        if self.status(name)?.sync_state().0 == SyncState::Applying {
+        // The plan is not done until what it started has its verdict. News that is not planned yet hides that.
+        let status = self.status(name)?;
+        if [status.sync_state().0, status.state.sync_state().0].contains(&SyncState::Applying) {
             self.cell(name)?.come_to_rest().await;
         }
         Ok(outcomes)
