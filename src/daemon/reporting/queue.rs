@@ -90,9 +90,10 @@ impl Queue {
 
     /// May end early.
     pub async fn pushed(&self) {
-        let mut bell = std::pin::pin!(self.bell.notified());
-        if timeout(LOOK_AGAIN, &mut bell).await.is_err() && !self.services.store.is_shared() {
-            bell.await;
+        if self.services.store.is_shared() {
+            timeout(LOOK_AGAIN, self.bell.notified()).await.ok();
+        } else {
+            self.bell.notified().await;
         }
     }
 
