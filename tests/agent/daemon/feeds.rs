@@ -21,16 +21,12 @@ fn changes_are_seen_without_a_check(backend: Backend) {
     let agent = site.settled(&manifest, "apply: auto, check: 1d");
     let is_healed = |kind: &str, heals: u8| {
         until(|| agent.metric("drifts_total{target='main'}"), |drifts| *drifts == f64::from(heals));
-        until(
-            || site.run("history --json -n 2").json(),
-            |found| {
-                found["history"]
-                    .as_array()
-                    .unwrap()
-                    .iter()
-                    .any(|entry| has(entry, &json!({ "kind": kind, "healed": true })))
-            },
-        );
+        let healed = || {
+            let mut entries = site.run("history --json --limit 100").json()["history"].take();
+            entries.as_array_mut().unwrap().retain(|entry| entry["healed"] == true);
+            each(&entries, "kind")
+        };
+        assert_eq!(until(healed, |kinds| kinds.len() == usize::from(heals))[0], kind);
         agent.await_status(json!({ "state": "in_sync" }));
     };
     server.set_variable("API_KEY", "by hand");
