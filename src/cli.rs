@@ -4,6 +4,7 @@ mod app;
 mod apply;
 mod console;
 mod control;
+mod demo;
 mod error;
 mod export;
 mod flatten;
@@ -78,6 +79,7 @@ enum Command {
     State(state::Command),
     #[command(flatten)]
     Setup(setup::Command),
+    Demo(demo::Args),
 }
 
 #[derive(Subcommand)]
@@ -124,6 +126,7 @@ fn dispatch(Cli { global, command }: Cli) -> Result<Exit, Error> {
         Command::Writeback(command) => writeback::run(command, &global),
         Command::State(command) => state::run(&command, &global),
         Command::Setup(command) => setup::run(&command, &global),
+        Command::Demo(args) => demo::run(args, &global),
     }
 }
 

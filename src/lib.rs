@@ -15,6 +15,12 @@ mod model;
 mod plan;
 mod policy;
 mod reconcile;
+#[expect(
+    dead_code,
+    unused_imports,
+    reason = "`demo` needs little of it, and the tests compile it as a crate of their own"
+)]
+mod simulator;
 
 /// Runs the command that the process's arguments name.
 ///

@@ -12,6 +12,7 @@ mod read;
 mod resources;
 mod sent;
 mod silence;
+mod version;
 mod write;
 
 pub use api::Api;
@@ -21,3 +22,4 @@ pub use error::{ApiError, Cause};
 pub use feed::{Feeds, Subscription};
 pub use resources::jobs::JobState;
 pub use sent::Sent;
+pub use version::NoustVersion;

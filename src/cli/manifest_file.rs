@@ -26,6 +26,12 @@ pub struct ManifestFile {
     /// The manifest, or - for standard input
     #[arg(value_name = "FILE")]
     path: PathBuf,
+    #[command(flatten)]
+    composing: Composing,
+}
+
+#[derive(Clone, clap::Args)]
+pub struct Composing {
     /// Which of the manifest's `environments` counts
     #[arg(long, short, value_name = "NAME", help_heading = "Composing")]
     environment: Option<String>,
@@ -52,6 +58,15 @@ pub struct Opened {
 }
 
 impl ManifestFile {
+    pub fn new(path: PathBuf, composing: Composing) -> Self {
+        Self { path, composing }
+    }
+
+    /// Where its relative paths start.
+    pub fn folder(&self) -> PathBuf {
+        self.path.with_file_name("")
+    }
+
     /// Another file, with the same choices.
     pub fn at(&self, path: &Path) -> Self {
         Self { path: path.into(), ..self.clone() }
@@ -73,7 +88,7 @@ impl ManifestFile {
             false => secret_stores::read_file(&self.path),
         };
         let mut roots = vec![Root { path: self.name(), bytes: bytes.map_err(unreadable)?, folder: String::new() }];
-        for path in &self.merge {
+        for path in &self.composing.merge {
             let whole = std::path::absolute(path).ok().filter(|_| path.parent() != self.path.parent());
             let folder = whole.map(|whole| whole.with_file_name("").display().to_string()).unwrap_or_default();
             roots.push(Root {
@@ -85,10 +100,10 @@ impl ManifestFile {
         let files = OnDisk::around(roots.iter().map(|root| Path::new(&root.path)));
         roots.iter().for_each(|root| files.note(Path::new(&root.path), &root.bytes));
         let choices = Choices {
-            environment: self.environment.clone(),
-            variables: self.variables.iter().map(|text| variable(text)).collect::<Result<_, _>>()?,
-            target: Some(self.target.clone().unwrap_or_else(|| "default".into())),
-            branch: self.branch.clone().or_else(|| files.work_tree.as_ref()?.branch()),
+            environment: self.composing.environment.clone(),
+            variables: self.composing.variables.iter().map(|text| variable(text)).collect::<Result<_, _>>()?,
+            target: Some(self.composing.target.clone().unwrap_or_else(|| "default".into())),
+            branch: self.composing.branch.clone().or_else(|| files.work_tree.as_ref()?.branch()),
         };
         Ok(Opened { files, roots, choices, sandbox: Sandbox::default() })
     }
@@ -100,7 +115,7 @@ impl ManifestFile {
         }
         let opened = self.open()?;
         let composed = opened.compose()?;
-        let folder = self.path.with_file_name("");
+        let folder = self.folder();
         refuse_stand_ins(&composed.manifest, &folder).map_err(|faults| Error::in_file("secret", faults))?;
         let values = secret_stores::resolve(&composed.manifest, &Host::by_environment(&folder));
         let desired = Desired::new(values.map_err(|faults| Error::in_file("secret", faults))?, composed);

@@ -24,6 +24,36 @@ pub struct Token {
     pub expires_at: Option<DateTime<Utc>>,
 }
 
+/// What the server lets a token do without a person, by permission.
+#[derive(Debug, Clone, Default, BorshSerialize, BorshDeserialize)]
+pub struct ApprovalPolicy(pub ByName<Verdicts>);
+
+#[derive(Debug, Clone, Copy, BorshSerialize, BorshDeserialize)]
+pub struct Verdicts {
+    /// Also for a node, and for what belongs to no application.
+    pub production: Verdict,
+    pub other: Verdict,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, BorshSerialize, BorshDeserialize)]
+pub enum Verdict {
+    Alone,
+    /// The call is held for approval.
+    Propose,
+    Never,
+}
+
+impl ApprovalPolicy {
+    pub fn verdict(&self, permission: &str, in_production: bool) -> Verdict {
+        self.0.get(permission).map_or(Verdict::Alone, |row| if in_production { row.production } else { row.other })
+    }
+
+    /// In any environment.
+    pub fn restricts(&self, permission: &str) -> bool {
+        [true, false].into_iter().any(|in_production| self.verdict(permission, in_production) != Verdict::Alone)
+    }
+}
+
 #[derive(Debug, Clone, BorshSerialize, BorshDeserialize)]
 pub struct Application {
     pub r#type: String,
@@ -233,11 +263,17 @@ pub struct DatabaseAddress {
 
 #[derive(Debug, Clone, BorshSerialize, BorshDeserialize)]
 pub struct Engine {
+    /// As links have it: the instance, for an engine whose default is one.
+    pub name: String,
     pub is_installed: bool,
     pub version: Option<String>,
 }
 
 impl DatabaseLink {
+    pub fn is_on_an_instance_of(&self, engine: &str) -> bool {
+        self.engine.split_once('@').is_some_and(|(family, _)| family == engine)
+    }
+
     /// Whether the link, not a person, writes this variable.
     pub fn owns(&self, name: &str) -> bool {
         const EXTRA: [&str; 5] = ["DB_HOST", "DB_PORT", "DB_NAME", "DB_USER", "DB_PASSWORD"];

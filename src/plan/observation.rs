@@ -48,6 +48,7 @@ topics! {
     token: Token -> Token,
     /// Whether a call that needs sudo mode gets through.
     sudo: Sudo -> bool,
+    approval_policy: ApprovalPolicy -> ApprovalPolicy,
     /// Whether lists hold all teams' things, so that what they lack does not exist.
     sees_all: SeesAll -> bool,
     host_access: HostAccess -> bool,
@@ -88,6 +89,8 @@ topics! {
     /// A file's text, if it is text, for as long as it has this stamp. The server audits each asking.
     file_content: FileContent(domain: Domain, target: String, stamp: Stamp) -> Option<Secret>,
     domains: Domains(domain: Domain) -> ByName<DomainRole>,
+    /// Its address, on a host that serves it without a web server.
+    url_at_port: UrlAtPort(domain: Domain) -> Option<String>,
     health: Health(domain: Domain) -> Kept,
     /// The reason for which its deploys are paused, if they are.
     pause: Pause(domain: Domain) -> Option<String>,
@@ -116,6 +119,7 @@ impl Topic {
             | Self::Mounts(domain)
             | Self::FileContent(domain, ..)
             | Self::Domains(domain)
+            | Self::UrlAtPort(domain)
             | Self::Health(domain)
             | Self::SecretValue(domain, _)
             | Self::Pause(domain)

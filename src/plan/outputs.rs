@@ -119,6 +119,14 @@ impl<'a> Planner<'a> {
             return Some(Part::After(creation));
         }
         let site = &other.site();
+        let has_no_site = match self.facts.web_sites(site) {
+            Reading::Known(sites) => !sites.contains_key(&*other.domain),
+            Reading::Unread(_) => true,
+            Reading::NotYet => return None,
+        };
+        if has_no_site && let Some(url) = self.need(site, |facts| facts.url_at_port(site, &other.domain))? {
+            return Some(Part::Known(Secret::new(url)));
+        }
         let has_tls = self.need(site, |facts| facts.web_sites(site))?.get(&*other.domain).is_some_and(|web| web.tls);
         Some(Part::Known(Secret::new(format!("{}://{}", if has_tls { "https" } else { "http" }, other.domain))))
     }

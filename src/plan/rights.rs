@@ -1,24 +1,30 @@
 //! Whether the token may make a change, and whether the server has frozen it: known before the first write.
 
 use super::change::Value;
-use super::facts::Freeze;
+use super::facts::{Freeze, Verdict};
 use super::observation::Reading;
 use super::planner::Planner;
 use super::{Change, Kind};
-use crate::model::names::{ResourceId, Site};
+use crate::model::names::{ResourceId, Site, Slug};
 
 impl Planner<'_> {
     pub fn assess(&mut self, change: &mut Change) {
         let ((permission, needs_sudo), site) = (change.write.rights(), change.resource.site());
         let reveals =
             change.differences.iter().any(|difference| matches!(difference.new, Value::Later { reveals: true, .. }));
-        let needed = [Some(permission), self.permission_to_activate(change), reveals.then_some("secrets.reveal")];
+        let to_activate = self.permission_to_activate(change);
+        let needed = [Some(permission), to_activate, reveals.then_some("secrets.reveal")];
         let mut lacks: Vec<_> = needed
             .into_iter()
             .flatten()
             .filter(|name| !self.permits(site, name))
             .map(|name| format!("the permission {name}"))
             .collect();
+        let forbidden =
+            [Some(permission), to_activate].into_iter().flatten().filter(|name| self.is_never(name, change));
+        lacks.extend(
+            forbidden.map(|name| format!("the use of {name}, which the server's approval policy sets to `never`")),
+        );
         if needs_sudo && lacks.is_empty() && self.has_sudo() == Some(false) {
             lacks.push("sudo mode".into());
         }
@@ -34,6 +40,28 @@ impl Planner<'_> {
 
     pub fn permits(&mut self, site: &Site, permission: &str) -> bool {
         self.facts.permissions(site).known().is_some_and(|held| held.contains(permission))
+    }
+
+    /// Whether calls that take `permission` may be held for a person, or refused, by the server's approval policy.
+    pub fn is_restricted(&mut self, permission: &str) -> bool {
+        self.facts.approval_policy(&Site::HERE).known().is_some_and(|policy| policy.restricts(permission))
+    }
+
+    /// Where it is not certain by which environment the server will judge, it must refuse in both.
+    fn is_never(&mut self, permission: &str, change: &Change) -> bool {
+        let Some(policy) = self.facts.approval_policy(&Site::HERE).known() else { return false };
+        let never = |in_production| policy.verdict(permission, in_production) == Verdict::Never;
+        if never(true) == never(false) {
+            return never(true);
+        }
+        match &change.resource {
+            resource if resource.site().node().is_some() => never(true),
+            ResourceId::Application(site, domain) => {
+                let found = self.facts.applications(site).known().and_then(|all| all.get(&**domain));
+                found.is_some_and(|found| never(found.place.environment == Slug::production()))
+            }
+            _ => false,
+        }
     }
 
     /// `None` until it is read. Where the server will not tell, the write itself has to.

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Session;
 use super::job::{self, Ending, Progress};
-use crate::adapters::noust::{Api, ApiError, Sent};
+use crate::adapters::noust::{Api, ApiError, Cause, Sent};
 
 use crate::plan::{Activation, Change, Kind, PendingActivation, PendingActivations, Plan, Rollout, StepId, Way, Write};
 use crate::policy::gates::{Admitted, Step};
@@ -197,9 +197,8 @@ impl Applier {
         pending: &mut PendingActivations,
         observer: &mut impl ApplyObserver,
     ) -> Outcome {
-        let approval = match self.api.clearance(change).await {
-            Ok(Ok(approval)) => approval,
-            Ok(Err(standing)) => return self.see_through(step, Ok(standing), observer).await,
+        let api = match self.api.clone().minding_requests(change.kind().spec().may_need_second_person).await {
+            Ok(api) => api,
             Err(error) => return self.see_through(step, Err(error), observer).await,
         };
         let (resource, earlier) = (&change.resource, pending.get(&change.resource).cloned());
@@ -209,7 +208,7 @@ impl Applier {
             Ok(()) => {
                 // Of several calls, it may be a later one that is turned away.
                 let is_one_call = !change.kind().spec().takes_several_calls;
-                let sent = self.api.clone().patient(!is_one_call).write(change, approval).await;
+                let sent = api.patient(!is_one_call).write(change).await;
                 self.pause = sent.as_ref().err().and_then(ApiError::pause).filter(|_| is_one_call);
                 was_refused = is_one_call && sent.as_ref().is_err_and(|error| !error.may_have_happened());
                 self.see_through(step, sent, observer).await
@@ -232,6 +231,14 @@ impl Applier {
         observer: &mut impl ApplyObserver,
     ) -> Outcome {
         let (step, resource) = (Step::Activation(activation), &activation.resource);
+        // Whoever asks for a restart that was rejected means to ask again.
+        let api = match activation.is_requested {
+            true => self.api.clone(),
+            false => match self.api.clone().minding_requests(false).await {
+                Ok(api) => api,
+                Err(error) => return self.see_through(step, Err(error), observer).await,
+            },
+        };
         let (was_pending, earlier) =
             (pending.contains_key(resource), pending.get(resource).cloned().unwrap_or_default());
         let asked = earlier.clone().asked(activation);
@@ -240,7 +247,7 @@ impl Applier {
             pending.insert(resource.clone(), earlier);
             return self.stop_before(step, reason);
         }
-        let sent = self.api.clone().patient(false).activate(activation).await;
+        let sent = api.patient(false).activate(activation).await;
         self.pause = sent.as_ref().err().and_then(ApiError::pause);
         let awaited = match &sent {
             Ok(Sent::Done) if !activation.is_requested => {
@@ -283,16 +290,10 @@ impl Applier {
             Ok(Sent::Done) => return plain(Applied, ""),
             Ok(Sent::Unchanged) => return plain(Unchanged, ""),
             Ok(Sent::DoneWithoutCertificate(words)) => return plain(Applied, &format!("but not the {words}")),
-            Ok(Sent::Held(request)) => {
-                let message =
-                    format!("a second person has to approve request {request}: `noust approval approve {request}`");
+            Err(ApiError { cause: Cause::Held { request, .. }, message, .. }) => {
                 return Outcome { approval: Some(request), ..plain(Waiting, &message) };
             }
-            Ok(Sent::Rejected { request, comment }) => {
-                let comment = comment.map(|comment| format!(" ({comment})")).unwrap_or_default();
-                let message = format!(
-                    "request {request} was rejected{comment}, and is not made again: change the manifest, or do it in Noust"
-                );
+            Err(ApiError { cause: Cause::Rejected { request }, message, .. }) => {
                 return Outcome { approval: Some(request), ..plain(Blocked, &message) };
             }
             Err(error) => {

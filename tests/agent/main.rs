@@ -31,6 +31,7 @@ mod daemon;
 mod generate;
 mod history;
 mod manual;
+mod newer_noust;
 mod operators;
 mod page;
 mod project;

@@ -1,5 +1,6 @@
 //! The package, the first run, and monitoring.
 
+mod demo;
 pub mod doctor;
 mod help;
 mod init;

@@ -8,6 +8,7 @@ use reqwest::Method;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::approvals::Requests;
 use super::client::RequestPolicy;
 use super::{ApiError, Cause, Client};
 use crate::model::names::Site;
@@ -33,6 +34,7 @@ pub struct Api {
     reason: Option<String>,
     pub(super) background: bool,
     patient: bool,
+    pub(super) requests: Requests,
 }
 
 pub(super) struct Call {
@@ -43,7 +45,10 @@ pub(super) struct Call {
     pub bytes: Option<Vec<u8>>,
     pub writes: bool,
     pub repeatable: bool,
-    pub approval: Option<u64>,
+    /// Of a question: the permission by which the server's approval policy would hold it.
+    pub judged_by: Option<&'static str>,
+    /// The very same call serves one change after another, as a restart does.
+    pub recurs: bool,
     /// The reply grows with the server. A connection keeps a buffer of that size, so it is not used again.
     pub is_bulky: bool,
 }
@@ -61,7 +66,8 @@ impl Call {
             bytes: None,
             writes: false,
             repeatable: true,
-            approval: None,
+            judged_by: None,
+            recurs: false,
             is_bulky: false,
         }
     }
@@ -71,6 +77,11 @@ impl Call {
         Self { method, body: Some(body), ..Self::get(site, route) }
     }
 
+    /// A question on a route that can also change something, and takes `permission` for that.
+    pub fn dry_run(permission: &'static str, method: Method, site: &Site, route: &str, body: Value) -> Self {
+        Self { judged_by: Some(permission), ..Self::question(method, site, route, body) }
+    }
+
     pub fn write(method: Method, site: &Site, route: &str, body: Value) -> Self {
         Self { writes: true, repeatable: false, ..Self::question(method, site, route, body) }
     }
@@ -78,6 +89,19 @@ impl Call {
     /// Without its query, as the audit log has it.
     pub fn route(&self) -> &str {
         self.path.split('?').next().unwrap_or_default()
+    }
+
+    pub fn query(&self) -> &str {
+        self.path.split_once('?').map_or("", |(_, query)| query)
+    }
+
+    fn decode<T: DeserializeOwned>(&self, reply: &[u8]) -> Result<T, ApiError> {
+        // The decoder's own message would quote the value that it choked on.
+        serde_json::from_slice(reply).map_err(|error| {
+            let (method, path, column) = (&self.method, &self.path, error.column());
+            let message = format!("the reply to {method} {path} is not what Noust 4 sends (at character {column}): is this a Noust console?");
+            ApiError::new(Cause::Interrupted, message)
+        })
     }
 
     /// The application of which the event stream will tell because of this call.
@@ -109,6 +133,7 @@ impl Api {
             reason: None,
             background: false,
             patient: true,
+            requests: Requests::default(),
         }
     }
 
@@ -131,6 +156,10 @@ impl Api {
         Self { patient, ..self }
     }
 
+    pub(super) fn knowing(self, requests: Requests) -> Self {
+        Self { requests, ..self }
+    }
+
     /// Makes text from the server fit to show.
     pub(super) fn clean(&self, text: &str) -> String {
         self.scrub(text.trim()).chars().take(MAX_MESSAGE_CHARS).collect()
@@ -146,15 +175,25 @@ impl Api {
     }
 
     pub(super) async fn get<T: DeserializeOwned>(&self, site: &Site, route: &str) -> Result<T, ApiError> {
-        self.call(&Call::get(site, route)).await
+        self.fetch(Call::get(site, route)).await
     }
 
     /// For a list with an entry for each application.
     pub(super) async fn get_all<T: DeserializeOwned>(&self, site: &Site, route: &str) -> Result<T, ApiError> {
-        self.call(&Call { is_bulky: true, ..Call::get(site, route) }).await
+        self.fetch(Call { is_bulky: true, ..Call::get(site, route) }).await
+    }
+
+    /// No GET needs approval.
+    async fn fetch<T: DeserializeOwned>(&self, call: Call) -> Result<T, ApiError> {
+        call.decode(&self.exchange(&call, None).await?)
     }
 
     pub(super) async fn call<T: DeserializeOwned>(&self, call: &Call) -> Result<T, ApiError> {
+        call.decode(&self.send_if_cleared(call).await?)
+    }
+
+    /// `approval` is the request that was approved for this very call.
+    pub(super) async fn exchange(&self, call: &Call, approval: Option<u64>) -> Result<Vec<u8>, ApiError> {
         let mark = if call.writes { &self.mark } else { READ_MARK };
         let attempt = Mutex::new(None);
         let request = || {
@@ -175,7 +214,7 @@ impl Api {
             if call.is_bulky {
                 request = request.header(reqwest::header::CONNECTION, "close");
             }
-            if let Some(id) = call.approval {
+            if let Some(id) = approval {
                 request = request.header("x-noust-approval", id);
             }
             if let Some(bytes) = &call.bytes {
@@ -184,17 +223,16 @@ impl Api {
             if let Some(body) = &call.body { request.json(body) } else { request }
         };
         let policy = RequestPolicy { repeatable: call.repeatable, background: self.background, patient: self.patient };
-        let body = self.client.send(request, policy).await;
-        let body = body.map_err(|error| ApiError { message: self.clean(&error.message), ..error })?;
-        if let Some(attempt) = attempt.into_inner() {
+        let reply = self.client.send(request, policy).await;
+        let is_held = matches!(reply, Err(ApiError { cause: Cause::Held { .. }, .. }));
+        // The audit log has a held call as a success, and no event tells of it.
+        if let Some(attempt) = attempt.into_inner().filter(|_| reply.is_ok() || is_held) {
             attempt.succeed();
         }
-        // The decoder's own message would quote the value that it choked on.
-        serde_json::from_slice(&body).map_err(|error| {
-            let (method, path, column) = (&call.method, &call.path, error.column());
-            let message = format!("the reply to {method} {path} is not what Noust 4 sends (at character {column}): is this a Noust console?");
-            ApiError::new(Cause::Interrupted, message)
-        })
+        if let Some(domain) = call.echoing_application().filter(|_| is_held) {
+            self.client.own_events.take_echo(domain);
+        }
+        reply.map_err(|error| ApiError { message: self.clean(&error.message), ..error })
     }
 }
 

@@ -1,5 +1,6 @@
 //! One server and one token: TLS, deadlines, the rate limit, and what may be sent again.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -11,11 +12,12 @@ use tokio::time::{Instant, sleep};
 
 use super::budget::Budget;
 use super::feed::OwnEventFilter;
+use super::resources::approval_policy::KnownPolicy;
 use super::silence::Silence;
-use super::{ApiError, Cause};
+use super::{ApiError, Cause, NoustVersion};
 use crate::adapters::http_client::{self, root_cause};
 use crate::documents::yaml::keywords;
-use crate::model::names::ServerUrl;
+use crate::model::names::{ServerUrl, Site};
 use crate::model::secret::{Scrubber, Secret};
 
 /// More does not read faster, and five refusals of a revoked token would lock the host out.
@@ -49,6 +51,9 @@ pub struct Client {
     pub(super) own_events: OwnEventFilter,
     /// Hides the passwords that the server has told us.
     pub(super) revealed: Mutex<Scrubber>,
+    /// As each site last told it.
+    pub(super) versions: Mutex<BTreeMap<Site, Option<NoustVersion>>>,
+    pub(super) policy: Mutex<KnownPolicy>,
     http: reqwest::Client,
     slots: Semaphore,
     budget: Mutex<Budget>,
@@ -89,6 +94,8 @@ impl Client {
             endpoint,
             own_events: OwnEventFilter::default(),
             revealed: Mutex::default(),
+            versions: Mutex::default(),
+            policy: Mutex::default(),
             http,
             slots,
             budget,
@@ -126,7 +133,7 @@ impl Client {
         self.http.request(method, format!("{}{path}", self.endpoint.url))
     }
 
-    /// The body of a successful reply.
+    /// The body of a successful reply. A call that is held for approval has none.
     pub(super) async fn send(
         &self,
         request: impl Fn() -> RequestBuilder,
@@ -134,7 +141,10 @@ impl Client {
     ) -> Result<Vec<u8>, ApiError> {
         let mut attempt = 1;
         loop {
-            let read = async |response| self.body_of(response).await;
+            let read = async |response: Response| {
+                let (status, body) = (response.status(), self.body_of(response).await?);
+                ApiError::in_success(status, &body).map_or(Ok(body), Err)
+            };
             let error = match self.attempt(request().timeout(CALL_TIMEOUT), policy.background, read).await {
                 Ok(body) => return Ok(body),
                 Err(error) => error,
@@ -178,7 +188,7 @@ impl Client {
             Err(error) => Err(self.transport_error(&error)),
         };
         let class = match result.as_ref().map_err(|error| error.cause) {
-            Ok(_) => RequestResult::Success,
+            Ok(_) | Err(Cause::Held { .. }) => RequestResult::Success,
             Err(Cause::Busy) => RequestResult::Busy,
             Err(Cause::Unreachable | Cause::Interrupted) => RequestResult::Error,
             Err(_) => RequestResult::Refused,

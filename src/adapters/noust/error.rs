@@ -30,7 +30,18 @@ pub enum Cause {
     NotFound,
     /// Understood and refused: the same call would be refused again.
     Refused,
+    /// Nothing was done: a person has to approve this request first, and the call must then present it.
+    Held {
+        request: u64,
+        is_approved: bool,
+    },
+    /// Nothing was done, and nobody was asked again.
+    Rejected {
+        request: u64,
+    },
 }
+
+const NOT_ASKED: &str = "not_asked";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -45,6 +56,49 @@ struct Reply {
 impl ApiError {
     pub(super) fn new(cause: Cause, message: impl Into<String>) -> Self {
         Self { cause, code: String::new(), message: message.into(), retry_after: None }
+    }
+
+    /// The server says that it holds a call with the status of one that it has accepted.
+    pub(super) fn in_success(status: StatusCode, body: &[u8]) -> Option<Self> {
+        let reply: Value = (status == StatusCode::ACCEPTED).then(|| serde_json::from_slice(body).ok())??;
+        let Value::String(_) = reply["error"] else { return None };
+        let (id, state) = (&reply["fields"]["approval"], &reply["fields"]["state"]);
+        Some(match id.as_u64().or_else(|| id.as_str()?.parse().ok()) {
+            Some(request) => Self::held(request, state == "approved"),
+            None => Self::from_reply(status, body, None),
+        })
+    }
+
+    pub(super) fn held(request: u64, is_approved: bool) -> Self {
+        let message = format!("a second person has to approve request {request}: `noust approval approve {request}`");
+        Self::new(Cause::Held { request, is_approved }, message)
+    }
+
+    pub(super) fn rejected(request: u64, comment: Option<String>) -> Self {
+        let comment = comment.map(|comment| format!(" ({comment})")).unwrap_or_default();
+        let remedy = "change the manifest, or do it in Noust";
+        let message = format!("request {request} was rejected{comment}, and is not made again: {remedy}");
+        Self::new(Cause::Rejected { request }, message)
+    }
+
+    /// Of a question that would have become a request for approval.
+    pub(super) fn not_asked(permission: &str) -> Self {
+        let message = format!("the server's approval policy does not let a token use {permission} alone, even to ask");
+        Self { code: NOT_ASKED.into(), ..Self::new(Cause::Forbidden, message) }
+    }
+
+    pub(super) fn was_not_asked(&self) -> bool {
+        self.code == NOT_ASKED
+    }
+
+    /// For a call that follows others of the same change, which have been made: a hold no longer means that nothing was.
+    pub(super) fn after_a_part(self) -> Self {
+        match self.cause {
+            Cause::Held { .. } | Cause::Rejected { .. } => {
+                Self::new(Cause::Interrupted, format!("a part was written, and for the rest {self}"))
+            }
+            _ => self,
+        }
     }
 
     pub(super) fn from_reply(status: StatusCode, body: &[u8], retry_after: Option<Duration>) -> Self {

@@ -13,6 +13,7 @@ impl Api {
             Topic::Permissions => Fact::Permissions(self.permissions(site).await?),
             Topic::Token => Fact::Token(access::token(self, site).await?),
             Topic::Sudo => Fact::Sudo(access::has_sudo(self, site).await?),
+            Topic::ApprovalPolicy => Fact::ApprovalPolicy(self.approval_policy().await?.unwrap_or_default()),
             Topic::SeesAll => Fact::SeesAll(access::sees_all(self, site).await?),
             Topic::HostAccess => Fact::HostAccess(access::has_host_access(self, site).await?),
             Topic::Freezes => Fact::Freezes(freezes::active(self, site).await?),
@@ -29,6 +30,7 @@ impl Api {
             }
             Topic::Declaration(domain) => Fact::Declaration(declarations::export(self, site, domain).await?),
             Topic::Domains(domain) => Fact::Domains(domains::list(self, site, domain).await?),
+            Topic::UrlAtPort(domain) => Fact::UrlAtPort(domains::url_at_port(self, site, domain).await?),
             Topic::WebSites => Fact::WebSites(domains::web_sites(self, site).await?),
             Topic::Mounts(domain) => Fact::Mounts(files::mounts(self, site, domain).await?),
             Topic::FileContent(domain, target, _) => {

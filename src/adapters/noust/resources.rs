@@ -4,6 +4,7 @@
 
 pub mod access;
 pub mod applications;
+pub mod approval_policy;
 pub mod backups;
 pub mod calendars;
 pub mod cron;
@@ -21,6 +22,7 @@ pub mod places;
 pub mod releases;
 pub mod revisions;
 pub mod settings;
+pub mod source_leases;
 pub mod sources;
 pub mod stand_in;
 pub mod standby;

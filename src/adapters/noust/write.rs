@@ -2,8 +2,8 @@
 
 use super::api::Call;
 use super::resources::{
-    applications, backups, cron, databases, declarations, domains, files, fleet, places, revisions, settings, standby,
-    variables,
+    applications, backups, cron, databases, declarations, domains, files, fleet, places, revisions, settings,
+    source_leases, standby, variables,
 };
 use super::{Api, ApiError, Cause, Sent};
 use crate::model::names::ResourceId;
@@ -74,8 +74,8 @@ impl<'a> Procedure<'a> {
         }
     }
 
-    /// The one that a second person may have to approve.
-    pub fn into_main(self) -> Option<Call> {
+    /// The call that makes the change, if that is known beforehand.
+    fn main(&self) -> Option<&Call> {
         match self {
             Self::Single(main)
             | Self::Prepared { main, .. }
@@ -87,33 +87,40 @@ impl<'a> Procedure<'a> {
 }
 
 impl Api {
-    /// `approval` is the request that was approved for this very call.
-    pub async fn write(&self, change: &Change, approval: Option<u64>) -> Result<Sent, ApiError> {
-        let send_main = |main| self.send(Call { approval, ..main });
-        match Procedure::of(change) {
-            Procedure::Single(main) => send_main(main).await,
+    pub async fn write(&self, change: &Change) -> Result<Sent, ApiError> {
+        let procedure = Procedure::of(change);
+        source_leases::arrange(self, change, procedure.main()).await?;
+        match procedure {
+            Procedure::Single(main) => self.send(main).await,
             Procedure::Prepared { preparation, main } => {
-                self.send(preparation).await?;
-                send_main(main).await
+                self.prepare(preparation, &main).await?;
+                self.send(main).await
             }
             Procedure::Corrected { main, correction, remedy } => {
-                let sent = send_main(main).await;
+                let sent = self.send(main).await;
                 if sent.as_ref().map_or_else(ApiError::may_have_happened, |sent| *sent == Sent::Done)
-                    && let Err(error) = self.send(correction).await
+                    && let Err(error) = self.send(correction).await.map_err(ApiError::after_a_part)
                     && error.cause != Cause::NotFound
                 {
                     return Err(ApiError { message: format!("{remedy}\n{error}"), ..error });
                 }
                 sent
             }
-            Procedure::Seeded(new) => send_main(revisions::creation(self, &change.resource, new).await?).await,
+            Procedure::Seeded(new) => self.send(revisions::creation(self, &change.resource, new).await?).await,
             Procedure::Deployment { preparation, main } => {
                 if let Some(preparation) = preparation {
-                    self.send(preparation).await?;
+                    self.prepare(preparation, &main).await?;
                 }
                 self.start_anew(&main).await
             }
             Procedure::Files(wanted) => files::write(self, &change.resource, wanted).await,
         }
+    }
+
+    async fn prepare(&self, preparation: Call, main: &Call) -> Result<(), ApiError> {
+        if !self.has_prepared(&preparation, main) {
+            self.send(preparation).await?;
+        }
+        Ok(())
     }
 }

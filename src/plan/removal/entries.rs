@@ -120,7 +120,10 @@ impl<'a> Planner<'a> {
             None if engine.starts_with("redis") => edit(link).is_none(),
             None => link.name == derived_name(domain),
         };
-        let found = links.iter().filter(|link| link.engine == engine && !is_still_named(link)).find(is_it);
+        let candidates = || links.iter().filter(|link| !is_still_named(link)).filter(is_it);
+        // The engine's name may have stood for its default instance. A link that someone else made there is not ours.
+        let is_on_default = |link: &&DatabaseLink| link.is_on_an_instance_of(engine) && edit(link).is_none();
+        let found = candidates().find(|link| link.engine == engine).or_else(|| candidates().find(is_on_default));
         let previous = field.acquisition.previous.as_deref().and_then(|text| text.strip_prefix("linked as "));
         let Some(link) = found.filter(|link| previous.is_none() || link.variable.as_deref() != previous) else {
             return self.end_one(resource, field);

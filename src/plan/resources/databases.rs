@@ -105,6 +105,8 @@ impl Planner<'_> {
         if !is_wanted || !self.has_engine(subject, database) || !self.has_version(subject, database) {
             return None;
         }
+        let listed = self.facts.engines(site).known().and_then(|engines| engines.get(engine));
+        let engine = listed.map_or(engine, |listed| &listed.name);
         let name = database.name.as_deref().map_or_else(|| derived_name(&subject.wanted.domain), str::to_owned);
         let sharers = self.desired.manifest.sharers(subject.wanted, database);
         // Dropping a database through Noust takes its link along, so only our memory shows that there was one.
@@ -196,18 +198,30 @@ impl Planner<'_> {
     }
 }
 
-/// By its name; without one, the likeliest link of the engine that no other entry names.
+/// On its engine, or else on the instance that was the engine's default when the database was made.
 pub fn link_of<'l>(database: &Database, linker: &Application, links: &'l [DatabaseLink]) -> Option<&'l DatabaseLink> {
+    let is_on_default = |link: &DatabaseLink| {
+        link.is_on_an_instance_of(database.engine.as_str())
+            && link.variable.as_deref() == Some(&database.variable())
+            && !linker.databases.iter().any(|entry| entry.engine.as_str() == link.engine)
+    };
+    likeliest(database, linker, links.iter().filter(|link| link.engine == database.engine.as_str()))
+        .or_else(|| likeliest(database, linker, links.iter().filter(|link| is_on_default(link))))
+}
+
+/// By its name; without one, the likeliest that no other entry names.
+fn likeliest<'l>(
+    database: &Database,
+    linker: &Application,
+    mut links: impl Iterator<Item = &'l DatabaseLink>,
+) -> Option<&'l DatabaseLink> {
     let names = |entry: &Database, link: &DatabaseLink| {
-        entry.engine.as_str() == link.engine && entry.name.as_deref() == Some(&link.name)
+        entry.engine == database.engine && entry.name.as_deref() == Some(&link.name)
     };
     if database.name.is_some() {
-        return links.iter().find(|link| names(database, link));
+        return links.find(|link| names(database, link));
     }
-    let unnamed = links.iter().filter(|link| {
-        link.engine == database.engine.as_str() && !linker.databases.iter().any(|entry| names(entry, link))
-    });
-    unnamed.max_by_key(|link| {
+    links.filter(|link| !linker.databases.iter().any(|entry| names(entry, link))).max_by_key(|link| {
         (link.variable.as_deref() == Some(&database.variable()), link.name == derived_name(&linker.domain))
     })
 }

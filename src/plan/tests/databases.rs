@@ -7,9 +7,11 @@ use crate::plan::facts::{DatabaseLink, Engine};
 const POSTGRESQL: &str = "databases: [{engine: postgresql}]";
 
 fn unlinked() -> Server {
-    let engine = |is_installed| Engine { is_installed, version: Some("15.4".into()) };
+    let engine = |name: &'static str, is_installed| {
+        (name, Engine { name: name.into(), is_installed, version: Some("15.4".into()) })
+    };
     Server::running().with(facts![
-        Engines => by_name([("postgresql", engine(true)), ("mysql", engine(false))]),
+        Engines => by_name([engine("postgresql", true), engine("mysql", false)]),
         AllDatabases => [].into(),
         Databases(a_test()) => Vec::new(),
         Variables(a_test()) => by_name([]),

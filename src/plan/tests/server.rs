@@ -40,6 +40,7 @@ impl Server {
                     Permissions => names(permissions),
                     Token => Token { sudo: Some(true), expires_at: None },
                     Sudo => true,
+                    ApprovalPolicy => Default::default(),
                     SeesAll => true,
                     ActiveJobs => Vec::new(),
                     Freezes => Vec::new(),

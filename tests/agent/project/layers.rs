@@ -9,8 +9,8 @@ use syn::visit::{self, Visit};
 use super::{files, root};
 
 /// Lowest first.
-const LAYERS: [&str; 10] =
-    ["model", "documents", "plan", "policy", "config", "adapters", "reconcile", "daemon", "api", "cli"];
+const LAYERS: [&str; 11] =
+    ["model", "documents", "plan", "policy", "config", "adapters", "reconcile", "daemon", "api", "simulator", "cli"];
 /// So many of the lowest have no I/O, no async and no clock.
 const PURE_LAYERS: usize = 5;
 /// These may use every layer, and no layer may use them.

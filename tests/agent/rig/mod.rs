@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 
 pub use agent::{Agent, Site};
 pub use lab::{free_port, run, script};
-pub use noust_simulator::{Effect, Fault, TokenKind};
+pub use noust_simulator::{Effect, Fault, TokenKind, Verdict};
 pub use postgres::Postgres;
 pub use program::{Manifest, Output, program};
 pub use prometheus::{Alertmanager, Prometheus, RULES};

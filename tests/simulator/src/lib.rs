@@ -1,13 +1,4 @@
-//! A stateful simulator of the HTTP API of Noust 4.0.0, for tests and demonstrations.
-//!
-//! It keeps the real server's traps on purpose: writes that replace a whole object, a `202` that is a refusal,
-//! variables that are saved but not live. A client that is wrong about Noust is wrong here too.
-//!
-//! The simulated machine has two cores, PostgreSQL and Redis, and can never obtain a certificate. It reaches two
-//! repositories: `git://127.0.0.1/site.git` (static; `main`, `next`) and `git://127.0.0.1/hello.git` (Python; `main`,
-//! `next`, `broken`), which answers every path with its variable `GREETING`. Three more variables make it misbehave:
-//! `LISTEN_AFTER` and `EXIT_AFTER` in seconds, and `STATUS`. As under systemd, a process that exits is started again
-//! after 10 seconds, and is given up after five starts.
+//! The simulator for the tests and the benchmark. Its source is in the program, for `demo`, and is no public item there.
 //!
 //! ```
 //! use noust_simulator::{Effect, Fault, Simulator, TokenKind};
@@ -19,24 +10,7 @@
 //! assert!(!noust.requests().iter().any(|request| request.is_write()));
 //! ```
 
-mod access;
-mod clock;
-mod dispatch;
-mod events;
-mod faults;
-mod nginx;
-mod repositories;
-mod request;
-mod resources;
-mod rules;
-mod server;
+#[path = "../../../src/simulator/mod.rs"]
 mod simulator;
-mod snapshot;
-mod transport;
-mod wire;
 
-pub use access::TokenKind;
-pub use faults::{Effect, Fault};
-pub use request::Request;
-pub use resources::fleet::NodeLink;
-pub use simulator::Simulator;
+pub use simulator::*;

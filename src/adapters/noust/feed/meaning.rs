@@ -4,11 +4,11 @@ use crate::model::names::{Domain, Site};
 use crate::plan::{Invalidation, Topic};
 
 /// First words of routes and commands that touch nothing that a manifest describes.
-const UNRELATED: &str = "2fa access alert alerts audit auth backup-destinations central compliance config console context \
-    deploy-keys diagnose dns ens github gitlab health integrations list log log-drains logdrain logs manifest map mcp monitor \
-    notifications notify passkey probe probes registries registry scim secret-providers secrets self-backup sessions status \
-    stream streams support system tags terminal token tunnel tunnels unknown-hosts upload uploads user volume-backups waf web \
-    workspace workspaces";
+const UNRELATED: &str = "2fa access alert alerts assistant attention audit auth backup-destinations central cloud \
+    compliance config console context deploy-keys diagnose dns ens github gitlab health integrations list log log-drains \
+    logdrain logs managed-settings manifest map mcp monitor notifications notify operations passkey probe probes \
+    registries registry scim secret-providers secrets self-backup sessions sources status stream streams support system \
+    tags terminal token tunnel tunnels unknown-hosts upload uploads user views volume-backups waf web workspace workspaces";
 
 pub fn of_route(site: &Site, path: &str) -> Option<Vec<Invalidation>> {
     let (site, words) = &locate(site, path)?;
@@ -17,8 +17,10 @@ pub fn of_route(site: &Site, path: &str) -> Option<Vec<Invalidation>> {
         ["cron", "preview"]
         | ["cron", _, "run"]
         | ["apps", "inspect"]
+        | ["fleet", "sources", ..]
         | ["apps", _, "source", "plan"]
         | ["apps", _, "databases", _, _, "url"] => Some(Vec::new()),
+        ["config", "approval-policy"] => Some(vec![Invalidation::One(site.clone(), Topic::ApprovalPolicy)]),
         ["apps"]
         | ["apps", "import" | "adopt" | "adopt-site"]
         | ["deploy" | "jobs" | "backups" | "recipes" | "deploy-freezes", ..]
@@ -56,6 +58,7 @@ pub fn of_command(site: &Site, command: &str, domain: Option<Domain>) -> Option<
     let words: Vec<_> = command.split_whitespace().collect();
     match (words.as_slice(), domain) {
         ([.., "list" | "show" | "get" | "run"], _) => Some(Vec::new()),
+        (["approvals" | "approval", "policy", ..], _) => of_route(site, "/api/config/approval-policy"),
         (["backup", "schedule", ..], _) => of_subject(site, "backup-schedules"),
         ([first @ ("cron" | "db" | "fleet"), ..], domain) => Some(
             of_subject(site, first)?
@@ -99,7 +102,7 @@ fn of_subject(site: &Site, word: &str) -> Option<Vec<Invalidation>> {
         "backup-schedules" => &[Topic::Backups],
         "nodes" | "node" | "fleet" => &[Topic::Nodes, Topic::Placements, Topic::HostAccess, Topic::Permissions],
         "sites" | "site" | "certs" | "cert" => &[Topic::WebSites],
-        "services" | "service" => &[Topic::Applications],
+        "services" | "service" | "docker" => &[Topic::Applications],
         word if UNRELATED.split_whitespace().any(|known| known == word) => &[],
         _ => return None,
     };

@@ -42,8 +42,8 @@ impl Follower {
                 let figures_before = std::mem::take(&mut figures_in_a_row);
                 match name.as_str() {
                     "metrics" | "machine" => figures_in_a_row = figures_before + 1,
-                    // The end of a job is also told as an event of its application.
-                    "job" | "state" | "notice" => {}
+                    // The end of a job or an operation is also told as an event of its application.
+                    "job" | "operation" | "state" | "notice" => {}
                     "app" => self.take_application(&data),
                     other => self.tell_puzzle(other),
                 }

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::Answer;
 use crate::adapters::noust::api::Call;
-use crate::adapters::noust::{Api, ApiError, Cause};
+use crate::adapters::noust::{Api, ApiError, Cause, NoustVersion};
 use crate::model::names::Site;
 use crate::plan::facts::{Names, Token};
 
@@ -21,7 +21,7 @@ struct Session {
 
 impl Api {
     pub(in crate::adapters::noust) async fn permissions(&self, site: &Site) -> Answer<Names> {
-        let session: Session = self.get(site, "/auth/session").await?;
+        let session = self.session(site).await?;
         match (session.authenticated, site.node()) {
             (true, _) => Ok(session.permissions.into_iter().flatten().collect()),
             (false, Some(_)) => Err(ApiError::new(Cause::Refused, "the node refuses this central: join it again")),
@@ -35,8 +35,23 @@ impl Api {
 
     /// Of Noust, where the server tells it.
     pub async fn version(&self) -> Answer<Option<String>> {
-        let session: Session = self.get(&Site::HERE, "/auth/session").await?;
-        Ok(session.version.map(|version| self.clean(&version)))
+        Ok(self.session(&Site::HERE).await?.version.map(|version| self.clean(&version)))
+    }
+
+    /// Every plan reads the session, so this seldom has to. A server that does not tell is taken to be new.
+    pub(in crate::adapters::noust) async fn is_at_least(&self, site: &Site, wanted: NoustVersion) -> Answer<bool> {
+        if !self.client.versions.lock().contains_key(site) {
+            self.permissions(site).await?;
+        }
+        Ok(self.client.versions.lock().get(site).copied().flatten().is_none_or(|version| version >= wanted))
+    }
+
+    async fn session(&self, site: &Site) -> Answer<Session> {
+        let session: Session = self.get(site, "/auth/session").await?;
+        if session.authenticated {
+            self.client.versions.lock().insert(site.clone(), session.version.as_deref().and_then(NoustVersion::parse));
+        }
+        Ok(session)
     }
 }
 
@@ -73,10 +88,11 @@ pub async fn token(api: &Api, site: &Site) -> Answer<Token> {
 
 /// The server checks sudo mode before it looks for the application, and `.invalid` can name none.
 pub async fn has_sudo(api: &Api, site: &Site) -> Answer<bool> {
-    let probe =
-        Call::question(Method::PATCH, site, "/apps/sudo-check.invalid/env", json!({ "set": {}, "dry_run": true }));
-    match api.call::<IgnoredAny>(&probe).await {
+    let (route, body) = ("/apps/sudo-check.invalid/env", json!({ "set": {}, "dry_run": true }));
+    match api.call::<IgnoredAny>(&Call::dry_run("apps.manage", Method::PATCH, site, route, body)).await {
         Err(error) if error.code == "elevation_required" => Ok(false),
+        // The call that needs it will tell.
+        Err(error) if error.was_not_asked() => Ok(true),
         Err(error) if error.cause != Cause::NotFound => Err(error),
         _ => Ok(true),
     }

@@ -22,6 +22,9 @@ struct Entry {
     name: String,
     command: Secret,
     on_calendar: String,
+    /// It runs one time and removes itself, so no manifest can describe it.
+    #[serde(default)]
+    once: bool,
     user: Option<String>,
     working_directory: Option<String>,
     app_domain: Option<String>,
@@ -32,7 +35,7 @@ struct Entry {
 
 pub async fn list(api: &Api, site: &Site) -> Answer<ByName<CronJob>> {
     let Reply { jobs } = api.get(site, "/cron").await?;
-    Ok(jobs.into_iter().map(job).collect())
+    Ok(jobs.into_iter().filter(|found| !found.once).map(job).collect())
 }
 
 fn job(found: Entry) -> (String, CronJob) {

@@ -7,9 +7,9 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Answer, given, without_nulls, write_to};
+use super::{Answer, given, variables, without_nulls, write_to};
 use crate::adapters::noust::api::{Call, segment};
-use crate::adapters::noust::{Api, ApiError, Cause};
+use crate::adapters::noust::{Api, ApiError, Cause, NoustVersion};
 use crate::model::names::{Domain, ResourceId, Site};
 use crate::model::secret::Secret;
 use crate::plan::NewDatabase;
@@ -32,8 +32,33 @@ pub async fn engines(api: &Api, site: &Site) -> Answer<ByName<Engine>> {
         version: Option<String>,
     }
     let Reply { engines } = api.get(site, "/databases/engines").await?;
-    let engine = |found: Entry| (found.name, Engine { is_installed: found.installed, version: given(found.version) });
-    Ok(engines.into_iter().map(engine).collect())
+    let engine = |Entry { name, installed, version }| {
+        (name.clone(), Engine { name, is_installed: installed, version: given(version) })
+    };
+    let mut engines: ByName<_> = engines.into_iter().map(engine).collect();
+    for instance in default_instances(api, site).await? {
+        let family = instance.split('@').next().unwrap_or_default().to_owned();
+        engines.extend(engines.get(&instance).cloned().map(|found| (family, found)));
+    }
+    Ok(engines)
+}
+
+/// Where a database lands that is asked for by its engine alone.
+async fn default_instances(api: &Api, site: &Site) -> Answer<Vec<String>> {
+    #[derive(Deserialize)]
+    struct Reply {
+        servers: Vec<Entry>,
+    }
+    #[derive(Deserialize)]
+    struct Entry {
+        key: String,
+        default: bool,
+    }
+    if !api.is_at_least(site, NoustVersion::WITH_DEFAULT_INSTANCES).await? {
+        return Ok(Vec::new());
+    }
+    let Reply { servers } = api.get(site, "/databases/servers").await?;
+    Ok(servers.into_iter().filter(|server| server.default).map(|server| server.key).collect())
 }
 
 /// The engine and the name of each.
@@ -82,11 +107,30 @@ pub async fn address(api: &Api, site: &Site, domain: &Domain, engine: &str, name
         url: Secret,
     }
     let route = format!("/apps/{domain}/databases/{}/{}/url", segment(engine), segment(name));
-    let Reply { url } = api.call(&Call::question(Method::POST, site, &route, json!({}))).await?;
-    let found = parse_address(url)
-        .ok_or_else(|| ApiError::new(Cause::Refused, format!("the server gave no URL for {name}")))?;
+    let found = match api.call(&Call::dry_run("secrets.reveal", Method::POST, site, &route, json!({}))).await {
+        Ok(Reply { url }) => parse_address(url)
+            .ok_or_else(|| ApiError::new(Cause::Refused, format!("the server gave no URL for {name}")))?,
+        Err(error) if error.was_not_asked() => {
+            address_in_variable(api, site, domain, engine, name).await?.ok_or(error)?
+        }
+        Err(error) => return Err(error),
+    };
     api.client.revealed.lock().hide(&found.password);
     Ok(found)
+}
+
+/// What the link wrote, unless someone has pointed its variable elsewhere since.
+async fn address_in_variable(
+    api: &Api,
+    site: &Site,
+    domain: &Domain,
+    engine: &str,
+    name: &str,
+) -> Answer<Option<DatabaseAddress>> {
+    let link = links(api, site, domain).await?.into_iter().find(|link| link.engine == engine && link.name == name);
+    let Some(DatabaseLink { variable: Some(variable), address: Some(masked), .. }) = link else { return Ok(None) };
+    let written = variables::reveal(api, site, domain, &variable).await?.and_then(parse_address);
+    Ok(written.filter(|found| (&found.host, &found.port, &found.user) == (&masked.host, &masked.port, &masked.user)))
 }
 
 fn parse_address(url: Secret) -> Option<DatabaseAddress> {

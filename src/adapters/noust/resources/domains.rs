@@ -5,8 +5,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Answer, given, write_to};
-use crate::adapters::noust::Api;
 use crate::adapters::noust::api::Call;
+use crate::adapters::noust::{Api, Cause};
 use crate::model::names::{Domain, ResourceId, Site};
 use crate::plan::facts::{ByName, DomainRole, WebSite};
 
@@ -73,4 +73,18 @@ pub fn switch_alias(application: &ResourceId, alias: &Domain, enabled: bool) -> 
 
 pub fn remove(application: &ResourceId, domain: &Domain) -> Call {
     write_to(application, Method::DELETE, &format!("domains/{domain}"), json!({}))
+}
+
+/// Where it is reached, if the server says so and that is not its domain: a host of containers has no web server.
+pub async fn url_at_port(api: &Api, site: &Site, domain: &Domain) -> Answer<Option<String>> {
+    #[derive(Deserialize)]
+    struct Reply {
+        kind: String,
+        url: Option<String>,
+    }
+    match api.get(site, &format!("/apps/{domain}/address")).await {
+        Ok(Reply { kind, url }) => Ok(url.filter(|_| kind == "port")),
+        Err(error) if error.cause == Cause::NotFound => Ok(None),
+        Err(error) => Err(error),
+    }
 }

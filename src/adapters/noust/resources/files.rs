@@ -65,9 +65,10 @@ fn is_refusal(error: &ApiError) -> bool {
 
 /// Writes the files, and then the variables that say where the server put them.
 pub async fn write(api: &Api, application: &ResourceId, files: &Files) -> Answer<Sent> {
-    for (target, file) in &files.contents {
+    let after = |written: usize| move |error: ApiError| if written > 0 { error.after_a_part() } else { error };
+    for (written, (target, file)) in files.contents.iter().enumerate() {
         let body = json!({ "target": target, "content": file.content.expose(), "mode": file.mode });
-        match api.send(write_to(application, Method::PUT, "mounts", body)).await? {
+        match api.send(write_to(application, Method::PUT, "mounts", body)).await.map_err(after(written))? {
             Sent::Done => {}
             other => return Ok(other),
         }
@@ -82,7 +83,7 @@ pub async fn write(api: &Api, application: &ResourceId, files: &Files) -> Answer
         let mount = mounts.files.get(target).ok_or_else(|| refuse(format!("the server does not list {target}")))?;
         paths.insert(name.to_string(), mount.path.as_str().into());
     }
-    Ok(match api.send(variables::merge(application, paths.into())).await? {
+    Ok(match api.send(variables::merge(application, paths.into())).await.map_err(after(files.contents.len()))? {
         Sent::Unchanged if !files.contents.is_empty() => Sent::Done,
         sent => sent,
     })

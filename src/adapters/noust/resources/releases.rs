@@ -117,7 +117,7 @@ impl Api {
             Way::Rollback(commit) => ("deploy", json!({ "force": true, "commit": commit })),
             Way::Deploy => ("deploy", json!({ "force": true })),
         };
-        self.start_anew(&write_to(resource, Method::POST, verb, body)).await
+        self.start_anew(&Call { recurs: true, ..write_to(resource, Method::POST, verb, body) }).await
     }
 
     /// Sends a restart or a deployment.

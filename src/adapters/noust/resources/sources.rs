@@ -4,7 +4,7 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Answer, Items};
+use super::{Answer, Items, given};
 use crate::adapters::noust::api::Call;
 use crate::adapters::noust::{Api, Cause};
 use crate::model::names::{Domain, Revision, Site};
@@ -31,13 +31,20 @@ pub async fn recipes(api: &Api, site: &Site) -> Answer<ByName<Judgement>> {
         app_type: Option<String>,
         available: bool,
         unavailable_reason: Option<String>,
+        /// In what way, if whoever signs in to it is root on the server.
+        root_equivalent: Option<String>,
     }
     let Items { items } = api.get(site, "/recipes").await?;
-    let recipe = |Entry { name, app_type, available, unavailable_reason }| {
-        let judgement = if available {
-            Ok(app_type.unwrap_or_default())
-        } else {
-            Err(format!("the recipe {name} is not available: {}", unavailable_reason.unwrap_or_default()))
+    let recipe = |Entry { name, app_type, available, unavailable_reason, root_equivalent }| {
+        let judgement = match (available, given(root_equivalent)) {
+            (false, _) => {
+                Err(format!("the recipe {name} is not available: {}", unavailable_reason.unwrap_or_default()))
+            }
+            (true, Some(_)) => Err(format!(
+                "the recipe {name} gives its users root on the server, which a person has to accept: \
+                 run `noust recipe install {name} -d DOMAIN --accept-root-equivalent` there first"
+            )),
+            (true, None) => Ok(app_type.unwrap_or_default()),
         };
         (name, judgement)
     };
@@ -84,8 +91,7 @@ pub async fn head(
         head: Option<String>,
     }
     let route = application.map_or("/apps/inspect".into(), |domain| format!("/apps/{domain}/source/plan"));
-    let call = Call::question(Method::POST, site, &route, json!({ "source": source.expose(), "branch": branch }));
-    match api.call(&call).await {
+    match api.call(&inspection(site, &route, source, branch)).await {
         Ok(Reply { head }) => Ok(head.and_then(|commit| commit.parse().ok())),
         Err(error) if error.code == "timeout" || (error.cause == Cause::Refused && !error.is_about_the_site()) => {
             Ok(None)
@@ -99,8 +105,7 @@ async fn inspect_at(api: &Api, site: &Site, route: &str, source: &Secret, branch
     struct Reply {
         app_type: Option<String>,
     }
-    let call = Call::question(Method::POST, site, route, json!({ "source": source.expose(), "branch": branch }));
-    match api.call(&call).await {
+    match api.call(&inspection(site, route, source, branch)).await {
         Ok(Reply { app_type }) => Ok(Ok(app_type.unwrap_or_default())),
         Err(error) if error.code == "sourceerror" => Ok(Err(gist(&error.message))),
         // Some sources cannot be inspected, or not in time, and still deploy.
@@ -109,6 +114,10 @@ async fn inspect_at(api: &Api, site: &Site, route: &str, source: &Secret, branch
         }
         Err(error) => Err(error),
     }
+}
+
+fn inspection(site: &Site, route: &str, source: &Secret, branch: Option<&str>) -> Call {
+    Call::dry_run("apps.manage", Method::POST, site, route, json!({ "source": source.expose(), "branch": branch }))
 }
 
 /// The first and the last line: between them is git's progress, with a new temporary folder each time.

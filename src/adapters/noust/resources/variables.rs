@@ -42,7 +42,9 @@ pub(super) async fn read(api: &Api, site: &Site, domain: &str, unmasks: bool) ->
     let route = format!("/apps/{domain}/env{}", if unmasks { "?unmask=true" } else { "" });
     let Reply { variables, secrets, mut references } = api.get(site, &route).await?;
     let variable = |(name, value): (String, Secret)| {
-        let is_secret = !unmasks && secrets.get(&name).map_or(value.expose() == "***", |secrecy| secrecy.secret);
+        let is_flagged = secrets.get(&name).map_or(value.expose() == "***", |secrecy| secrecy.secret);
+        // The user of a URL is masked, in a variable that is otherwise plain.
+        let is_secret = !unmasks && (is_flagged || value.expose().contains("://***"));
         // The text around a secret's reference may be masked too.
         let expression =
             references.remove(&name).filter(|expression| !is_secret || !expression.expose().contains("***"));
@@ -51,16 +53,22 @@ pub(super) async fn read(api: &Api, site: &Site, domain: &str, unmasks: bool) ->
     Ok(variables.into_iter().map(variable).collect())
 }
 
-/// By a dry run, which compares secrets without revealing them.
+/// By a dry run, which compares secrets without revealing them. Where that would wait for a person, by revealing them.
 pub async fn differing(api: &Api, site: &Site, domain: &Domain, values: &Values) -> Answer<Names> {
     #[derive(Deserialize)]
     struct Reply {
         changed: Vec<String>,
     }
     let body = json!({ "set": exposed(values), "dry_run": true });
-    let Reply { changed } =
-        api.call(&Call::question(Method::PATCH, site, &format!("/apps/{domain}/env"), body)).await?;
-    Ok(changed.into_iter().collect())
+    match api.call(&Call::dry_run("apps.manage", Method::PATCH, site, &format!("/apps/{domain}/env"), body)).await {
+        Ok(Reply { changed }) => Ok(changed.into_iter().collect()),
+        Err(error) if error.was_not_asked() => {
+            let found = read(api, site, domain, true).await?;
+            let differs = |name: &str, value| found.get(name).and_then(Variable::written) != Some(value);
+            Ok(values.iter().filter(|(name, value)| differs(name, value)).map(|(name, _)| name.to_string()).collect())
+        }
+        Err(error) => Err(error),
+    }
 }
 
 /// Of the server, a team, a project or an environment, by the length of `scope`.

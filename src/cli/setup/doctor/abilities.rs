@@ -8,6 +8,7 @@ use super::report::{Area, Finding, Report};
 use super::server::remedy_for;
 use crate::adapters::noust::Api;
 use crate::model::names::Site;
+use crate::plan::facts::ApprovalPolicy;
 use crate::plan::{Observation, Query};
 use crate::reconcile::observe;
 
@@ -44,9 +45,25 @@ pub async fn examine(api: &Api, applies: bool, subject: &str, report: &mut Repor
         Err(error) => return report.add(Area::Token, subject, Finding::failed(&error, remedy_for(&error))),
     };
     report.add(Area::Token, subject, rights.judge(applies));
+    match api.approval_policy().await {
+        Ok(policy) => judge_policy(policy).into_iter().for_each(|finding| report.add(Area::Token, subject, finding)),
+        Err(error) => report.add(Area::Token, subject, Finding::failed(&error, remedy_for(&error))),
+    }
     if let Some(end) = rights.expires_at {
         report.add(Area::Token, subject, Finding::expiry(end));
     }
+}
+
+/// Nothing, if the policy leaves the token alone.
+fn judge_policy(policy: Option<ApprovalPolicy>) -> Option<Finding> {
+    let Some(policy) = policy else {
+        let message = "it may not read the server's approval policy, so a plan may open a request for approval";
+        return Some(Finding::warning(message, "give it the permission settings.read"));
+    };
+    let used: BTreeSet<_> = ABILITIES.iter().flat_map(|(_, needs)| needs.iter().copied()).collect();
+    let restricted: Vec<_> = used.into_iter().filter(|permission| policy.restricts(permission)).collect();
+    let message = format!("the server's approval policy holds or refuses its use of {}", restricted.join(", "));
+    (!restricted.is_empty()).then(|| Finding::ok(message))
 }
 
 impl Rights {

@@ -5,13 +5,10 @@ use std::sync::Arc;
 
 use super::report::{Area, Finding, Report};
 use super::{abilities, refusals};
-use crate::adapters::noust::{Api, ApiError, Cause, Client};
+use crate::adapters::noust::{Api, ApiError, Cause, Client, NoustVersion};
 use crate::daemon::ResolvedConfig;
 use crate::model::names::{ConfigName, Site};
 use crate::plan::{Query, Topic};
-
-/// The major version of Noust that the agent is built and tested for.
-const SUPPORTED: u64 = 4;
 
 const NEW_TOKEN: &str = "make a new one with `noust token create`, and put it where the configuration says";
 
@@ -98,13 +95,15 @@ async fn greet(api: &Api) -> Result<Option<String>, ApiError> {
 }
 
 fn judge_version(version: Option<&str>) -> Finding {
-    let major = version.and_then(|version| version.split('.').next()?.parse::<u64>().ok());
+    const TESTED: NoustVersion = NoustVersion::TESTED;
+    const NEWEST: NoustVersion = NoustVersion::NEWEST_KNOWN;
     let found = format!("Noust {}", version.unwrap_or("of an unknown version"));
-    match major {
-        Some(SUPPORTED) => Finding::ok(found),
-        Some(..SUPPORTED) => Finding::failed(found, &format!("upgrade the server to Noust {SUPPORTED}")),
+    match version.and_then(NoustVersion::parse) {
+        Some(TESTED) => Finding::ok(found),
+        Some(older) if older < TESTED => Finding::failed(found, &format!("upgrade the server to Noust {TESTED}")),
+        Some(known) if known <= NEWEST => Finding::ok(format!("{found}, which this agent knows from its notes alone")),
         _ => Finding::warning(
-            format!("{found}, where this agent is tested with Noust {SUPPORTED}"),
+            format!("{found}, where this agent knows Noust {TESTED} to {NEWEST}"),
             "upgrade noust-agent, or keep to `apply: never` or `approve`",
         ),
     }
@@ -119,6 +118,7 @@ pub fn remedy_for(error: &ApiError) -> &'static str {
             "check `url`, the network, and that the console runs; name a private authority in `ca_file`"
         }
         Cause::Interrupted | Cause::NotFound | Cause::Refused => "check that `url` is the address of a Noust console",
+        Cause::Held { .. } | Cause::Rejected { .. } => "see `noust approval list` on the server",
     }
 }
 
@@ -128,8 +128,9 @@ mod tests {
 
     #[test]
     fn an_older_server_fails_and_a_newer_or_unknown_one_warns() {
-        let cases = [(Some("4.2.0rc1"), "ok"), (Some("3.9.1"), "failed"), (Some("10.0"), "warning"), (None, "warning")];
-        for (version, status) in cases {
+        let known = [(Some("4.0.0"), "ok"), (Some("4.4.2rc1"), "ok"), (Some("3.9.1"), "failed")];
+        let newer = [Some("4.5.0"), Some("4.10"), Some("10.0"), None].map(|version| (version, "warning"));
+        for (version, status) in known.into_iter().chain(newer) {
             assert_eq!(serde_json::json!(judge_version(version))["status"], status, "{version:?}");
         }
     }

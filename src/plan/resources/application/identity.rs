@@ -73,6 +73,8 @@ impl<'a> Planner<'a> {
             && source.contains(':')
             && !source.starts_with(['/', '.', '~'])
             && !source.starts_with("file:")
+            // A node may reach such a repository only by a lease, which comes with the creation.
+            && !(source.starts_with("github:") && site.node().is_some())
             && self.permits(site, "apps.manage")
     }
 }

@@ -41,6 +41,11 @@ impl Planner<'_> {
         } else if !revision.is_commit() {
             self.block(resource, not_a_commit(revision));
             return None;
+        } else if self.is_restricted("apps.manage") {
+            let remedy = "create it without `revision`, and add that by a later commit";
+            let reason = "the server's approval policy holds calls that creating it at a revision cannot wait for";
+            self.block(resource, format_args!("{reason}: {remedy}"));
+            return None;
         // The server takes a source with credentials only at creation.
         } else if has_stand_in && Scrubber::default().scrub(source) == source {
             self.replace_stand_in(subject, revision, source, creation.differences.iter().all(|made| made.drifted));
