@@ -270,21 +270,18 @@ impl Plan {
 
     /// Turns the named steps into blocked notes with the given reasons, and drops all that depends on them.
     pub fn block(&mut self, steps: &BTreeMap<StepId, String>) {
+        let mut is_blocked = |step: &StepId| {
+            let reason = steps.iter().find(|(blocked, _)| blocked.covers(step)).map(|(_, reason)| reason.clone());
+            let note = |message| Note { kind: NoteKind::Blocked, about: step.resource.clone().into(), message };
+            reason.map(|reason| self.notes.push(note(reason))).is_some()
+        };
         let mut dropped = Vec::new();
-        for change in std::mem::take(&mut self.changes) {
-            let step = change.step();
-            if let Some((_, reason)) = steps.iter().find(|(blocked, _)| blocked.covers(&step)) {
-                self.notes.push(Note {
-                    kind: NoteKind::Blocked,
-                    about: change.resource.into(),
-                    message: reason.clone(),
-                });
-            } else if !dropped.iter().any(|earlier| change.comes_after(earlier)) {
-                self.changes.push(change);
-                continue;
-            }
-            dropped.push(step);
-        }
+        self.changes.retain(|change| {
+            let goes = is_blocked(&change.step()) || dropped.iter().any(|earlier| change.comes_after(earlier));
+            dropped.extend(goes.then(|| change.step()));
+            !goes
+        });
+        self.activations.retain(|activation| !is_blocked(&activation.step()));
     }
 
     /// Of its changes, then of its activations.

@@ -3,6 +3,7 @@
 mod demo;
 pub mod doctor;
 mod help;
+mod image;
 mod init;
 mod monitoring;
 mod package;

@@ -4,6 +4,7 @@
 
 use std::sync::Arc;
 
+use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -94,7 +95,7 @@ impl Request {
     fn is_for(&self, call: &Call, mark: &str) -> bool {
         let has_mark = self.reason.as_ref().is_some_and(|reason| reason.ends_with(&format!("({mark})")));
         self.method == call.method.as_str()
-            && self.path == call.route()
+            && percent_decode_str(&self.path).eq(percent_decode_str(call.route()))
             && (has_mark || !call.recurs)
             && same_query(&self.parameters["query"], call)
             && call.body.as_ref().is_some_and(|body| same_body(&self.parameters["body"], body, has_mark))

@@ -29,7 +29,7 @@ pub struct Rehearsal {
 impl Script for Rehearsal {
     fn cast(&self, stage: &Stage) -> Result<Value, Error> {
         let mut target = Stage::target("simulated", "auto");
-        target["commands"] = true.into();
+        target["declarations"] = json!({ "commands": true });
         Ok(
             json!({ "servers": { "simulated": stage.server("simulated", &self.central)? }, "targets": { TARGET: target } }),
         )

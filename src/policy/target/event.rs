@@ -265,6 +265,10 @@ impl TargetState {
             OutcomeStatus::Applied | OutcomeStatus::Unchanged => self.failures.retain(|failed, _| !failed.covers(step)),
             OutcomeStatus::Queued | OutcomeStatus::Waiting | OutcomeStatus::Skipped => {}
         }
+        // It was tried again, and what stands in its way now is a person.
+        if outcome.approval.is_some() {
+            self.failures.retain(|failed, _| !failed.covers(step));
+        }
     }
 
     fn end_pass(&mut self, read_whole: bool, now: DateTime<Utc>) {

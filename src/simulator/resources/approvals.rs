@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use percent_encoding::percent_decode_str;
 use serde::Serialize;
 use serde_json::{Value, json};
 use url::form_urlencoded;
@@ -59,7 +60,7 @@ impl Approval {
             "method": method.as_str(),
             "path": path,
             "parameters": { "method": method.as_str(), "path": path, "query": query, "body": redact(body) },
-            "reason": self.call.header("x-noust-reason").map(percent_decode),
+            "reason": self.call.header("x-noust-reason").map(|text| percent_decode_str(text).decode_utf8_lossy()),
             "state": self.state,
             "requester": { "kind": "token", "id": caller.name, "name": caller.actor() },
             "created_at": self.created_at.epoch_secs(),
@@ -149,12 +150,6 @@ fn redact(value: &Value) -> Value {
         Value::Array(items) => items.iter().map(redact).collect(),
         scalar => scalar.clone(),
     }
-}
-
-fn percent_decode(text: &str) -> String {
-    // Escaping what a form gives a meaning to leaves plain percent-decoding.
-    let form = format!("={}", text.replace('+', "%2B").replace('&', "%26"));
-    form_urlencoded::parse(form.as_bytes()).map(|(_, value)| value).collect()
 }
 
 fn list(server: &mut Server, call: &Call) -> Outcome {

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use percent_encoding::percent_decode_str;
+
 use super::{Call, Outcome};
 use crate::simulator::server::Server;
 
@@ -66,7 +68,9 @@ impl Route {
         for expected in self.split().1.split('/') {
             let segment = segments.next()?;
             match expected.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) {
-                Some(name) if !segment.is_empty() => parameters.extend([(name, segment.to_owned())]),
+                Some(name) if !segment.is_empty() => {
+                    parameters.extend([(name, percent_decode_str(segment).decode_utf8_lossy().into_owned())])
+                }
                 None if segment == expected => {}
                 _ => return None,
             }

@@ -4,37 +4,10 @@ use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
 use std::process::Command;
 use std::sync::mpsc;
 
 use crate::rig::*;
-
-struct Service {
-    name: &'static str,
-    folder: PathBuf,
-    port: u16,
-}
-
-impl Service {
-    fn up(name: &'static str, site: &Site) -> Self {
-        // Gitea does not run as root, and has to get in.
-        fs::set_permissions(site.path(""), fs::Permissions::from_mode(0o755)).unwrap();
-        let service = Self { name, folder: site.path(name), port: free_port() };
-        run(script(name).arg("up").arg(&service.folder).arg(service.port.to_string()));
-        service
-    }
-
-    fn read(&self, file: &str) -> String {
-        fs::read_to_string(self.folder.join(file)).unwrap().trim().to_owned()
-    }
-}
-
-impl Drop for Service {
-    fn drop(&mut self) {
-        script(self.name).arg("down").arg(&self.folder).status().unwrap();
-    }
-}
 
 /// Tunnels to one port of loopback, whatever is asked for, and tells of each request.
 fn connect_proxy(port: u16) -> (String, mpsc::Receiver<String>) {

@@ -141,9 +141,9 @@ fn what_the_policy_forbids_is_found_before_the_first_write() {
     server.simulator().set_policy("apps.operate", Verdict::Never, Verdict::Alone);
     server.take_writes();
     let manifest = Manifest::new(&server, &greeting("new"));
-    manifest.apply("").exits(1).says("apps.operate, which the server's approval policy sets to `never`");
+    manifest.apply("--restart").exits(1).says("apps.operate, which the server's approval policy sets to `never`");
     assert_eq!(server.take_writes(), [""; 0]);
 
     Manifest::new(&server, &hello("environment: staging")).converges("");
-    manifest.converges("");
+    manifest.converges("--restart");
 }

@@ -8,6 +8,7 @@ mod prometheus;
 mod proxy;
 mod repository;
 mod server;
+mod service;
 mod tests;
 
 use std::fmt::Debug;
@@ -23,6 +24,7 @@ pub use proxy::{Mischief, Proxy};
 pub use repository::Repository;
 pub use serde_json::{Value, json};
 pub use server::{Backend, Server};
+pub use service::Service;
 
 /// Stands for a secret. Every output, log, metric and state file of every scenario is searched for it.
 pub const MARKER: &str = "marker-5ecret-0f-the-test";

@@ -1,4 +1,4 @@
-//! The Debian package, on real servers under systemd.
+//! The packages, on real servers under systemd.
 
 use std::path::Path;
 use std::process::Command;
@@ -15,9 +15,9 @@ fn on_server(server: &Server, path: &str) -> String {
 }
 
 /// Builds the package of the program under test, into the server's /root.
-fn deliver(server: &Server, revision: &str) {
+fn deliver(server: &Server, kind: &str, revision: &str) {
     let built = tempfile::tempdir().unwrap();
-    let mut build = Command::new(in_project("packaging/build-deb"));
+    let mut build = Command::new(in_project(&format!("packaging/build-{kind}")));
     build.args(["--binary", env!("CARGO_BIN_EXE_noust-agent"), "--revision", revision]);
     let package = run(build.arg("--output").arg(built.path()).env("DPKG_DEB_COMPRESSOR_TYPE", "none"));
     run(Command::new("cp").args([package, on_server(server, "/root")]));
@@ -43,7 +43,7 @@ fn the_unit_is_exposed_no_more_than_2_0() {
 #[ignore = "run by tests/real"]
 fn the_commands_of_getting_started_lead_to_a_server_that_follows_git() {
     let server = Server::start(Backend::Real);
-    deliver(&server, "1");
+    deliver(&server, "deb", "1");
     shell(&server, GIT_IDENTITY);
     shell(
         &server,
@@ -52,15 +52,32 @@ fn the_commands_of_getting_started_lead_to_a_server_that_follows_git() {
 
     let page = text_of("docs/getting-started.md").replace("https://git.example.com/acme", "git://127.0.0.1");
     let blocks: Vec<_> = page.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
-    let [build, watching @ .., applying, changing] = &blocks[..] else { panic!("{blocks:?}") };
+    let [build, watching @ .., applying, changing, arming, adding, reverting, breaking, mending] = &blocks[..] else {
+        panic!("{blocks:?}")
+    };
     assert!(build.starts_with("packaging/build-deb"), "{build}");
     let said = shell(&server, &watching.concat());
     assert!(said.contains("in sync") && said.contains(r#"state="in_sync",target="production"} 1"#), "{said}");
 
     shell(&server, applying);
+    // The page's 15 s, five times over, would show nothing more.
+    shell(&server, "sed -i -E 's/^( *)apply: auto/&\\n\\1verify: {for: 1s}/' /etc/noust-agent/config.yaml");
     shell(&server, "sed -i 's/GREETING: hi/GREETING: merged/' infra/noust-manifest.yaml");
     shell(&server, changing);
     server.await_answer("hello.test", "merged");
+
+    shell(&server, arming);
+    shell(&server, "sed -i -E 's/^( *)GREETING: merged/&\\n\\1ADDED: here/' infra/noust-manifest.yaml");
+    shell(&server, adding);
+    assert_eq!(server.variables("hello.test")["ADDED"], "here");
+    shell(&server, reverting);
+    assert_eq!(server.variables("hello.test"), json!({ "GREETING": "merged" }));
+
+    shell(&server, "sed -i -E 's/^( *)GREETING: merged/&\\n\\1EXIT_AFTER: 0/' infra/noust-manifest.yaml");
+    assert!(shell(&server, &format!("set +e\n{breaking}")).contains("rolled back"));
+    server.await_answer("hello.test", "merged");
+    shell(&server, mending);
+    assert!(shell(&server, "noust-agent demo infra/noust-manifest.yaml").contains("rolled back"));
 }
 
 #[test]
@@ -69,7 +86,7 @@ fn it_is_installed_applies_a_commit_is_upgraded_with_its_state_and_is_removed() 
     let server = Server::start(Backend::Real);
     let sh = |lines: &str| shell(&server, lines);
     let unit = |property: &str| sh(&format!("systemctl show --value -p {property} noust-agent"));
-    deliver(&server, "1");
+    deliver(&server, "deb", "1");
     sh("dpkg -i noust-agent_*-1_*.deb");
     assert_eq!(unit("ActiveState"), "inactive");
     let files = sh("dpkg -L noust-agent");
@@ -114,7 +131,7 @@ fn it_is_installed_applies_a_commit_is_upgraded_with_its_state_and_is_removed() 
     sh("runuser -u ada -- noust-agent suspend --reason 'over the upgrade'");
 
     let before = unit("MainPID");
-    deliver(&server, "2");
+    deliver(&server, "deb", "2");
     sh("dpkg -i noust-agent_*-2_*.deb");
     assert_eq!(unit("ActiveState"), "active");
     assert_ne!(unit("MainPID"), before);
@@ -133,6 +150,35 @@ fn it_is_installed_applies_a_commit_is_upgraded_with_its_state_and_is_removed() 
     assert_eq!(sh("find /etc/systemd -name 'noust-agent*'"), "");
     sh("dpkg -P noust-agent; test ! -e /var/lib/noust-agent; test -s /etc/noust-agent/config.yaml");
     server.await_answer("hello.test", "upgraded");
+}
+
+/// The server is a Debian like this machine, whose `rpm` it borrows.
+#[test]
+#[ignore = "run by tests/real"]
+fn the_rpm_is_installed_applies_a_commit_is_upgraded_and_is_removed() {
+    let server = Server::start(Backend::Real);
+    let lend = "mkdir $0 && cp -L /usr/bin/rpm $(ldd /usr/bin/rpm | grep -oP '=> \\K\\S+') $0 && cp -rL /usr/lib/rpm $0/config";
+    run(Command::new("sh").args(["-c", lend, &on_server(&server, "/opt/rpm")]));
+    let sh = |lines: &str| shell(&server, lines);
+    let rpm = |line: &str| sh(&format!("LD_LIBRARY_PATH=/opt/rpm RPM_CONFIGDIR=/opt/rpm/config /opt/rpm/rpm {line}"));
+    let main_process = || sh("systemctl show --value -p MainPID noust-agent");
+    deliver(&server, "rpm", "1");
+    rpm("--install --nodeps noust-agent-*-1.*.rpm");
+    assert_eq!(sh("stat -c '%a %G' /etc/noust-agent; systemctl is-active noust-agent || true"), "750 noust-agent\ninactive");
+    configure_from_the_sample(&server);
+    sh("systemctl enable --now noust-agent");
+    server.await_answer("hello.test", "under systemd");
+
+    let before = main_process();
+    deliver(&server, "rpm", "2");
+    rpm("--upgrade --nodeps noust-agent-*-2.*.rpm");
+    assert!(![&*before, "0"].contains(&&*main_process()));
+    assert!(sh("systemctl is-enabled noust-agent; noust-agent history").contains("app.env hello.test"));
+
+    rpm("--erase noust-agent");
+    assert_eq!(main_process(), "0");
+    sh("test ! -e /usr/bin/noust-agent; test -s /var/lib/noust-agent/state.db; test -s /etc/noust-agent/config.yaml");
+    server.await_answer("hello.test", "under systemd");
 }
 
 /// With ssh and sops, so that the sandbox must allow each of the agent's children.
