@@ -33,6 +33,7 @@ pub use repository::Repository;
 pub use schedule::Schedule;
 use serde_json::{Value, json};
 pub use store::Store;
+pub use stores::Aws;
 pub use target::Target;
 pub use verification::Prometheus;
 
@@ -73,6 +74,8 @@ record! {
         prometheus: Option<Located<Prometheus>>,
         /// The Vault or OpenBao that `hvault_kv2` reads.
         vault: Option<Located<stores::Vault>>,
+        /// The AWS account that `aws_secret` and `aws_parameter` read.
+        aws: Option<Aws>,
         /// For the agent's own secrets in sops files.
         sops: Option<stores::Sops>,
     }

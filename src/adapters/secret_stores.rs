@@ -1,5 +1,6 @@
 //! Turns references into values, and keeps a manifest within what it was granted.
 
+mod aws;
 mod cache;
 mod document;
 mod error;
@@ -14,6 +15,7 @@ mod vault;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
+pub use aws::Aws;
 pub use error::SecretError;
 pub use grant::{Grant, OwnSecrets};
 pub use host::{Host, cache_folder, credential, read_bounded, read_file, with_home};
@@ -104,7 +106,7 @@ fn read_since<'a>(
             Source::Env(name) => access.variable(name)?,
             Source::File(path) => text_of(&access.file(path)?)?,
             Source::Credential(name) => text_of(&access.credential(name)?)?,
-            Source::Stored(document, key) => opened[document].clone()?.get(key)?,
+            Source::Stored(document, key) => opened[document].clone()?.get(key.as_deref())?,
         };
         match value.expose() {
             // A pipeline gives a missing secret as an empty one, and a file is empty while it is rewritten.

@@ -69,6 +69,12 @@ struct Unnamed {
     /// A folder whose files the manifest may read
     #[arg(long, value_name = "DIR")]
     allow_file: Vec<String>,
+    /// Secrets in AWS Secrets Manager that the manifest may read
+    #[arg(long, value_name = "PREFIX")]
+    allow_aws_secret: Vec<String>,
+    /// Parameters in AWS Parameter Store that the manifest may read
+    #[arg(long, value_name = "PREFIX")]
+    allow_aws_parameter: Vec<String>,
 }
 
 pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
@@ -147,10 +153,14 @@ impl Unnamed {
         };
         let target = json!({
             "repository": name, "server": name, "branch": self.branch, "path": self.path, "environment": self.environment, "apply": self.apply,
-            "secrets": { "env": self.allow_env, "files": self.allow_file },
+            "secrets": {
+                "env": self.allow_env, "files": self.allow_file,
+                "aws_secrets": self.allow_aws_secret, "aws_parameters": self.allow_aws_parameter,
+            },
         });
+        let reads_aws = !self.allow_aws_secret.is_empty() || !self.allow_aws_parameter.is_empty();
         Ok(json!({
-            "version": 1, "listen": self.listen, "state_dir": self.state_dir,
+            "version": 1, "listen": self.listen, "state_dir": self.state_dir, "aws": reads_aws.then(|| json!({})),
             "repositories": { name: { "url": repository } },
             "servers": { name: { "url": server.url.to_string(), "token": token, "ca_file": server.ca_file.map(|path| path.display().to_string()) } },
             "targets": { name: target },

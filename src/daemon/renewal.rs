@@ -1,4 +1,4 @@
-//! Keeps the token for Vault alive, and notices when one of the agent's own secrets there has changed.
+//! Keeps the token for Vault alive, and notices when one of the agent's own secrets in Vault or AWS has changed.
 
 use std::mem::discriminant;
 use std::sync::Arc;

@@ -13,7 +13,7 @@ const LFS_VERSIONS: [&str; 3] =
 pub fn refuse(content: &[u8]) -> Result<(), &'static str> {
     if content.starts_with(b"\0GITCRYPT\0") {
         return Err(
-            "is encrypted by git-crypt, which the agent cannot unlock: keep the secret in a sops file or in Vault",
+            "is encrypted by git-crypt, which the agent cannot unlock: keep the secret in a sops file, Vault or AWS",
         );
     }
     let pointer = Some(content)

@@ -1,5 +1,6 @@
 //! Names that are valid once built, so that no later step checks or escapes them again.
 
+mod aws;
 mod engine;
 mod field;
 mod git;
@@ -9,6 +10,7 @@ mod server;
 mod server_url;
 mod version_range;
 
+pub use aws::{AwsName, AwsParameterName, AwsRegion, AwsRoleArn, AwsSecretName};
 pub use engine::Engine;
 pub use field::FieldPath;
 pub use git::*;
@@ -78,6 +80,7 @@ macro_rules! name {
         }
     };
 }
+use name;
 
 name! {
     Domain: "a domain such as shop.example.com, without a scheme, port or path (international names in their xn-- form)",

@@ -30,9 +30,22 @@ impl<K: Ord, V: Clone> Cache<K, V> {
 
     /// The last result if it `will_do`, or else a new one.
     pub fn get(&self, key: K, will_do: impl FnOnce(&Read<V>) -> bool, read: impl FnOnce() -> V) -> V {
+        self.get_or_update(key, will_do, |_| read())
+    }
+
+    /// As [`Self::get`], for a read that can make use of the result that it replaces.
+    pub fn get_or_update(
+        &self,
+        key: K,
+        will_do: impl FnOnce(&Read<V>) -> bool,
+        read: impl FnOnce(Option<V>) -> V,
+    ) -> V {
         let slot = self.slot(key);
         let mut last = slot.lock();
-        let good = last.take().filter(will_do).unwrap_or_else(|| Read { began_at: Instant::now(), result: read() });
+        let good = match last.take() {
+            Some(last) if will_do(&last) => last,
+            stale => Read { began_at: Instant::now(), result: read(stale.map(|stale| stale.result)) },
+        };
         last.insert(good).result.clone()
     }
 

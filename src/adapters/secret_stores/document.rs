@@ -1,6 +1,7 @@
 //! The keys of one document in a store. A value is given as it was written, or refused: never altered.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde_json::{Map, Number, Value};
 
@@ -10,6 +11,15 @@ use crate::model::secret::Secret;
 
 pub const AS_A_NUMBER: &str = "is stored as a number, which may have lost digits: store it in quotes";
 const AS_BYTES: &str = "is not UTF-8 text, so the store alters it: encode it as base64";
+const NOT_SINGLE: &str = "is not a single value: name one of its keys, as in `database.password`";
+const NOT_JSON: &str = "cannot be read: the value is not a JSON object; leave `key` out to read all of it";
+
+#[derive(Clone)]
+pub enum Contents {
+    Keys(Arc<Keys>),
+    /// It has keys if it is a JSON object.
+    Text(Secret),
+}
 
 pub struct Keys(BTreeMap<String, Entry>);
 
@@ -20,13 +30,28 @@ pub enum Entry {
     Unusable(&'static str),
 }
 
+impl Contents {
+    pub fn get(&self, key: Option<&str>) -> Result<Secret, SecretError> {
+        match (self, key) {
+            (Self::Keys(keys), Some(key)) => keys.get(key),
+            (Self::Keys(_), None) => Err(SecretError::Invalid(NOT_SINGLE.into())),
+            (Self::Text(text), None) => Ok(text.clone()),
+            (Self::Text(text), Some(key)) => {
+                // The parser's own error may quote the text.
+                let object = serde_json::from_str::<Map<_, _>>(text.expose().trim_start_matches('\u{feff}'));
+                Keys::from(object.map_err(|_| SecretError::Invalid(NOT_JSON.into()))?).get(key)
+            }
+        }
+    }
+}
+
 impl Keys {
     /// A dot is part of a name, or leads into a nested mapping.
     pub fn get(&self, key: &str) -> Result<Secret, SecretError> {
         let invalid = |reason: &str| Err(SecretError::Invalid(reason.into()));
         match self.0.get(key).or_else(|| self.find(key)) {
             Some(Entry::Text(text)) => Ok(text.clone()),
-            Some(Entry::Nested(_)) => invalid("is not a single value: name one of its keys, as in `database.password`"),
+            Some(Entry::Nested(_)) => invalid(NOT_SINGLE),
             Some(Entry::Unusable(reason)) => invalid(reason),
             None => Err(SecretError::Missing(match likely_meant(key, self.paths().iter().map(String::as_str)) {
                 Some(meant) => format!("is not there; did you mean `{meant}`?"),

@@ -11,10 +11,11 @@ use wildmatch::WildMatch;
 use super::stores::ready;
 use super::{SecretAccess, SecretError, Stores, host};
 use crate::documents::manifest::{Document, Source};
-use crate::model::names::{FileName, VaultPath};
+use crate::model::names::{AwsName, FileName, VaultPath};
 use crate::model::secret::Secret;
 
 const NOT_GRANTED: &str = "is not granted to this target: list it in the target's `secrets`, under `env`, `files`, `credentials` or `vault` (or use --allow-env, --allow-file)";
+const NOT_GRANTED_IN_AWS: &str = "is not granted to this target: list it in the target's `secrets`, under `aws_secrets` or `aws_parameters` (or use --allow-aws-secret, --allow-aws-parameter)";
 const OUR_OWN: &str = "holds the agent's own credentials or state, which no manifest may read";
 
 /// What stays out of reach however wide a grant is.
@@ -22,6 +23,8 @@ const OUR_OWN: &str = "holds the agent's own credentials or state, which no mani
 pub struct OwnSecrets {
     pub values: Vec<Secret>,
     pub paths: Vec<PathBuf>,
+    /// Closed with all their keys: read whole, JSON may spell one of `values` so that no search finds it.
+    pub in_aws: Vec<AwsName>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -31,6 +34,7 @@ pub struct Grant {
     pub credentials: Vec<String>,
     /// Each starts with its mount.
     pub vault_prefixes: Vec<VaultPath>,
+    pub aws_prefixes: Vec<AwsName>,
     /// With the target's own identities for sops.
     pub stores: Stores,
     pub own: Arc<OwnSecrets>,
@@ -63,6 +67,14 @@ impl SecretAccess for Grant {
             }
             // The identities are the grant, and the file is judged as any other.
             Document::Sops(_) => _ = ready(&self.stores.sops)?,
+            Document::Aws(name) => {
+                if !self.aws_prefixes.iter().any(|prefix| name.is_within(prefix)) {
+                    return Err(SecretError::Denied(NOT_GRANTED_IN_AWS.into()));
+                }
+                if self.own.in_aws.contains(name) {
+                    return Err(SecretError::Denied(OUR_OWN.into()));
+                }
+            }
         }
         Ok(&self.stores)
     }
@@ -161,8 +173,11 @@ mod tests {
         symlink(at("granted-not"), at("granted/out")).unwrap();
         symlink(at("granted/key"), at("granted/in")).unwrap();
         rustix::fs::mkfifoat(rustix::fs::CWD, at("granted/pipe"), rustix::fs::Mode::RWXU).unwrap();
-        let own =
-            Arc::new(OwnSecrets { values: vec![Secret::new("our-own-long-token")], paths: vec![at("granted/config")] });
+        let own = Arc::new(OwnSecrets {
+            values: vec![Secret::new("our-own-long-token")],
+            paths: vec![at("granted/config")],
+            in_aws: Vec::new(),
+        });
         let grant = Grant { variables: vec!["PAT*".into()], paths: vec![at("granted")], own, ..Grant::default() };
         let read =
             |source: Source| read_all([&source], &grant).remove(&source).unwrap().map_err(|error| error.to_string());

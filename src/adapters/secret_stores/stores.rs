@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::document::Keys;
-use super::{SecretAccess, SecretError, Sops, Vault};
+use super::document::Contents;
+use super::{Aws, SecretAccess, SecretError, Sops, Vault};
+use crate::config;
 use crate::documents::manifest::Document;
 
 /// Each is ready for use, or has the reason why nothing can be read from it.
@@ -12,12 +13,17 @@ use crate::documents::manifest::Document;
 pub struct Stores {
     pub vault: Result<Arc<Vault>, SecretError>,
     pub sops: Result<Sops, SecretError>,
+    pub aws: Result<Arc<Aws>, SecretError>,
 }
 
 impl Stores {
     /// As their own programs find them.
     pub(super) fn by_environment() -> Self {
-        Self { vault: Vault::by_environment().map(Arc::new), sops: Sops::by_environment() }
+        Self {
+            vault: Vault::by_environment().map(Arc::new),
+            sops: Sops::by_environment(),
+            aws: Ok(Arc::new(Aws::new(config::Aws::default()))),
+        }
     }
 }
 
@@ -26,11 +32,12 @@ pub(super) fn open(
     document: &Document,
     access: &impl SecretAccess,
     asked_at: Instant,
-) -> Result<Arc<Keys>, SecretError> {
+) -> Result<Contents, SecretError> {
     let stores = access.stores_for(document)?;
     match document {
-        Document::Vault { mount, path } => ready(&stores.vault)?.read(mount, path, asked_at),
-        Document::Sops(file) => ready(&stores.sops)?.decrypt(file, &access.file(file)?, asked_at),
+        Document::Vault { mount, path } => ready(&stores.vault)?.read(mount, path, asked_at).map(Contents::Keys),
+        Document::Sops(file) => ready(&stores.sops)?.decrypt(file, &access.file(file)?, asked_at).map(Contents::Keys),
+        Document::Aws(name) => ready(&stores.aws)?.read(name, asked_at).map(Contents::Text),
     }
 }
 
@@ -41,6 +48,6 @@ pub(super) fn ready<T>(store: &Result<T, SecretError>) -> Result<&T, SecretError
 impl Default for Stores {
     fn default() -> Self {
         let lacks = |what| SecretError::Missing(format!("cannot be read: the configuration has no {what}"));
-        Self { vault: Err(lacks("`vault`")), sops: Err(lacks("`age` identity under `sops`")) }
+        Self { vault: Err(lacks("`vault`")), sops: Err(lacks("`age` identity under `sops`")), aws: Err(lacks("`aws`")) }
     }
 }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use super::{Preparer, ResolvedConfig};
 use crate::adapters::secret_stores::{
-    self, AppRole, Grant, Host, Login, OwnSecrets, SecretError, Sops, Vault, VaultAddress,
+    self, AppRole, Aws, Grant, Host, Login, OwnSecrets, SecretError, Sops, Vault, VaultAddress,
 };
 use crate::config::{self, Config};
-use crate::documents::manifest::Source;
+use crate::documents::manifest::{Document, Source};
 use crate::documents::yaml::Located;
 use crate::model::secret::Secret;
 
@@ -22,6 +22,10 @@ pub struct Stores {
 impl Stores {
     pub fn vault(&self) -> Option<&Arc<Vault>> {
         self.host.stores().vault.as_ref().ok()
+    }
+
+    pub fn aws(&self) -> Option<&Arc<Aws>> {
+        self.host.stores().aws.as_ref().ok()
     }
 
     pub fn can_rotate_unseen(&self) -> bool {
@@ -44,6 +48,7 @@ impl<S> Preparer<'_, S> {
         let stores = secret_stores::Stores {
             vault: self.vault(config).map_or(unset.vault, Ok),
             sops: self.sops(config.sops.iter().flat_map(|sops| sops.age.iter())).map_or(unset.sops, Ok),
+            aws: self.aws(config).map_or(unset.aws, Ok),
         };
         let host = Host::configured(&self.folder, stores);
         if self.faults.is_empty() {
@@ -89,6 +94,13 @@ impl<S> Preparer<'_, S> {
         Some(earlier.filter(|earlier| *earlier.address() == address).unwrap_or_else(|| Arc::new(Vault::new(address))))
     }
 
+    /// One that has not changed keeps its session, and the values that it has fetched.
+    fn aws(&self, config: &Config) -> Option<Arc<Aws>> {
+        let settings = config.aws.as_ref()?;
+        let earlier = self.earlier.and_then(|earlier| earlier.stores.aws()).filter(|aws| aws.settings() == settings);
+        Some(earlier.cloned().unwrap_or_else(|| Arc::new(Aws::new(settings.clone()))))
+    }
+
     fn sops<'c>(&self, identities: impl Iterator<Item = &'c Located<Source>>) -> Option<Sops> {
         Sops::new(identities.filter_map(|identity| self.credential(Some(identity))))
     }
@@ -103,7 +115,17 @@ impl<S> Preparer<'_, S> {
         let texts = ssh_keys.iter().filter_map(|path| String::from_utf8(secret_stores::read_file(path).ok()?).ok());
         let values = self.credentials.values().cloned().chain(texts.map(|text| Secret::new(text.trim()))).collect();
         let folders = Host::credentials_folder().into_iter().chain([self.state_dir.0.clone()]);
-        OwnSecrets { values, paths: self.files.iter().cloned().chain(ssh_keys).chain(folders).collect() }
+        let paths = self.files.iter().cloned().chain(ssh_keys).chain(folders).collect();
+        let in_aws = self.credentials.keys().filter_map(|source| match source.document()? {
+            Document::Aws(name) => Some(name.clone()),
+            Document::Vault { .. } | Document::Sops(_) => None,
+        });
+        let mut own = OwnSecrets { values, paths, in_aws: in_aws.collect() };
+        // Otherwise the agent makes no use of them, and they may be meant for an application.
+        if config.aws.is_some() {
+            own.add_aws_credentials();
+        }
+        own
     }
 
     pub(super) fn grant(&self, target: &config::Target, resolved: &ResolvedConfig, own: &Arc<OwnSecrets>) -> Grant {
@@ -115,6 +137,7 @@ impl<S> Preparer<'_, S> {
             paths: grants.files.iter().map(|path| path.under(&self.folder)).collect(),
             credentials: grants.credentials.iter().map(ToString::to_string).collect(),
             vault_prefixes: grants.vault.iter().map(|prefix| prefix.value.clone()).collect(),
+            aws_prefixes: grants.aws_prefixes().map(|(prefix, _)| prefix).collect(),
             stores: secret_stores::Stores { sops, ..resolved.stores.host.stores().clone() },
             own: own.clone(),
         }

@@ -1,5 +1,6 @@
 //! Secrets from systemd, Vault and sops.
 
+mod aws;
 mod login;
 mod outage;
 mod sops;
