@@ -34,6 +34,7 @@ pub use schedule::Schedule;
 use serde_json::{Value, json};
 pub use store::Store;
 pub use stores::Aws;
+use target::Grants;
 pub use target::Target;
 pub use verification::Prometheus;
 
@@ -74,7 +75,7 @@ record! {
         prometheus: Option<Located<Prometheus>>,
         /// The Vault or OpenBao that `hvault_kv2` reads.
         vault: Option<Located<stores::Vault>>,
-        /// The AWS account that `aws_secret` and `aws_parameter` read.
+        /// How `aws_secret` and `aws_parameter` reach AWS: by default as AWS's own tools would.
         aws: Option<Aws>,
         /// For the agent's own secrets in sops files.
         sops: Option<stores::Sops>,
@@ -118,6 +119,13 @@ impl Config {
             .chain(self.prometheus.iter().flat_map(|prometheus| &prometheus.token))
             .chain(self.store.iter().flat_map(Store::credentials))
             .chain(self.keys_of_stores())
+    }
+
+    /// `None` if nothing here leads to AWS. Its section may be left out, since each key has a default.
+    pub fn aws(&self) -> Option<Aws> {
+        let mut granted = self.targets.values().flat_map(|target| &target.secrets).flat_map(Grants::aws_prefixes);
+        let is_named = granted.next().is_some() || self.credentials().any(|source| source.aws_name().is_some());
+        self.aws.clone().or_else(|| is_named.then(Aws::default))
     }
 
     /// Those of the credentials that open a store, and so cannot be in one.

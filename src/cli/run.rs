@@ -158,9 +158,8 @@ impl Unnamed {
                 "aws_secrets": self.allow_aws_secret, "aws_parameters": self.allow_aws_parameter,
             },
         });
-        let reads_aws = !self.allow_aws_secret.is_empty() || !self.allow_aws_parameter.is_empty();
         Ok(json!({
-            "version": 1, "listen": self.listen, "state_dir": self.state_dir, "aws": reads_aws.then(|| json!({})),
+            "version": 1, "listen": self.listen, "state_dir": self.state_dir,
             "repositories": { name: { "url": repository } },
             "servers": { name: { "url": server.url.to_string(), "token": token, "ca_file": server.ca_file.map(|path| path.display().to_string()) } },
             "targets": { name: target },

@@ -70,25 +70,18 @@ fn check_stores(config: &Config, reader: &mut Reader) {
     for key in config.keys_of_stores().filter(|key| matches!(key.value, Source::Stored(..))) {
         reader.fault(&key.origin, "opens a store, so it cannot be in one: use from_file, from_env or from_credential");
     }
-    if let Some(vault) = &config.vault
-        && vault.token.is_some() == vault.approle.is_some()
-        && !reader.has_faults_in(&vault.origin)
-    {
-        reader.fault(&vault.origin, "needs exactly one of `token` and `approle`");
-    }
-    let is_sound = |section: &str| !reader.has_faults_in(&Origin { path: section.into(), ..reader.start() });
-    let lacks_vault = config.vault.is_none() && is_sound("vault");
-    let lacks_aws = config.aws.is_none() && is_sound("aws");
-    for grants in config.targets.values().flat_map(|target| &target.secrets) {
-        for prefix in grants.vault.iter().filter(|_| lacks_vault) {
-            reader.fault(&prefix.origin, "grants a path in Vault, and the configuration has no `vault`");
+    match &config.vault {
+        Some(vault) if vault.token.is_some() == vault.approle.is_some() && !reader.has_faults_in(&vault.origin) => {
+            reader.fault(&vault.origin, "needs exactly one of `token` and `approle`");
         }
-        for (_, origin) in grants.aws_prefixes().filter(|_| lacks_aws) {
-            reader.fault(
-                origin,
-                "grants a name in AWS, and the configuration has no `aws`: `aws: {}` takes the defaults",
-            );
+        None if !reader.has_faults_in(&Origin { path: "vault".into(), ..reader.start() }) => {
+            for prefix in
+                config.targets.values().flat_map(|target| &target.secrets).flat_map(|grants| grants.vault.iter())
+            {
+                reader.fault(&prefix.origin, "grants a path in Vault, and the configuration has no `vault`");
+            }
         }
+        _ => {}
     }
 }
 

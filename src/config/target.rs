@@ -8,7 +8,6 @@ use super::{HostPath, Schedule};
 use crate::documents::compose::{Choices, Given};
 use crate::documents::manifest::Source;
 use crate::documents::yaml::{Int, List, Located, Map, NonEmpty, Span, Text, keywords, record};
-use crate::model::diagnostic::Origin;
 use crate::model::names::{AwsName, AwsParameterName, AwsSecretName, ConfigName, Reference, VariableName, VaultPath};
 use crate::plan::{IgnoreRule, Scope};
 use crate::policy::gates::{ApplyMode, DEFAULT_PRUNE_LIMIT, Fence, PruneMode, Windows};
@@ -110,9 +109,9 @@ record! {
         /// Paths in Vault, each from its mount on, with all that is below them: secret/shop.
         vault: List<Located<VaultPath>>,
         /// Names in AWS Secrets Manager, with all that is below them: shop/production.
-        aws_secrets: List<Located<AwsSecretName>>,
+        aws_secrets: List<AwsSecretName>,
         /// Names in AWS Parameter Store, with all that is below them: /shop/production.
-        aws_parameters: List<Located<AwsParameterName>>,
+        aws_parameters: List<AwsParameterName>,
         /// The age identities that open the repository's sops files.
         age: List<Located<Source>>,
     }
@@ -126,9 +125,9 @@ keywords! {
 }
 
 impl Grants {
-    pub fn aws_prefixes(&self) -> impl Iterator<Item = (AwsName, &Origin)> {
-        let secrets = self.aws_secrets.iter().map(|name| (AwsName::Secret(name.value.clone()), &name.origin));
-        secrets.chain(self.aws_parameters.iter().map(|name| (AwsName::Parameter(name.value.clone()), &name.origin)))
+    pub fn aws_prefixes(&self) -> impl Iterator<Item = AwsName> {
+        let secrets = self.aws_secrets.iter().cloned().map(AwsName::Secret);
+        secrets.chain(self.aws_parameters.iter().cloned().map(AwsName::Parameter))
     }
 }
 

@@ -8,7 +8,7 @@ use crate::adapters::secret_stores::{
     self, AppRole, Aws, Grant, Host, Login, OwnSecrets, SecretError, Sops, Vault, VaultAddress,
 };
 use crate::config::{self, Config};
-use crate::documents::manifest::{Document, Source};
+use crate::documents::manifest::Source;
 use crate::documents::yaml::Located;
 use crate::model::secret::Secret;
 
@@ -96,9 +96,9 @@ impl<S> Preparer<'_, S> {
 
     /// One that has not changed keeps its session, and the values that it has fetched.
     fn aws(&self, config: &Config) -> Option<Arc<Aws>> {
-        let settings = config.aws.as_ref()?;
-        let earlier = self.earlier.and_then(|earlier| earlier.stores.aws()).filter(|aws| aws.settings() == settings);
-        Some(earlier.cloned().unwrap_or_else(|| Arc::new(Aws::new(settings.clone()))))
+        let settings = config.aws()?;
+        let earlier = self.earlier.and_then(|earlier| earlier.stores.aws()).filter(|aws| *aws.settings() == settings);
+        Some(earlier.cloned().unwrap_or_else(|| Arc::new(Aws::new(settings))))
     }
 
     fn sops<'c>(&self, identities: impl Iterator<Item = &'c Located<Source>>) -> Option<Sops> {
@@ -116,13 +116,10 @@ impl<S> Preparer<'_, S> {
         let values = self.credentials.values().cloned().chain(texts.map(|text| Secret::new(text.trim()))).collect();
         let folders = Host::credentials_folder().into_iter().chain([self.state_dir.0.clone()]);
         let paths = self.files.iter().cloned().chain(ssh_keys).chain(folders).collect();
-        let in_aws = self.credentials.keys().filter_map(|source| match source.document()? {
-            Document::Aws(name) => Some(name.clone()),
-            Document::Vault { .. } | Document::Sops(_) => None,
-        });
-        let mut own = OwnSecrets { values, paths, in_aws: in_aws.collect() };
+        let in_aws = self.credentials.keys().filter_map(Source::aws_name).cloned().collect();
+        let mut own = OwnSecrets { values, paths, in_aws };
         // Otherwise the agent makes no use of them, and they may be meant for an application.
-        if config.aws.is_some() {
+        if config.aws().is_some() {
             own.add_aws_credentials();
         }
         own
@@ -137,7 +134,7 @@ impl<S> Preparer<'_, S> {
             paths: grants.files.iter().map(|path| path.under(&self.folder)).collect(),
             credentials: grants.credentials.iter().map(ToString::to_string).collect(),
             vault_prefixes: grants.vault.iter().map(|prefix| prefix.value.clone()).collect(),
-            aws_prefixes: grants.aws_prefixes().map(|(prefix, _)| prefix).collect(),
+            aws_prefixes: grants.aws_prefixes().collect(),
             stores: secret_stores::Stores { sops, ..resolved.stores.host.stores().clone() },
             own: own.clone(),
         }

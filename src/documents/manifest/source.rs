@@ -86,6 +86,10 @@ impl Source {
         if let Self::Stored(document, _) = self { Some(document) } else { None }
     }
 
+    pub fn aws_name(&self) -> Option<&AwsName> {
+        if let Some(Document::Aws(name)) = self.document() { Some(name) } else { None }
+    }
+
     /// The path of the file that holds it, as it is written.
     pub fn file(&self) -> Option<&str> {
         match self {

@@ -37,9 +37,6 @@ fn no_spelling_of_a_name_leaves_its_grant() {
     let server = Server::simulated();
     let site = Site::new(&server);
     site.configure("apply: auto, secrets: {aws_secrets: [shop], aws_parameters: [/shop]}");
-    let refusal = |reference| with_reference(&site, "run --once", reference).exits(1);
-    refusal("aws_secret: {name: shop}").says("the configuration has no `aws`");
-    site.add_section("aws: {region: eu-west-1}");
     for (reference, reason) in [
         ("aws_secret: {name: shopping}", "is not granted"),
         ("aws_secret: {name: /shop/key}", "is not granted"),
@@ -48,7 +45,7 @@ fn no_spelling_of_a_name_leaves_its_grant() {
         ("aws_parameter: {name: '/shop/key:1'}", "no version or label"),
         ("aws_parameter: {name: /aws/reference/secretsmanager/bank}", "not below /aws"),
     ] {
-        refusal(reference).says(reason);
+        with_reference(&site, "run --once", reference).exits(1).says(reason);
     }
 }
 
@@ -59,8 +56,7 @@ fn no_grant_reaches_the_credentials_for_aws() {
     site.write(".aws/credentials", &format!("[other]\naws_secret_access_key = {MARKER} # rotated in May\n"));
     site.write(".aws/sso/cache/session.json", "{}");
     site.write("copy", MARKER);
-    site.configure("apply: auto, secrets: {env: ['*'], files: [.]}");
-    site.add_section("aws: {region: eu-west-1}");
+    site.configure("apply: auto, secrets: {env: ['*'], files: [.], aws_secrets: [shop]}");
     for reference in [
         "from_env: AWS_SECRET_ACCESS_KEY",
         "from_file: ~/.aws/credentials",
@@ -69,6 +65,10 @@ fn no_grant_reaches_the_credentials_for_aws() {
     ] {
         with_reference(&site, "run --once", reference).exits(1).says("the agent's own credentials");
     }
+
+    // An agent that has no use for them may pass them on.
+    site.configure("apply: auto, secrets: {env: ['*']}");
+    with_reference(&site, "run --once", "from_env: AWS_SECRET_ACCESS_KEY").exits(0);
 }
 
 #[test]

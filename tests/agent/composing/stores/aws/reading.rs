@@ -59,7 +59,7 @@ fn values_are_fetched_through_a_role_once_and_again_when_they_rotate() {
     moto.traffic().trouble = None;
     let earlier_logins = moto.count("ExternalId=agreed");
 
-    let agent = start_live(&site);
+    let _agent = start_live(&site);
     assert_has(&server.variables("hello.test"), json!({ "GREETING": "first", "API_KEY": MARKER, "MAIL_KEY": "004" }));
     until(|| moto.count("DescribeSecret"), |polls| *polls >= 10);
     assert_eq!(fetches(), [1, 1]);
@@ -151,9 +151,9 @@ fn without_a_configuration_aws_is_found_by_the_environment_and_every_failure_is_
 
     let once = "run --once --repo infra --branch main --apply auto --state-dir state --allow-aws-secret shop";
     run(once, THREE_VARIABLES).exits(1).says("/shop/mail is not granted");
-    run("apply infra/noust-manifest.yaml --yes", THREE_VARIABLES).exits(0);
-    assert_has(&server.variables("hello.test"), json!({ "API_KEY": MARKER, "MAIL_KEY": "004" }));
     run(&format!("{once} --allow-aws-parameter /shop"), THREE_VARIABLES).exits(0);
+    assert_has(&server.variables("hello.test"), json!({ "API_KEY": MARKER, "MAIL_KEY": "004" }));
+    run("plan infra/noust-manifest.yaml --check", THREE_VARIABLES).exits(0);
 }
 
 #[test]

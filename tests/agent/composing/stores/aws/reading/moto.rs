@@ -42,7 +42,7 @@ impl Moto {
             move |request| relay(request, &url, &traffic)
         });
         let moto = Self { child, direct_url, account, relay, traffic };
-        until(|| TcpStream::connect(("127.0.0.1", port)), Result::is_ok);
+        until(|| TcpStream::connect(("127.0.0.1", port)).is_ok(), |is_listening| *is_listening);
         // It loads a service at its first call, which on a busy machine outlasts the agent's patience.
         moto.secrets_manager("ListSecrets", json!({}));
         moto.call("ssm", "AmazonSSM.DescribeParameters", json!({}));
