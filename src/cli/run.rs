@@ -69,6 +69,12 @@ struct Unnamed {
     /// A folder whose files the manifest may read
     #[arg(long, value_name = "DIR")]
     allow_file: Vec<String>,
+    /// Secrets in AWS Secrets Manager that the manifest may read
+    #[arg(long, value_name = "PREFIX")]
+    allow_aws_secret: Vec<String>,
+    /// Parameters in AWS Parameter Store that the manifest may read
+    #[arg(long, value_name = "PREFIX")]
+    allow_aws_parameter: Vec<String>,
 }
 
 pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
@@ -147,7 +153,10 @@ impl Unnamed {
         };
         let target = json!({
             "repository": name, "server": name, "branch": self.branch, "path": self.path, "environment": self.environment, "apply": self.apply,
-            "secrets": { "env": self.allow_env, "files": self.allow_file },
+            "secrets": {
+                "env": self.allow_env, "files": self.allow_file,
+                "aws_secrets": self.allow_aws_secret, "aws_parameters": self.allow_aws_parameter,
+            },
         });
         Ok(json!({
             "version": 1, "listen": self.listen, "state_dir": self.state_dir,
