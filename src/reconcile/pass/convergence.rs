@@ -155,6 +155,7 @@ impl Convergence<'_> {
 
         let plan = lesser.unwrap_or(whole);
         let digest = self.digest(&plan);
+        self.gatekeeper.carry_approval_over(&digest, &self.session.digest_key());
         self.report.values =
             self.screen.map(|screen| Values { digest: digest.clone(), fields: self.session.values(&plan, screen) });
         Ok(Proposal { digest, plan, neighbours: self.session.ownership.neighbours.clone() })

@@ -6,6 +6,7 @@ use super::selection::Selection;
 use super::turn::{self, Warrant};
 use super::{Context, StateWriter, peers};
 use crate::model::names::ConfigName;
+use crate::model::secret::HashKey;
 use crate::plan::{Activation, Change, Invalidation, Neighbour, Plan};
 use crate::policy::gates::{
     self, Admitted, Approval, Controls, GateDecision, Hold, Insufficient, Reason, Rollbacks, Situation, Step,
@@ -45,6 +46,16 @@ impl<'a> Gatekeeper<'a> {
             self.context.cell.edit_controls(|controls| controls.approval = Some(approval));
         }
         matches
+    }
+
+    /// Release 0.1.0 hashed the commit into the digest. Its approval of this plan, at this commit, stands.
+    pub fn carry_approval_over(&self, digest: &str, key: &HashKey) {
+        let former = key.start().add(&self.selection.commit.id.to_string()).add(digest).hex();
+        self.context.cell.edit_controls(|controls| {
+            if let Some(approval) = controls.approval.as_mut().filter(|approval| approval.digest == former) {
+                approval.digest = digest.into();
+            }
+        });
     }
 
     /// No digest shows an edit of a value that the server does not tell. So an approval to overwrite one lapses as
