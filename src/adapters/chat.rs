@@ -1,6 +1,7 @@
-//! Posts notices to Slack and its like, Discord, ntfy, or any address that takes signed JSON.
+//! Posts notices to Slack and its like, Discord, Teams, ntfy, or any address that takes signed JSON.
 
 mod format;
+mod teams;
 
 use std::time::Duration;
 
@@ -8,6 +9,8 @@ use chrono::Utc;
 use format::Format;
 use reqwest::StatusCode;
 use reqwest::header::{AUTHORIZATION, HeaderMap};
+use tokio::sync::Mutex;
+use tokio::time::{Instant, sleep_until};
 use url::Url;
 
 use crate::adapters::http_client;
@@ -19,6 +22,7 @@ pub struct Channel {
     to: Url,
     format: Format,
     http: reqwest::Client,
+    next_post: Mutex<Instant>,
 }
 
 pub struct Credentials {
@@ -56,13 +60,16 @@ impl Channel {
         let http =
             http_client::client(&to, credentials.authorities.as_deref(), |builder| builder.default_headers(headers))?;
         let format = Format::new(kind, credentials.signing_secret.as_ref())?;
-        Ok(Self { to: format.address(to.url), format, http })
+        Ok(Self { to: format.address(to.url)?, format, http, next_post: Mutex::new(Instant::now()) })
     }
 
     /// Tries once. `id` is the same in each try of one notice.
     pub async fn send(&self, id: &str, notice: &Notice) -> Result<(), DeliveryError> {
-        let request = self.format.fill(self.http.post(self.to.clone()), id, notice, Utc::now());
-        let reply = request.send().await.map_err(|error| DeliveryError::Unreachable(http_client::cause(error)))?;
+        let mut next_post = self.next_post.lock().await;
+        sleep_until(*next_post).await;
+        let reply = self.format.fill(self.http.post(self.to.clone()), id, notice, Utc::now()).send().await;
+        *next_post = Instant::now() + self.format.between_posts();
+        let reply = reply.map_err(|error| DeliveryError::Unreachable(http_client::cause(error)))?;
         let status = reply.status();
         if status.is_success() {
             Ok(())

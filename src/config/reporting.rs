@@ -40,7 +40,9 @@ fn check_receiver(receiver: &Located<Receiver>, config: &Config, reader: &mut Re
         (ReceiverKind::Json, None, _) => "needs a `secret` to sign with",
         (ReceiverKind::Json, Some(_), _) => return,
         (_, Some(_), _) => "has a `secret`, which is for `kind: json`",
-        (ReceiverKind::Slack | ReceiverKind::Discord, _, Some(_)) => "has a `token`, and a chat's is part of its `url`",
+        (ReceiverKind::Slack | ReceiverKind::Discord | ReceiverKind::Teams, _, Some(_)) => {
+            "has a `token`, and a chat's is part of its `url`"
+        }
         _ => return,
     };
     reader.fault(&receiver.origin, fault);

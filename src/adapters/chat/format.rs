@@ -1,4 +1,6 @@
-//! A notice as each kind of receiver takes it. In a chat, all foreign text is in one code block.
+//! A notice as each kind of receiver takes it. In a chat that reads Markdown, all foreign text is in one code block.
+
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use chrono::{DateTime, Utc};
@@ -9,6 +11,7 @@ use serde_json::json;
 use sha2::Sha256;
 use url::Url;
 
+use super::teams;
 use crate::model::secret::Secret;
 use crate::policy::messages::{Notice, NoticeEvent, ReceiverKind};
 
@@ -21,6 +24,7 @@ const DISCORD_SUPPRESS_EMBEDS: u32 = 1 << 2;
 pub enum Format {
     Slack,
     Discord,
+    Teams,
     Ntfy,
     Json(Box<Hmac<Sha256>>),
 }
@@ -30,19 +34,31 @@ impl Format {
         Ok(match kind {
             ReceiverKind::Slack => Self::Slack,
             ReceiverKind::Discord => Self::Discord,
+            ReceiverKind::Teams => Self::Teams,
             ReceiverKind::Ntfy => Self::Ntfy,
             ReceiverKind::Json => Self::Json(Box::new(signing_key(secret.ok_or("it has no `secret` to sign with")?)?)),
         })
     }
 
     /// Where to post, given the address that the receiver handed out.
-    pub fn address(&self, mut url: Url) -> Url {
-        if let Self::Discord = self {
-            // Without it, Discord answers before it has saved the message, and never tells of a failure.
-            let others: Vec<_> = url.query_pairs().into_owned().filter(|(key, _)| key != "wait").collect();
-            url.query_pairs_mut().clear().extend_pairs(others).append_pair("wait", "true");
+    pub fn address(&self, mut url: Url) -> Result<Url, String> {
+        match self {
+            Self::Discord => {
+                // Without it, Discord answers before it has saved the message, and never tells of a failure.
+                let others: Vec<_> = url.query_pairs().into_owned().filter(|(key, _)| key != "wait").collect();
+                url.query_pairs_mut().clear().extend_pairs(others).append_pair("wait", "true");
+            }
+            Self::Teams => teams::check_address(&url)?,
+            Self::Slack | Self::Ntfy | Self::Json(_) => {}
         }
-        url
+        Ok(url)
+    }
+
+    pub fn between_posts(&self) -> Duration {
+        match self {
+            Self::Teams => teams::BETWEEN_POSTS,
+            Self::Slack | Self::Discord | Self::Ntfy | Self::Json(_) => Duration::ZERO,
+        }
     }
 
     pub fn fill(&self, request: RequestBuilder, id: &str, notice: &Notice, now: DateTime<Utc>) -> RequestBuilder {
@@ -56,6 +72,7 @@ impl Format {
                 "allowed_mentions": { "parse": [] },
                 "flags": DISCORD_SUPPRESS_EMBEDS,
             })),
+            Self::Teams => request.json(&teams::message(notice)),
             Self::Ntfy => {
                 let (priority, tag) = match notice.event {
                     NoticeEvent::Failed => ("high", "rotating_light"),

@@ -21,6 +21,7 @@ keywords! {
     pub enum ReceiverKind {
         Slack = "slack",
         Discord = "discord",
+        Teams = "teams",
         Ntfy = "ntfy",
         Json = "json",
     }

@@ -1,6 +1,7 @@
 //! A web server on loopback whose answers a test gives.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use axum::body::Bytes;
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
@@ -15,6 +16,7 @@ pub struct Request {
     pub uri: Uri,
     pub headers: HeaderMap,
     pub body: Bytes,
+    pub arrived: Instant,
 }
 
 impl Request {
@@ -46,7 +48,8 @@ impl Listener {
         let socket = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let (url, answer) = (format!("http://{}", socket.local_addr().unwrap()), Arc::new(answer));
         let handler = move |method, uri, headers, body| async move {
-            tokio::task::spawn_blocking(move || answer(Request { method, uri, headers, body })).await.unwrap()
+            let request = Request { method, uri, headers, body, arrived: Instant::now() };
+            tokio::task::spawn_blocking(move || answer(request)).await.unwrap()
         };
         runtime.spawn(axum::serve(socket, axum::Router::new().fallback(handler)).into_future());
         Self { url, _runtime: runtime }

@@ -102,12 +102,13 @@ fn each_kind_gets_its_format_and_hostile_text_stays_text() {
     let kinds = [
         ("slack", "kind: slack"),
         ("discord", "kind: discord"),
+        ("teams", "kind: teams"),
         ("ntfy", "kind: ntfy, token: {from_env: SECRET}"),
         ("json", ""),
     ];
     receivers.configure(&site, &[("main", "apply: approve")], &kinds);
     site.run("run --once").exits(2);
-    let [slack, discord, ntfy, signed] = kinds.map(|(name, _)| receivers.requests(name).remove(0));
+    let [slack, discord, teams, ntfy, signed] = kinds.map(|(name, _)| receivers.requests(name).remove(0));
 
     for (text, bold) in [(&slack.json()["text"], "*"), (&discord.json()["content"], "**")] {
         let parts: Vec<_> = text.as_str().unwrap().split("```").collect();
@@ -122,6 +123,16 @@ fn each_kind_gets_its_format_and_hostile_text_stays_text() {
     assert!(discord.json()["content"].as_str().unwrap().chars().count() <= 2000);
     assert_has(&discord.json(), json!({ "allowed_mentions": { "parse": [] } }));
 
+    let card =
+        json!({ "contentType": "application/vnd.microsoft.card.adaptive", "content": { "type": "AdaptiveCard" } });
+    assert_has(&teams.json(), json!({ "type": "message", "attachments": [card] }));
+    let blocks = teams.json()["attachments"][0]["content"]["body"].take();
+    assert!(each(&blocks, "type").iter().all(|kind| kind == "RichTextBlock"), "no other kind is free of Markdown");
+    let lines: Vec<_> = blocks.as_array().unwrap().iter().flat_map(|block| each(&block["inlines"], "text")).collect();
+    assert_eq!(lines[0], "main on prod: waiting for approval");
+    assert!(lines[1].contains("evil.test") && !lines[1].contains("https://") && !lines[1].contains('<'), "{lines:?}");
+    assert!(lines.last().unwrap().starts_with("noust-agent approve main "), "{lines:?}");
+
     assert_eq!(ntfy.header("title"), "main on prod: waiting for approval");
     assert_eq!(ntfy.header("authorization"), format!("Bearer {MARKER}"));
     assert!(ntfy.body.len() <= 4096 && ntfy.text().contains("app.create application-number-0.test"), "{}", ntfy.text());
@@ -130,6 +141,23 @@ fn each_kind_gets_its_format_and_hostile_text_stays_text() {
     let mac = Hmac::<sha2::Sha256>::new_from_slice(SIGNING_KEY.as_bytes()).unwrap().chain_update(message).finalize();
     assert_eq!(signed.header("webhook-signature"), format!("v1,{}", BASE64_STANDARD.encode(mac.into_bytes())));
     assert_has(&signed.json(), json!({ "commit": { "subject": HOSTILE }, "more_changes": 41 }));
+}
+
+#[test]
+fn teams_is_not_hurried_and_is_tried_again_until_it_accepts() {
+    let (server, receivers) = (Server::simulated(), Receivers::start());
+    let site = Site::new(&server);
+    site.repository.commit("no manifest");
+    receivers.configure(&site, &[("main", ""), ("other", "")], &[("teams", "kind: teams")]);
+    receivers.answer("teams", 429);
+    let agent = site.start();
+    receivers.await_requests("teams", 1);
+    receivers.answer("teams", 202);
+    until(|| agent.metric("notifications_total{receiver='teams',result='sent'}"), |sent| *sent == 2.0);
+    let requests = receivers.requests("teams");
+    assert!(requests.windows(2).all(|pair| (pair[1].arrived - pair[0].arrived).as_millis() > 250));
+    assert!(agent.metric("notifications_total{receiver='teams',result='retried'}") > 0.0);
+    until(|| agent.metric("notifications_queued{receiver='teams'}"), |queued| *queued == 0.0);
 }
 
 #[test]

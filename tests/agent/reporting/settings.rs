@@ -36,6 +36,7 @@ fn a_receiver_that_cannot_work_is_refused_without_showing_its_url() {
         ("kind: json, url: {from_file: good}", "needs a `secret`"),
         ("kind: json, url: {from_file: good}, secret: {from_file: key}", "must be base64"),
         ("kind: ntfy, url: {from_file: good}, secret: {from_file: key}", "is for `kind: json`"),
+        ("kind: teams, url: {from_file: good}, token: {from_file: key}", "part of its `url`"),
         ("kind: slack, url: {from_file: good}, targets: [mian]", "did you mean `main`"),
         ("kind: slack, url: {from_file: good}, events: []", "at least one entry"),
     ] {
