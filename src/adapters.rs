@@ -13,5 +13,6 @@ mod pem;
 pub mod prometheus;
 pub mod sandbox;
 pub mod secret_stores;
+pub mod sign_in;
 pub mod store;
 pub mod tasks;

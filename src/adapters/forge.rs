@@ -5,6 +5,7 @@ mod branches;
 mod client;
 mod comments;
 mod dialect;
+mod endpoint;
 mod error;
 mod filings;
 mod gitea;
@@ -21,16 +22,19 @@ pub use access::Access;
 use access::Account;
 pub use branches::{BranchHead, NewCommit};
 use client::Client;
+pub use client::Credential;
+use endpoint::Endpoint;
 pub use error::ForgeError;
 pub use filings::{Filing, Stage, Wording};
+pub use github::app::{App, AppKey};
 pub use pulls::PullRequest;
 use serde::Deserialize;
 pub use statuses::{NewStatus, Occasion, PipelineId};
 pub use web::commit_page;
 
+use crate::adapters::http_client;
 use crate::config::Repository;
 use crate::model::names::{CommitId, Reference};
-use crate::model::secret::Secret;
 use crate::policy::messages::{ForgeKind, ForgeSettings};
 
 pub struct Forge {
@@ -46,11 +50,10 @@ pub struct Forge {
 }
 
 impl Forge {
-    /// `token` is what [`Repository::forge_token`] names, and `authorities` what `ca_file` holds. `count` is told of
-    /// each request whether it succeeded.
+    /// `authorities` is what `ca_file` holds. `count` is told of each request whether it succeeded.
     pub fn new(
         repository: &Repository,
-        token: &Secret,
+        credential: Credential,
         authorities: Option<&[u8]>,
         count: impl Fn(bool) + Send + Sync + 'static,
     ) -> Result<Self, String> {
@@ -58,16 +61,21 @@ impl Forge {
             return Err("the repository is on no forge".into());
         };
         let (api, project) = settings.locate(url)?;
-        let dialect = match settings.kind {
-            ForgeKind::GitHub => &github::DIALECT,
-            ForgeKind::GitLab => &gitlab::DIALECT,
-            ForgeKind::Gitea | ForgeKind::Forgejo => &gitea::DIALECT,
+        let dialect = match (settings.kind, &credential) {
+            (ForgeKind::GitHub, Credential::App(_)) => &github::app::DIALECT,
+            (ForgeKind::GitHub, Credential::Token(_)) => &github::DIALECT,
+            (ForgeKind::GitLab, _) => &gitlab::DIALECT,
+            (ForgeKind::Gitea | ForgeKind::Forgejo, _) => &gitea::DIALECT,
         };
-        let client = Client::new(dialect, &api, token, authorities, repository.proxy.as_deref(), Box::new(count))?;
+        // One that no header can hold is refused now, rather than at each request.
+        if let Credential::Token(token) = &credential {
+            http_client::bearer(token)?;
+        }
+        let endpoint = Endpoint::new(dialect, &api, authorities, repository.proxy.as_deref())?;
         Ok(Self {
             settings: settings.clone(),
             proposing: Default::default(),
-            client,
+            client: Client::new(endpoint, credential, Box::new(count)),
             project: (dialect.project)(&project),
             name: project,
             account: OnceLock::new(),
@@ -77,6 +85,10 @@ impl Forge {
     /// Tells this repository on this forge from any other.
     pub fn address(&self) -> String {
         self.client.url(&self.project)
+    }
+
+    pub fn is_called_as_app(&self) -> bool {
+        matches!(self.client.credential, Credential::App(_))
     }
 
     /// `None` for an empty repository.

@@ -25,6 +25,17 @@ pub fn blocks(bytes: &[u8]) -> Vec<Block> {
     text.split("-----BEGIN ").skip(1).filter_map(block).collect()
 }
 
+pub fn private_key(bytes: &[u8]) -> Option<Block> {
+    blocks(bytes).into_iter().find(|block| block.label.ends_with("PRIVATE KEY"))
+}
+
+impl Block {
+    /// In either of OpenSSL's ways. OpenSSH says so only inside the body.
+    pub fn is_encrypted(&self) -> bool {
+        self.label.starts_with("ENCRYPTED") || self.body.starts_with("Proc-Type:")
+    }
+}
+
 impl fmt::Display for Block {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "-----BEGIN {}-----", self.label)?;

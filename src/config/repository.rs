@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use super::{HostPath, Schedule};
 use crate::documents::manifest::Source;
-use crate::documents::yaml::{FromYaml, Located, Node, Reader, Span, Text, record};
-use crate::model::names::GitUrl;
-use crate::policy::messages::ForgeSettings;
+use crate::documents::yaml::{FromYaml, Int, Located, Node, Reader, Span, Text, record};
+use crate::model::names::{GitUrl, Transport};
+use crate::policy::messages::{ForgeKind, ForgeSettings, WebUrl};
 
 record! {
     pub struct Repository {
@@ -22,6 +22,8 @@ record! {
         username: Option<Text>,
         /// For https.
         token: Option<Located<Source>>,
+        /// In place of a token: the GitHub App to sign in as.
+        github_app: Option<Located<GitHubApp>>,
         /// Certificates that replace the system's authorities.
         ca_file: Option<HostPath>,
         /// An HTTP proxy, such as http://proxy.internal:3128.
@@ -37,15 +39,50 @@ record! {
     }
 }
 
+record! {
+    pub struct GitHubApp {
+        /// Its App ID, or its client ID.
+        id: Text<64>,
+        /// What the .pem file from GitHub holds.
+        private_key: Located<Source>,
+        /// The id of its installation: looked up by default.
+        installation: Option<Int<1, { u32::MAX }>>,
+    }
+}
+
 impl Repository {
     pub fn credentials(&self) -> impl Iterator<Item = &Located<Source>> {
         let of_forge = self.forge.iter().flat_map(|forge| &forge.token);
-        [&self.token, &self.webhook_secret].into_iter().flatten().chain(of_forge)
+        let of_app = self.github_app.iter().map(|app| &app.private_key);
+        [&self.token, &self.webhook_secret].into_iter().flatten().chain(of_forge).chain(of_app)
     }
 
-    /// `None` without a forge.
+    /// `None` without a forge, and where the app is to call it.
     pub fn forge_token(&self) -> Option<&Located<Source>> {
         self.forge.as_ref()?.token.as_ref().or(self.token.as_ref())
+    }
+
+    /// Only then does a fetch take a token.
+    pub fn is_fetched_over_http(&self) -> bool {
+        self.url.as_ref().is_some_and(|url| matches!(url.transport(), Transport::Https | Transport::Http))
+    }
+
+    /// The root of the API that its app signs in to, and the repository's name there.
+    pub fn locate_on_github(&self) -> Result<(WebUrl, String), String> {
+        let url = self.url.as_ref().ok_or("needs the repository's `url`: a directory is not on GitHub")?;
+        match &self.forge {
+            Some(forge) => forge.locate(url),
+            None => ForgeSettings::of(ForgeKind::GitHub)
+                .locate(url)
+                .map_err(|fault| format!("needs a `forge`, which {fault}")),
+        }
+    }
+
+    /// Whether both sign in with the same settings, at the same place and by the same way.
+    pub fn has_same_app_as(&self, other: &Self) -> bool {
+        self.github_app == other.github_app
+            && self.proxy == other.proxy
+            && self.locate_on_github() == other.locate_on_github()
     }
 
     pub fn poll(&self) -> Schedule {

@@ -1,6 +1,7 @@
 //! From a configuration to things that are ready for use. All that can be wrong with it shows here. It blocks.
 
 mod admission;
+mod app;
 mod connection;
 mod credentials;
 mod prometheus;
@@ -47,6 +48,7 @@ pub struct ResolvedConfig {
     pub targets: BTreeMap<ConfigName, Arc<ResolvedTarget>>,
     pub groups: BTreeMap<ConfigName, Arc<Group>>,
     pub reporting: Reporting,
+    apps: app::Apps,
     prometheus: Option<prometheus::PrometheusLink>,
     pub admission: Arc<Admission>,
     pub stores: credentials::Stores,
@@ -118,11 +120,14 @@ impl ResolvedConfig {
             preparer.files.extend(std::path::absolute(path));
         }
         let stores = preparer.stores(&config, config.credentials());
+        let apps = preparer.apps(&config);
         let own = Arc::new(preparer.own_secrets(&config));
         let repositories = config
             .repositories
             .iter()
-            .map(|(name, repository)| (name.clone(), Arc::new(preparer.repository(name, repository, &own))))
+            .map(|(name, repository)| {
+                (name.clone(), Arc::new(preparer.repository(name, repository, apps.get(name), &own)))
+            })
             .collect();
         let of_the_store = config.store.iter().flat_map(|store| store.credentials());
         let mut resolved = Self {
@@ -131,7 +136,8 @@ impl ResolvedConfig {
             repositories,
             targets: BTreeMap::new(),
             groups: config.groups().map(|group| (group.name.clone(), Arc::new(group))).collect(),
-            reporting: preparer.reporting(&config),
+            reporting: preparer.reporting(&config, &apps),
+            apps,
             prometheus: preparer.prometheus(&config),
             stores,
             store_secrets: of_the_store.map(|source| preparer.credential(Some(source))).collect(),

@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use serde::Deserialize;
 
-use super::{Forge, ForgeError};
+use super::{Credential, Forge, ForgeError};
 
 /// Of a token that will do.
 #[derive(Debug, Default)]
@@ -16,37 +16,44 @@ pub struct Access {
 #[derive(Debug, Clone, Deserialize)]
 pub(super) struct User {
     id: i64,
+    login: Option<String>,
     /// On GitHub.
     #[serde(rename = "type")]
     kind: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Account {
     User(i64),
-    /// A GitHub App's token may not ask who it is.
-    App,
+    /// The login of a GitHub App's bot, which no person can have.
+    App(String),
+    /// A token that something else has got for a GitHub App may not ask who it is.
+    UnknownApp,
 }
 
 impl Account {
-    pub fn is(self, user: &User) -> bool {
+    pub fn is(&self, user: &User) -> bool {
         match self {
-            Self::User(id) => user.id == id,
-            Self::App => user.kind.as_deref() == Some("Bot"),
+            Self::User(id) => user.id == *id,
+            Self::App(login) => user.login.as_ref() == Some(login),
+            Self::UnknownApp => user.kind.as_deref() == Some("Bot"),
         }
     }
 }
 
 impl Forge {
     pub(super) async fn account(&self) -> Result<Account, ForgeError> {
+        if let Credential::App(sign_in) = &self.client.credential {
+            return Ok(Account::App(sign_in.account().await?));
+        }
         if let Some(account) = self.account.get() {
-            return Ok(*account);
+            return Ok(account.clone());
         }
         let account = match self.client.get::<User>("/user").await {
             Ok(user) => Account::User(user.id),
-            Err(ForgeError::Forbidden { .. }) if self.client.dialect.has_apps => Account::App,
+            Err(ForgeError::Forbidden { .. }) if self.client.dialect.has_apps => Account::UnknownApp,
             Err(error) => return Err(error),
         };
-        Ok(*self.account.get_or_init(|| account))
+        Ok(self.account.get_or_init(|| account).clone())
     }
 }

@@ -1,10 +1,9 @@
-//! Requests to a forge: one at a time, within its rate limit, with replies of bounded size.
+//! Requests to a forge: one at a time, within its rate limit, and with the repository's credential.
 
-use std::time::Duration;
+use std::sync::Arc;
 
-use chrono::Utc;
-use reqwest::header::{self, HeaderMap, HeaderValue};
-use reqwest::{Method, Proxy, Response, StatusCode};
+use reqwest::Method;
+use reqwest::header::{self, HeaderMap};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
@@ -13,21 +12,20 @@ use tokio::time::{Instant, sleep_until};
 
 use super::ForgeError;
 use super::dialect::Dialect;
+use super::endpoint::{Body, Endpoint, Reply};
 use super::refusals::{Refusals, Refused};
-use crate::adapters::http_client;
-use crate::model::secret::{Scrubber, Secret};
-use crate::policy::messages::{WebUrl, inert};
+use crate::adapters::sign_in::SignIn;
+use crate::model::secret::Secret;
 
-const MAX_REPLY_BYTES: usize = 8 << 20;
-const MAX_COMPLAINT_CHARS: usize = 300;
-/// What GitHub asks for after a refusal that names no time.
-const UNNAMED_PAUSE: Duration = Duration::from_secs(60);
+pub enum Credential {
+    Token(Secret),
+    App(Arc<SignIn>),
+}
 
 pub struct Client {
     pub dialect: &'static Dialect,
-    root: String,
-    http: reqwest::Client,
-    scrubber: Scrubber,
+    pub credential: Credential,
+    endpoint: Endpoint,
     /// Held for the length of a request.
     pace: Mutex<Pace>,
     count: Box<dyn Fn(bool) + Send + Sync>,
@@ -37,19 +35,6 @@ struct Pace {
     paused_until: Instant,
     next_write: Instant,
     refusals: Refusals,
-}
-
-/// To a request that succeeded.
-struct Reply {
-    body: Vec<u8>,
-    headers: HeaderMap,
-}
-
-impl Reply {
-    fn decode<T: DeserializeOwned>(&self, route: &str) -> Result<T, ForgeError> {
-        // The decoder's own message would quote what it choked on.
-        serde_json::from_slice(&self.body).map_err(|_| ForgeError::Garbled(format!("{route} has another form")))
-    }
 }
 
 pub struct Page<T> {
@@ -66,37 +51,17 @@ enum Listed<T> {
 }
 
 impl Client {
-    pub fn new(
-        dialect: &'static Dialect,
-        api: &WebUrl,
-        token: &Secret,
-        authorities: Option<&[u8]>,
-        proxy: Option<&str>,
-        count: Box<dyn Fn(bool) + Send + Sync>,
-    ) -> Result<Self, String> {
-        let headers = HeaderMap::from_iter([
-            (header::AUTHORIZATION, http_client::bearer(token)?),
-            (header::ACCEPT, HeaderValue::from_static(dialect.accept)),
-        ]);
-        let proxy = proxy.map(Proxy::all).transpose().map_err(|_| "`proxy` is not a valid URL")?;
-        // The same way as the repository is fetched.
-        let http = http_client::client(api, authorities, |builder| match proxy {
-            Some(proxy) => builder.default_headers(headers).proxy(proxy),
-            None => builder.default_headers(headers).no_proxy(),
-        })?;
-        let mut scrubber = Scrubber::default();
-        scrubber.hide(token);
-        let root = format!("{}{}", api.origin, api.url.path().trim_end_matches('/'));
+    pub fn new(endpoint: Endpoint, credential: Credential, count: Box<dyn Fn(bool) + Send + Sync>) -> Self {
         let pace = Mutex::new(Pace {
             paused_until: Instant::now(),
             next_write: Instant::now(),
             refusals: Refusals::default(),
         });
-        Ok(Self { dialect, root, http, scrubber, pace, count })
+        Self { dialect: endpoint.dialect, credential, endpoint, pace, count }
     }
 
     pub fn url(&self, route: &str) -> String {
-        format!("{}{route}", self.root)
+        self.endpoint.url(route)
     }
 
     pub async fn get<T: DeserializeOwned>(&self, route: &str) -> Result<T, ForgeError> {
@@ -113,7 +78,7 @@ impl Client {
     }
 
     pub fn forbidden(&self, words: impl Into<String>) -> ForgeError {
-        ForgeError::Forbidden { words: words.into(), needs: self.dialect.needs }
+        self.endpoint.forbidden(words)
     }
 
     /// The address in `Link` is never followed, so the token goes to no other place.
@@ -153,8 +118,13 @@ impl Client {
     }
 
     /// For what lies beside the API, on the same host.
-    pub async fn post_bytes(&self, url: &str, kind: &'static str, body: Vec<u8>) -> Result<Vec<u8>, ForgeError> {
-        self.exchange(Method::POST, url, Some((kind, body)), |reply| Ok(reply?.body)).await
+    pub async fn post_bytes(
+        &self,
+        url: &str,
+        content_type: &'static str,
+        bytes: Vec<u8>,
+    ) -> Result<Vec<u8>, ForgeError> {
+        self.exchange(Method::POST, url, Some(Body { content_type, bytes }), |reply| Ok(reply?.body)).await
     }
 
     async fn call<T: DeserializeOwned>(
@@ -163,17 +133,15 @@ impl Client {
         route: &str,
         body: Option<&Value>,
     ) -> Result<(T, HeaderMap), ForgeError> {
-        let body = body.map(|body| ("application/json", body.to_string().into_bytes()));
         let interpret = |reply: Result<Reply, _>| reply.and_then(|reply| Ok((reply.decode(route)?, reply.headers)));
-        self.exchange(method, &self.url(route), body, interpret).await
+        self.exchange(method, &self.url(route), body.map(Body::json), interpret).await
     }
 
-    /// `body` comes with its content type.
     async fn exchange<T>(
         &self,
         method: Method,
         url: &str,
-        body: Option<(&'static str, Vec<u8>)>,
+        body: Option<Body>,
         interpret: impl FnOnce(Result<Reply, ForgeError>) -> Result<T, ForgeError>,
     ) -> Result<T, ForgeError> {
         let mut pace = self.pace.lock().await;
@@ -182,17 +150,10 @@ impl Client {
         }
         let (identity, is_write) = (Refused::request((&method, url, &body)), method != Method::GET);
         pace.refusals.check(identity, Instant::now())?;
-        let mut request = self.http.request(method, url);
-        if let Some((kind, body)) = body {
-            request = request.header(header::CONTENT_TYPE, kind).body(body);
-        }
         if is_write {
             sleep_until(pace.next_write).await;
         }
-        let result = interpret(match request.send().await {
-            Ok(response) => self.read(url, response).await,
-            Err(error) => Err(ForgeError::Unreachable(http_client::cause(error))),
-        });
+        let result = interpret(self.send(method, url, body.as_ref()).await);
         if is_write {
             pace.next_write = Instant::now() + self.dialect.between_writes;
         }
@@ -204,53 +165,21 @@ impl Client {
         result
     }
 
-    async fn read(&self, url: &str, mut reply: Response) -> Result<Reply, ForgeError> {
-        let mut body = Vec::new();
-        while let Some(chunk) =
-            reply.chunk().await.map_err(|error| ForgeError::Unreachable(http_client::cause(error)))?
-        {
-            if body.len() + chunk.len() > MAX_REPLY_BYTES {
-                return Err(ForgeError::Garbled(format!("it is larger than {} MiB", MAX_REPLY_BYTES >> 20)));
+    async fn send(&self, method: Method, url: &str, body: Option<&Body>) -> Result<Reply, ForgeError> {
+        let sign_in = match &self.credential {
+            Credential::Token(token) => return self.endpoint.send(method, url, body, token).await,
+            Credential::App(sign_in) => sign_in,
+        };
+        let method = &method;
+        let send = |token| async move { self.endpoint.send(method.clone(), url, body, &token).await };
+        // A token lacks the permissions that were granted after it was issued.
+        let is_refusal = |error: &_| matches!(error, ForgeError::Unauthenticated(_) | ForgeError::Forbidden { .. });
+        sign_in.with_token(send, is_refusal).await.map_err(|error| match error {
+            // Nobody has to issue another, so it is no reason to fall silent.
+            ForgeError::Unauthenticated(words) => {
+                ForgeError::Unreachable(format!("it does not know a token that it has just issued ({words})"))
             }
-            body.extend_from_slice(&chunk);
-        }
-        if !reply.status().is_success() {
-            return Err(self.refusal(url, &reply, &body));
-        }
-        Ok(Reply { body, headers: std::mem::take(reply.headers_mut()) })
-    }
-
-    fn refusal(&self, url: &str, reply: &Response, body: &[u8]) -> ForgeError {
-        let status = reply.status();
-        let words = format!("{} {}", status.as_u16(), self.scrubber.scrub(&complaint(body)));
-        let words = inert(&words, MAX_COMPLAINT_CHARS);
-        let pause = http_client::pause(reply.headers(), Utc::now());
-        let is_limit = pause.is_some() || words.contains("rate limit");
-        match status {
-            StatusCode::TOO_MANY_REQUESTS => ForgeError::Limited(pause.unwrap_or(UNNAMED_PAUSE)),
-            StatusCode::FORBIDDEN if is_limit => ForgeError::Limited(pause.unwrap_or(UNNAMED_PAUSE)),
-            StatusCode::FORBIDDEN => self.forbidden(words),
-            StatusCode::UNAUTHORIZED => ForgeError::Unauthenticated(words),
-            StatusCode::NOT_FOUND => ForgeError::NotFound(url.split('?').next().unwrap_or(url).to_owned()),
-            // GitLab's answer to two statuses of one commit at the same time.
-            StatusCode::CONFLICT | StatusCode::REQUEST_TIMEOUT => ForgeError::Unreachable(words),
-            _ if status.is_redirection() => ForgeError::Moved,
-            _ if status.is_client_error() => ForgeError::Rejected(words),
-            _ => ForgeError::Unreachable(words),
-        }
-    }
-}
-
-/// Nothing, for the page of a proxy.
-fn complaint(body: &[u8]) -> String {
-    #[derive(Deserialize)]
-    struct Complaint {
-        #[serde(alias = "error")]
-        message: Value,
-    }
-    match serde_json::from_slice(body) {
-        Ok(Complaint { message: Value::String(text) }) => text,
-        Ok(Complaint { message }) => message.to_string(),
-        Err(_) => String::new(),
+            error => error,
+        })
     }
 }

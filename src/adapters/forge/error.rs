@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::refusals::FIRST_REST;
+use crate::adapters::sign_in::SignInError;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum ForgeError {
@@ -29,6 +30,8 @@ pub enum ForgeError {
     Rejected(String),
     #[error("the forge's reply is unusable: {0}; check `kind` and `api`")]
     Garbled(String),
+    #[error(transparent)]
+    SignIn(#[from] SignInError),
 }
 
 impl ForgeError {
@@ -51,6 +54,8 @@ impl ForgeError {
             | Self::NoPullRequests => true,
             // A rejection goes by the state of the commit or the pull request too.
             Self::Unreachable(_) | Self::Limited(_) | Self::Rejected(_) | Self::Garbled(_) => false,
+            // The sign-in has its own rests.
+            Self::SignIn(_) => false,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! GitHub, and what Gitea has copied of its API.
 
+pub mod app;
 pub mod proposals;
 
 use std::time::Duration;
@@ -100,6 +101,14 @@ pub async fn check(forge: &Forge) -> Result<Access, ForgeError> {
     if forge.settings.statuses() {
         check_may_push(forge).await?;
         probe(forge, &format!("/statuses/{}", "0".repeat(40))).await?;
+    }
+    if forge.is_called_as_app() {
+        // For an app, one permission covers opening a pull request and commenting on it.
+        if forge.settings.plans() {
+            probe(forge, "/pulls").await?;
+        }
+        // Its token is renewed, so the expiry is nobody's concern.
+        return Ok(Access::default());
     }
     let expiry = headers.get("github-authentication-token-expiration").and_then(|text| text.to_str().ok());
     Ok(Access { expires_at: expiry.and_then(moment), ..Access::default() })

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::adapters::sign_in::SignInError;
 use crate::model::secret::Scrubber;
 
 const MAX_DETAIL_CHARS: usize = 600;
@@ -15,6 +16,12 @@ pub enum GitError {
     Unreachable(String),
     #[error("the repository refused access: {0}; check its URL, and that the token or key may read it")]
     Denied(String),
+    #[error(
+        "the repository refused the app of `github_app`: {0}; give the app read access to Contents, and accept the change where it is installed"
+    )]
+    AppDenied(String),
+    #[error(transparent)]
+    SignIn(#[from] SignInError),
     #[error("the git server's certificate is not trusted: {0}")]
     Certificate(String),
     #[error("the git server's host key does not match `known_hosts`: {0}; confirm the server's key, then pin it there")]
@@ -88,6 +95,8 @@ impl GitError {
         match self {
             Self::Unreachable(_)
             | Self::Denied(_)
+            | Self::AppDenied(_)
+            | Self::SignIn(_)
             | Self::Certificate(_)
             | Self::HostKey(_)
             | Self::Unusable(_)
@@ -125,6 +134,8 @@ impl GitError {
     pub fn needs_a_person(&self) -> bool {
         match self {
             Self::Denied(_)
+            | Self::AppDenied(_)
+            | Self::SignIn(SignInError::Refused(_))
             | Self::Certificate(_)
             | Self::HostKey(_)
             | Self::Unusable(_)

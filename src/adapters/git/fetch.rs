@@ -14,7 +14,7 @@ mod ssh_files;
 
 use gix::ObjectId;
 use gix::objs::Kind;
-pub(super) use http::scrubber;
+pub(super) use http::{DEFAULT_USERNAME, scrubber};
 pub(super) use message::{Answer, Mode, Request};
 pub(super) use process::in_child_process;
 pub use process::{FETCH_COMMAND, fetch_child};

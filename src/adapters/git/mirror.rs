@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{PoisonError, RwLock};
+use std::sync::{Arc, PoisonError, RwLock};
 
 use chrono::{DateTime, Utc};
 use tokio::time::{Instant, timeout};
@@ -12,6 +12,7 @@ use super::cache::Cache;
 use super::fetch::{self, Answer, Mode, Request};
 use super::objects::{Objects, malformed};
 use super::{Commit, FileEdit, GitError, Remote, Tip, TrustedKeys, edits, revert, tree};
+use crate::adapters::sign_in::SignIn;
 use crate::documents::compose::Listed;
 use crate::documents::patch::Patch;
 use crate::model::names::{CommitId, Reference, Transport};
@@ -21,6 +22,8 @@ use crate::model::names::{CommitId, Reference, Transport};
 pub struct Mirror {
     folder: PathBuf,
     remote: Remote,
+    /// Gives each fetch its token, in place of the remote's.
+    app: Option<Arc<SignIn>>,
     fetching: tokio::sync::Mutex<()>,
     /// Shared by readers; taken alone to replace the clone.
     clone_in_use: RwLock<()>,
@@ -32,10 +35,20 @@ impl Mirror {
         Self {
             folder,
             remote,
+            app: None,
             fetching: tokio::sync::Mutex::default(),
             clone_in_use: RwLock::default(),
             reader_found_damage: AtomicBool::new(false),
         }
+    }
+
+    pub fn fetching_as(self, app: Option<Arc<SignIn>>) -> Self {
+        Self { app, ..self }
+    }
+
+    /// Another cache of the same remote.
+    pub(super) fn twin_in(&self, folder: PathBuf) -> Self {
+        Self::new(folder, self.remote.clone()).fetching_as(self.app.clone())
     }
 
     pub fn is_of_same_repository(&self, other: &Self) -> bool {
@@ -66,9 +79,27 @@ impl Mirror {
         perform: impl Fn(Request) -> F,
     ) -> Result<Answer, GitError> {
         let _alone = self.fetching.lock().await;
-        let started = Instant::now();
+        let (started, perform) = (Instant::now(), &perform);
+        let answer_of = |remote| self.answer_of(remote, started, wanted, perform);
+        let Some(app) = &self.app else { return answer_of(self.remote.clone()).await };
+        // With a user name, a refusal comes without the advice for other forges' tokens.
+        let username = Some(fetch::DEFAULT_USERNAME.to_owned());
+        let fetch = |token| answer_of(Remote { username: username.clone(), token: Some(token), ..self.remote.clone() });
+        app.with_token(fetch, |error| matches!(error, GitError::Denied(_))).await.map_err(|error| match error {
+            GitError::Denied(detail) => GitError::AppDenied(detail),
+            error => error,
+        })
+    }
+
+    async fn answer_of<F: Future<Output = Result<Answer, GitError>>>(
+        &self,
+        remote: Remote,
+        started: Instant,
+        wanted: &[Reference],
+        perform: impl Fn(Request) -> F,
+    ) -> Result<Answer, GitError> {
         let attempt =
-            |mode| self.attempt(started, mode, perform(Request::new(&self.folder, &self.remote, wanted, mode)));
+            |mode| self.attempt(&remote, started, mode, perform(Request::new(&self.folder, &remote, wanted, mode)));
 
         if self.reader_found_damage.load(Ordering::Relaxed) {
             return attempt(Mode::Rebuild).await;
@@ -88,19 +119,16 @@ impl Mirror {
         Ok(answer)
     }
 
-    pub(super) fn remote(&self) -> &Remote {
-        &self.remote
-    }
-
     async fn attempt(
         &self,
+        remote: &Remote,
         started: Instant,
         mode: Mode,
         work: impl Future<Output = Result<Answer, GitError>>,
     ) -> Result<Answer, GitError> {
-        let time_left = self.remote.timeout.saturating_sub(started.elapsed());
-        let outcome = timeout(time_left, work).await.map_err(|_| GitError::TimedOut(self.remote.timeout))?;
-        let answer = outcome.map_err(|error| error.scrubbed(&fetch::scrubber(&self.remote)))?;
+        let time_left = remote.timeout.saturating_sub(started.elapsed());
+        let outcome = timeout(time_left, work).await.map_err(|_| GitError::TimedOut(remote.timeout))?;
+        let answer = outcome.map_err(|error| error.scrubbed(&fetch::scrubber(remote)))?;
         if mode == Mode::Rebuild {
             let _no_readers = self.clone_in_use.write().unwrap_or_else(PoisonError::into_inner);
             self.cache().swap_in_fresh()?;

@@ -13,7 +13,7 @@ pub struct PullCache(Arc<Mirror>);
 impl PullCache {
     /// Of the same remote as `mirror`.
     pub fn beside(mirror: &Mirror, folder: PathBuf) -> Self {
-        Self(Arc::new(Mirror::new(folder, mirror.remote().clone())))
+        Self(Arc::new(mirror.twin_in(folder)))
     }
 
     /// `pull` is the full name of a ref. Dropping the future kills the fetch.

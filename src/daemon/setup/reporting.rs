@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Preparer;
+use super::app::{AppLink, Apps};
 use crate::adapters::chat::{Channel, Credentials};
-use crate::adapters::forge::Forge;
+use crate::adapters::forge::{Credential, Forge};
 use crate::config::{Config, Receiver, Repository};
 use crate::daemon::reporting::{Queue, Recipient};
 use crate::documents::yaml::Located;
@@ -18,10 +19,11 @@ pub struct Reporting {
 }
 
 impl Preparer<'_> {
-    pub(super) fn reporting(&mut self, config: &Config) -> Reporting {
+    pub(super) fn reporting(&mut self, config: &Config, apps: &Apps) -> Reporting {
         let mut reporting = Reporting { forges: BTreeMap::new(), recipients: BTreeMap::new() };
         for (name, repository) in config.repositories.iter() {
-            reporting.forges.extend(self.forge(name, repository).map(|forge| (name.clone(), Arc::new(forge))));
+            let forge = self.forge(name, repository, apps.get(name));
+            reporting.forges.extend(forge.map(|forge| (name.clone(), Arc::new(forge))));
         }
         for (name, receiver) in config.notifications.iter() {
             reporting.recipients.extend(self.recipient(name, receiver).map(|one| (name.clone(), Arc::new(one))));
@@ -29,13 +31,16 @@ impl Preparer<'_> {
         reporting
     }
 
-    fn forge(&mut self, name: &ConfigName, repository: &Located<Repository>) -> Option<Forge> {
-        let (settings, token) = (repository.forge.as_ref()?, self.credential(repository.forge_token())?);
-        let authorities =
-            repository.ca_file.as_ref().and_then(|path| self.file(path.under(&self.folder), &repository.origin));
+    fn forge(&mut self, name: &ConfigName, repository: &Located<Repository>, app: Option<&AppLink>) -> Option<Forge> {
+        let settings = repository.forge.as_ref()?;
+        let credential = match repository.forge_token() {
+            Some(token) => Credential::Token(self.credential(Some(token))?),
+            None => Credential::App(app?.sign_in.clone()),
+        };
+        let authorities = self.authorities(repository);
         let (services, name) = (self.services.clone(), name.clone());
         let count = move |succeeded| services.metrics.reporting.requested(&name, succeeded);
-        Forge::new(repository, &token, authorities.as_deref(), count)
+        Forge::new(repository, credential, authorities.as_deref(), count)
             .map_err(|reason| self.faults.push(settings.origin.says(reason)))
             .ok()
     }

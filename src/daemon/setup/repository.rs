@@ -5,8 +5,10 @@ use std::sync::Arc;
 use tokio::sync::watch;
 
 use super::Preparer;
+use super::app::AppLink;
 use crate::adapters::git::{Mirror, Remote, Tip};
 use crate::adapters::secret_stores::OwnSecrets;
+use crate::adapters::sign_in::SignIn;
 use crate::config::{self, Schedule};
 use crate::documents::yaml::Located;
 use crate::model::names::{ConfigName, Reference};
@@ -23,6 +25,8 @@ pub struct Repository {
     pub tips: watch::Sender<Tips>,
     pub webhook_secret: Option<Secret>,
     pub(super) remote: Option<Remote>,
+    /// The app that it is fetched as.
+    app: Option<Arc<SignIn>>,
 }
 
 impl Preparer<'_> {
@@ -30,6 +34,7 @@ impl Preparer<'_> {
         &mut self,
         name: &ConfigName,
         repository: &Located<config::Repository>,
+        app: Option<&AppLink>,
         own: &Arc<OwnSecrets>,
     ) -> Repository {
         let [ca_file, ssh_key, known_hosts] =
@@ -48,11 +53,15 @@ impl Preparer<'_> {
             timeout: repository.timeout(),
         });
         let earlier = self.earlier.and_then(|earlier| earlier.repositories.get(name));
-        let unchanged = earlier.filter(|earlier| earlier.remote == remote);
+        let app = app.filter(|_| repository.is_fetched_over_http()).map(|app| app.sign_in.clone());
+        let unchanged = earlier.filter(|earlier| {
+            earlier.remote == remote && earlier.app.as_ref().map(Arc::as_ptr) == app.as_ref().map(Arc::as_ptr)
+        });
         let source = match (&remote, unchanged) {
             (Some(_), Some(unchanged)) => unchanged.source.clone(),
             (Some(remote), None) => {
-                ManifestSource::Git(Arc::new(Mirror::new(self.caches.git_cache(name), remote.clone())))
+                let mirror = Mirror::new(self.caches.git_cache(name), remote.clone());
+                ManifestSource::Git(Arc::new(mirror.fetching_as(app.clone())))
             }
             (None, _) => ManifestSource::Directory(
                 repository.directory.as_ref().map(|path| path.under(&self.folder)).unwrap_or_default(),
@@ -66,6 +75,12 @@ impl Preparer<'_> {
             tips: watch::Sender::default(),
             webhook_secret: self.credential(repository.webhook_secret.as_ref()),
             remote,
+            app,
         }
+    }
+
+    /// What its `ca_file` holds.
+    pub(super) fn authorities(&mut self, repository: &Located<config::Repository>) -> Option<Vec<u8>> {
+        self.file(repository.ca_file.as_ref()?.under(&self.folder), &repository.origin)
     }
 }

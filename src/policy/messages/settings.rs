@@ -35,7 +35,7 @@ record! {
         api: Option<WebUrl>,
         /// The repository's name on the forge, such as acme/infra: by default, the path of its URL.
         project: Option<Text>,
-        /// For the API: the repository's own token by default.
+        /// For the API: the repository's own token or app by default.
         token: Option<Located<Source>>,
         /// Whether pull requests get a comment with their plan: true by default.
         plans: Option<bool>,
@@ -51,6 +51,21 @@ record! {
 }
 
 impl ForgeSettings {
+    /// With every default.
+    pub fn of(kind: ForgeKind) -> Self {
+        Self {
+            kind,
+            api: None,
+            project: None,
+            token: None,
+            plans: None,
+            forks: None,
+            statuses: None,
+            name: None,
+            link: None,
+        }
+    }
+
     pub fn plans(&self) -> bool {
         self.plans.unwrap_or(true)
     }

@@ -85,7 +85,7 @@ pub async fn check(forge: &Forge, references: &[Reference]) -> Result<Access, Fo
         }
         for reference in references {
             if let Some(branch) = branch_of(forge, reference).await?
-                && !may_set_statuses(forge, &branch, role, account).await?
+                && !may_set_statuses(forge, &branch, role, &account).await?
             {
                 return Err(forge.client.forbidden(format!("the token's account may not merge into {branch}")));
             }
@@ -99,13 +99,13 @@ pub async fn check(forge: &Forge, references: &[Reference]) -> Result<Access, Fo
     })
 }
 
-async fn may_set_statuses(forge: &Forge, name: &str, role: u8, account: Account) -> Result<bool, ForgeError> {
+async fn may_set_statuses(forge: &Forge, name: &str, role: u8, account: &Account) -> Result<bool, ForgeError> {
     let branch = shown::<Branch>(forge, &forge.route(&(forge.client.dialect.branch)(name))).await?;
     if branch.is_none_or(|branch| !branch.protected || branch.can_push || branch.developers_can_merge) {
         return Ok(true);
     }
     let allows = |rule: &MergeRule| match rule {
-        MergeRule { user_id: Some(user), .. } => account == Account::User(*user),
+        MergeRule { user_id: Some(user), .. } => *account == Account::User(*user),
         // Its members are not looked up.
         MergeRule { group_id: Some(_), .. } => true,
         MergeRule { access_level, .. } => access_level.is_some_and(|level| (DEVELOPER..=role).contains(&level)),

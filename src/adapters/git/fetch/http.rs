@@ -20,7 +20,7 @@ use crate::model::names::Transport;
 use crate::model::secret::{Scrubber, Secret};
 
 /// GitHub's applications need this name, and most other tokens go with any.
-const DEFAULT_USERNAME: &str = "x-access-token";
+pub const DEFAULT_USERNAME: &str = "x-access-token";
 
 pub fn connect(remote: &Remote, url: gix::Url) -> Result<Connection, GitError> {
     let mut connection = http::connect::<WithoutCharset<http::reqwest::Remote>>(url, Protocol::V2, false);

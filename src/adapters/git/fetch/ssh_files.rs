@@ -57,7 +57,7 @@ impl MemoryFile {
 }
 
 fn private_key(bytes: &[u8]) -> Result<String, &'static str> {
-    let Some(key) = pem::blocks(bytes).into_iter().find(|block| block.label.ends_with("PRIVATE KEY")) else {
+    let Some(key) = pem::private_key(bytes) else {
         let text = pem::ascii(bytes);
         return Err(match text.trim_start() {
             "" => "is empty; put the private key in it",
@@ -73,7 +73,7 @@ fn private_key(bytes: &[u8]) -> Result<String, &'static str> {
     };
     let is_encrypted = match key.label.as_str() {
         "OPENSSH PRIVATE KEY" => !key.body.starts_with(WITHOUT_CIPHER) && key.body.starts_with(&WITHOUT_CIPHER[..20]),
-        label => label.starts_with("ENCRYPTED") || key.body.starts_with("Proc-Type:"),
+        _ => key.is_encrypted(),
     };
     match is_encrypted {
         true => Err("has a passphrase, which nobody is there to type; remove it with `ssh-keygen -p -N '' -f KEY`"),

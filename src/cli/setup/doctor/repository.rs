@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::forge::{GRANT_PERMISSION, remedy_for_app};
 use super::report::{Area, Finding, Report};
 use crate::adapters::git::{GitError, Mirror};
 use crate::daemon::ResolvedConfig;
@@ -81,6 +82,8 @@ async fn fetch(
 fn remedy_for(error: &GitError) -> &'static str {
     match error {
         GitError::Denied(_) => "give the repository a `token`, or an `ssh_key`, that may read it",
+        GitError::AppDenied(_) => GRANT_PERMISSION,
+        GitError::SignIn(error) => remedy_for_app(error),
         GitError::HostKey(_) => "`ssh-keyscan HOST` prints the keys for `known_hosts`; compare them with the forge's",
         GitError::Disk(_) => "make room in the temporary folder, or set TMPDIR",
         _ => "try `git ls-remote` with its `url` on this host, as the agent's user",
