@@ -26,6 +26,7 @@ macro_rules! on_each_forge {
 
 pub mod forge;
 pub mod gitea;
+mod github_app;
 mod gitlab;
 pub mod hosting;
 pub mod listener;

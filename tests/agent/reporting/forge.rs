@@ -1,6 +1,7 @@
 //! A stand-in for a forge, which hosts the site's repository as acme/infra.
 
 mod api;
+mod app;
 mod git;
 mod gitlab;
 mod proposals;
@@ -8,6 +9,7 @@ mod proposals;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 pub use api::{AGENT, Comment, State};
+pub use app::{App, new_key};
 pub use proposals::Filing;
 
 use super::listener::Listener;
@@ -36,7 +38,10 @@ impl Forge {
         let listener = Listener::start({
             let (state, path) = (state.clone(), path.clone());
             move |request| match request.uri.path().strip_prefix("/acme/infra.git/") {
-                Some(route) => git::serve(&path, route, &request),
+                Some(route) => {
+                    let refusal = state.lock().unwrap().app.as_mut().and_then(|app| app.refuse_fetch(&request));
+                    refusal.unwrap_or_else(|| git::serve(&path, route, &request))
+                }
                 None => state.lock().unwrap().answer(kind, &Repository { path: path.clone() }, &request),
             }
         });
@@ -45,6 +50,21 @@ impl Forge {
         let forge = Self { kind, listener, repository: Repository { path }, state };
         site.source = forge.source(keys);
         forge
+    }
+
+    /// A GitHub that takes only the tokens of one app. `keys` are further ones for the repository.
+    pub fn host_for_app(site: &mut Site, keys: &str) -> Self {
+        let (forge, (key, pem)) = (Self::host(Kind::GitHub, site, ""), new_key());
+        site.write("app.pem", &pem);
+        site.server.issued.borrow_mut().extend(app::secrets(&pem));
+        let app = format!("{{id: {}, private_key: {{from_file: app.pem}}}}", app::ID);
+        site.source = format!("url: '{}/acme/infra.git', github_app: {app}, {keys}", forge.listener.url);
+        forge.state().app = Some(App::new(&key));
+        forge
+    }
+
+    pub fn app<T>(&self, look: impl FnOnce(&mut App) -> T) -> T {
+        look(self.state().app.as_mut().unwrap())
     }
 
     fn source(&self, keys: &str) -> String {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use axum::response::Response;
 
 use super::gitlab::GitLab;
-use super::{Filing, Kind, TOKEN, proposals};
+use super::{App, Filing, Kind, TOKEN, app, proposals};
 use crate::reporting::listener::{Request, reply, with_headers};
 use crate::rig::*;
 
@@ -38,6 +38,8 @@ pub struct State {
     /// The token may do less than its account.
     pub is_read_only: bool,
     pub gitlab: GitLab,
+    /// With one, only its tokens are taken, and by git too.
+    pub app: Option<App>,
 }
 
 #[derive(Default)]
@@ -61,7 +63,10 @@ impl State {
         if let Some(refusal) = self.refusals.pop_front().or(self.is_down.then(|| refusal(503, "down"))) {
             return refusal;
         }
-        if request.header("authorization") != format!("Bearer {TOKEN}") {
+        if let Some(answer) = self.app.as_mut().and_then(|app| app.answer(request)) {
+            return answer;
+        }
+        if self.app.is_none() && request.header("authorization") != format!("Bearer {TOKEN}") {
             return refusal(401, &format!("Bad credentials: {}", request.header("authorization")));
         }
         self.writes += usize::from(request.method != "GET");
@@ -136,8 +141,7 @@ impl State {
     fn list_comments(&self, kind: Kind, pull: u64, request: &Request) -> Response {
         let author = if kind == Kind::GitLab { "author" } else { "user" };
         let of_pull = self.comments.iter().enumerate().filter(|(_, comment)| comment.pull == pull);
-        let all =
-            of_pull.map(|(id, comment)| json!({ "id": id, "body": comment.body, author: { "id": comment.author } }));
+        let all = of_pull.map(|(id, comment)| json!({ "id": id, "body": comment.body, author: user(comment.author) }));
         let all = self.junk().chain(all);
         // Gitea does not page these.
         if kind == Kind::Gitea { reply(200, all.collect()) } else { page(kind, all.collect(), request) }
@@ -189,6 +193,12 @@ impl State {
         earlier.push(format!("{state}: {description}"));
         reply(201, json!({ "pipeline_id": pipeline }))
     }
+}
+
+/// Each is a bot, so that only its id or its login tells it from the agent's.
+pub(super) fn user(id: u64) -> Value {
+    let name = if id == AGENT { app::SLUG } else { "stranger" };
+    json!({ "id": id, "login": format!("{name}[bot]"), "type": "Bot" })
 }
 
 /// Never more than 20 on a page, as an administrator may set it. The link leads nowhere.

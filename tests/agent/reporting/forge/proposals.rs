@@ -8,7 +8,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use percent_encoding::percent_decode_str;
 
-use super::api::{page, refusal};
+use super::api::{page, refusal, user};
 use super::{AGENT, Kind};
 use crate::reporting::listener::{Request, reply};
 use crate::rig::*;
@@ -92,7 +92,7 @@ impl Api<'_> {
         }
         let owner = if self.kind == Kind::GitHub { "acme:" } else { "" };
         json!({
-            "number": number, "html_url": url, "body": body, "user": { "id": author },
+            "number": number, "html_url": url, "body": body, "user": user(*author),
             "merged_at": (*state == "merged").then_some("2030-01-01T00:00:00Z"),
             "head": { "label": format!("{owner}{branch}"), "sha": sha, "repo": { "id": 1 } },
             "base": { "label": format!("{owner}main"), "repo": { "id": 1 } },
