@@ -125,7 +125,11 @@ fn the_daemons_fields_and_metrics_stay_and_every_released_state_opens() {
     }
     assert!(own.exists(), "keep a state of this release: run with NOUST_TEST_PIN=1");
     assert_eq!(format_of(&own), format_of(&site.path("state")), "a new format takes a new version");
-    for state in fs::read_dir(released("")).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.join("state.db").exists()) {
+    for state in fs::read_dir(released(""))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.join("state.db").exists())
+    {
         assert_opens(&state, &server);
     }
 }
@@ -203,8 +207,8 @@ fn every_released_database_and_export_opens() {
 }
 
 fn keep_expectation(folder: &Path, site: &Site, status: &Value, history: &Value) {
-    let kept =
-        ["applied", "fetched", "pin", "suspensions", "out_of_sync_since"].map(|key| (key.to_owned(), status[key].clone()));
+    let kept = ["applied", "fetched", "pin", "suspensions", "out_of_sync_since"]
+        .map(|key| (key.to_owned(), status[key].clone()));
     let expected = json!({ "server": site.url, "status": Value::from_iter(kept), "history": history["history"] });
     fs::write(folder.join("expected.json"), format!("{expected:#}\n")).unwrap();
 }

@@ -81,7 +81,8 @@ fn two_confined_agents_fetch_over_ssh_decrypt_with_sops_and_take_over() {
     site.write("etc/config.yaml", &config);
     let database = postgres.url().replace(postgres.path("ca.pem").to_str().unwrap(), "/etc/noust-agent/ca.pem");
     for name in ["one", "two"] {
-        let flags = format!("--detach --name {name} --hostname {name} --network host -e NOUST_AGENT_TOKEN -e DATABASE_URL");
+        let flags =
+            format!("--detach --name {name} --hostname {name} --network host -e NOUST_AGENT_TOKEN -e DATABASE_URL");
         let mut agent = podman.confined(&flags);
         agent.env("NOUST_AGENT_TOKEN", &server.token).env("DATABASE_URL", &database);
         run(agent.arg(format!("--volume={}:/etc/noust-agent:ro", site.path("etc").display())).arg(IMAGE));
@@ -93,8 +94,11 @@ fn two_confined_agents_fetch_over_ssh_decrypt_with_sops_and_take_over() {
     assert_eq!(run(&mut podman.command("exec one id -u")), "9620");
 
     let status: Value = serde_json::from_str(&run(&mut podman.command("exec two noust-agent status --json"))).unwrap();
-    let (holder, other) =
-        if status["targets"][0]["agent"].as_str().unwrap().starts_with("one:") { ("one", "two") } else { ("two", "one") };
+    let (holder, other) = if status["targets"][0]["agent"].as_str().unwrap().starts_with("one:") {
+        ("one", "two")
+    } else {
+        ("two", "one")
+    };
     run(&mut podman.command(&format!("stop {holder}")));
     assert_eq!(run(&mut podman.command(&format!("wait {holder}"))), "0");
     commit("alone");

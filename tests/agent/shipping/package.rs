@@ -164,7 +164,10 @@ fn the_rpm_is_installed_applies_a_commit_is_upgraded_and_is_removed() {
     let main_process = || sh("systemctl show --value -p MainPID noust-agent");
     deliver(&server, "rpm", "1");
     rpm("--install --nodeps noust-agent-*-1.*.rpm");
-    assert_eq!(sh("stat -c '%a %G' /etc/noust-agent; systemctl is-active noust-agent || true"), "750 noust-agent\ninactive");
+    assert_eq!(
+        sh("stat -c '%a %G' /etc/noust-agent; systemctl is-active noust-agent || true"),
+        "750 noust-agent\ninactive"
+    );
     configure_from_the_sample(&server);
     sh("systemctl enable --now noust-agent");
     server.await_answer("hello.test", "under systemd");
