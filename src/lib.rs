@@ -15,11 +15,7 @@ mod model;
 mod plan;
 mod policy;
 mod reconcile;
-#[expect(
-    dead_code,
-    unused_imports,
-    reason = "`demo` needs little of it, and the tests compile it as a crate of their own"
-)]
+#[allow(dead_code, unused_imports, reason = "`demo` needs little of it; the tests compile it as a crate")]
 mod simulator;
 
 /// Runs the command that the process's arguments name.

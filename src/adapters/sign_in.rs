@@ -43,7 +43,8 @@ pub enum SignInError {
 
 pub struct SignIn {
     issuer: Box<dyn Issuer>,
-    held: parking_lot::Mutex<Option<Held>>,
+    /// The last is the one in use. The others have been replaced, and may still be good.
+    held: parking_lot::Mutex<Vec<Held>>,
     /// Locked for the length of a renewal.
     attempts: Arc<tokio::sync::Mutex<Attempts>>,
 }
@@ -82,6 +83,11 @@ impl SignIn {
 
     pub async fn account(self: &Arc<Self>) -> Result<String, SignInError> {
         Ok(self.current().await?.account)
+    }
+
+    /// All that may still be good, for keeping them from others.
+    pub fn tokens(&self) -> Vec<Secret> {
+        self.held.lock().iter().map(|held| held.issued.token.clone()).collect()
     }
 
     /// Nobody waits for a renewal while there is a token that will do.
@@ -128,12 +134,14 @@ impl SignIn {
         let asked_at = Instant::now();
         let issued = self.issuer.issue().await.inspect_err(|error| attempts.note_failure(error))?;
         attempts.failures = 0;
-        *self.held.lock() = Some(Held { issued: issued.clone(), asked_at });
+        let mut held = self.held.lock();
+        held.retain(|held| held.asked_at.elapsed() < held.issued.lifetime);
+        held.push(Held { issued: issued.clone(), asked_at });
         Ok(issued)
     }
 
     fn held_if(&self, is_wanted: impl FnOnce(&Held) -> bool) -> Option<Issued> {
-        self.held.lock().as_ref().filter(|held| is_wanted(held)).map(|held| held.issued.clone())
+        self.held.lock().last().filter(|held| is_wanted(held)).map(|held| held.issued.clone())
     }
 }
 

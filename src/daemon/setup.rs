@@ -121,7 +121,7 @@ impl ResolvedConfig {
         }
         let stores = preparer.stores(&config, config.credentials());
         let apps = preparer.apps(&config);
-        let own = Arc::new(preparer.own_secrets(&config));
+        let own = Arc::new(preparer.own_secrets(&config, &apps));
         let repositories = config
             .repositories
             .iter()

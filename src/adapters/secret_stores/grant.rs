@@ -10,6 +10,7 @@ use wildmatch::WildMatch;
 
 use super::stores::ready;
 use super::{SecretAccess, SecretError, Stores, host};
+use crate::adapters::sign_in::SignIn;
 use crate::documents::manifest::{Document, Source};
 use crate::model::names::{AwsName, FileName, VaultPath};
 use crate::model::secret::Secret;
@@ -22,6 +23,8 @@ const OUR_OWN: &str = "holds the agent's own credentials or state, which no mani
 #[derive(Debug, Default)]
 pub struct OwnSecrets {
     pub values: Vec<Secret>,
+    /// Their tokens change while the agent runs.
+    pub sign_ins: Vec<Arc<SignIn>>,
     pub paths: Vec<PathBuf>,
     /// Closed with all their keys: read whole, JSON may spell one of `values` so that no search finds it.
     pub in_aws: Vec<AwsName>,
@@ -141,7 +144,8 @@ impl OwnSecrets {
             value.expose().trim() == own.expose()
                 || (own.expose().len() >= DISTINCTIVE_FROM && value.expose().contains(own.expose()))
         };
-        if self.values.iter().any(is_in) { Err(SecretError::Denied(OUR_OWN.into())) } else { Ok(value) }
+        let minted: Vec<_> = self.sign_ins.iter().flat_map(|sign_in| sign_in.tokens()).collect();
+        if self.values.iter().chain(&minted).any(is_in) { Err(SecretError::Denied(OUR_OWN.into())) } else { Ok(value) }
     }
 }
 
@@ -176,7 +180,7 @@ mod tests {
         let own = Arc::new(OwnSecrets {
             values: vec![Secret::new("our-own-long-token")],
             paths: vec![at("granted/config")],
-            in_aws: Vec::new(),
+            ..OwnSecrets::default()
         });
         let grant = Grant { variables: vec!["PAT*".into()], paths: vec![at("granted")], own, ..Grant::default() };
         let read =

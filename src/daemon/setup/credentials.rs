@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::app::Apps;
 use super::{Preparer, ResolvedConfig};
 use crate::adapters::secret_stores::{
     self, AppRole, Aws, Grant, Host, Login, OwnSecrets, SecretError, Sops, Vault, VaultAddress,
@@ -105,7 +106,7 @@ impl<S> Preparer<'_, S> {
         Sops::new(identities.filter_map(|identity| self.credential(Some(identity))))
     }
 
-    pub(super) fn own_secrets(&self, config: &Config) -> OwnSecrets {
+    pub(super) fn own_secrets(&self, config: &Config, apps: &Apps) -> OwnSecrets {
         let ssh_keys = config
             .repositories
             .values()
@@ -115,9 +116,10 @@ impl<S> Preparer<'_, S> {
         let texts = ssh_keys.iter().filter_map(|path| String::from_utf8(secret_stores::read_file(path).ok()?).ok());
         let values = self.credentials.values().cloned().chain(texts.map(|text| Secret::new(text.trim()))).collect();
         let folders = Host::credentials_folder().into_iter().chain([self.state_dir.0.clone()]);
+        let sign_ins = apps.values().map(|app| app.sign_in.clone()).collect();
         let paths = self.files.iter().cloned().chain(ssh_keys).chain(folders).collect();
         let in_aws = self.credentials.keys().filter_map(Source::aws_name).cloned().collect();
-        let mut own = OwnSecrets { values, paths, in_aws };
+        let mut own = OwnSecrets { values, sign_ins, paths, in_aws };
         // Otherwise the agent makes no use of them, and they may be meant for an application.
         if config.aws().is_some() {
             own.add_aws_credentials();

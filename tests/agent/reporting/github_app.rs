@@ -94,6 +94,20 @@ fn a_request_that_is_refused_gets_a_new_token() {
 }
 
 #[test]
+fn no_manifest_may_read_a_copy_of_a_token() {
+    let server = Server::simulated();
+    let mut site = Site::new(&server);
+    let forge = Forge::host_for_app(&mut site, "poll: 1h");
+    site.write("granted/copy", "");
+    let agent = site.settled(&greeting("hi"), "apply: auto, secrets: {files: [granted]}");
+    site.write("granted/copy", &forge.app(|app| app.first_token()));
+    // So that the copy is of one that has been replaced.
+    forge.app(|app| app.expire_tokens());
+    agent.push(&hello(&format!("env: {{KEY: {{from_file: '{}'}}}}", site.path("granted/copy").display())));
+    until(|| agent.status_of("main").to_string(), |status| status.contains("the agent's own credentials"));
+}
+
+#[test]
 fn doctor_names_what_is_wrong_with_the_app() {
     let server = Server::simulated();
     let mut site = Site::new(&server);

@@ -74,6 +74,10 @@ impl App {
         }
     }
 
+    pub fn first_token(&self) -> String {
+        self.tokens.keys().next().unwrap().clone()
+    }
+
     pub fn expire_tokens(&mut self) {
         let now = self.now();
         self.tokens.values_mut().for_each(|token| token.expires_at = now);
