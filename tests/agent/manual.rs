@@ -53,6 +53,8 @@ fn every_example_is_valid() {
     let manifests: Vec<_> =
         files(&root().join("examples")).into_iter().filter(|file| file.ends_with("noust-manifest.yaml")).collect();
     assert_eq!(manifests.len(), 2);
+    let of_compose = fs::read_to_string(root().join("examples/compose/config.yaml")).unwrap();
+    assert_eq!(faults_of("config", &of_compose), [Value::Null; 0]);
     for manifest in manifests {
         let report = Output::of(program(root()).args(["validate", "--json"]).arg(&manifest), &[]).exits(0).json();
         assert_eq!(report["warnings"], json!([]));

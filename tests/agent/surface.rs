@@ -93,7 +93,8 @@ fn the_daemons_fields_and_metrics_stay_and_every_released_state_opens() {
     let site = Site::new(&server);
     let agent = site.settled(&greeting("first"), "apply: auto, fence: {kinds: [app.env]}");
     server.set_variable("GREETING", "by hand");
-    until(|| site.run("history").stdout, |history| history.contains("healed"));
+    let is_whole = |drift: &Value| drift["healed"] == true && drift["changed_by"] != json!([]);
+    until(|| site.run("history --json").json(), |found| found["history"].as_array().unwrap().iter().any(is_whole));
     let commit = agent.push(&hello("limits: {tasks_max: 99}"));
     agent.await_waiting("approval");
     site.run(&format!("pin {commit} --reason kept")).exits(0);
