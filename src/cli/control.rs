@@ -183,7 +183,7 @@ pub struct OneApplication {
 
 #[derive(clap::Args)]
 pub struct Scope {
-    /// The target. It may be left out if there is only one, or to see or sync them all
+    /// The target. It may be left out if there is only one. `status`, `history` and `sync` then take all
     target: Option<String>,
     #[command(flatten)]
     daemon: Whereabouts,

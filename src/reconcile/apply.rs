@@ -31,8 +31,8 @@ pub struct ApplyOptions {
 
 /// Whoever answers for an apply: a person's terminal, or the daemon's memory.
 pub trait ApplyObserver {
-    /// Whether the logs of jobs are worth fetching.
-    const READS_LOGS: bool;
+    /// A person has started it, and reads the logs of its jobs.
+    const IS_ATTENDED: bool;
 
     /// Comes before a step is looked at, and may take its time.
     async fn catch_up(&mut self) {}
@@ -224,15 +224,15 @@ impl Applier {
         outcome
     }
 
-    async fn activation(
+    async fn activation<W: ApplyObserver>(
         &mut self,
         activation: &Activation,
         pending: &mut PendingActivations,
-        observer: &mut impl ApplyObserver,
+        observer: &mut W,
     ) -> Outcome {
         let (step, resource) = (Step::Activation(activation), &activation.resource);
         // Whoever asks for a restart that was rejected means to ask again.
-        let api = match activation.is_requested {
+        let api = match activation.is_requested || W::IS_ATTENDED {
             true => self.api.clone(),
             false => match self.api.clone().minding_requests(false).await {
                 Ok(api) => api,
@@ -261,7 +261,10 @@ impl Applier {
         if activation.is_requested && !was_pending {
             pending.remove(resource);
         }
-        let outcome = self.see_through(step, sent, observer).await;
+        let mut outcome = self.see_through(step, sent, observer).await;
+        if activation.is_requested && outcome.approval.is_some() {
+            outcome.message += ", and then give this command again";
+        }
         match self.options.wait {
             Some(wait) if self.awaits_answers && activation.way == Way::Restart && outcome.status == Applied => {
                 match job::await_answer(&self.api, &activation.resource, wait, &self.options.stop).await {
@@ -310,7 +313,7 @@ impl Applier {
         }
         let ending = match self.options.wait {
             Some(wait) => {
-                job::follow(&self.api, site, &id, wait, &self.options.stop, W::READS_LOGS, |progress| {
+                job::follow(&self.api, site, &id, wait, &self.options.stop, W::IS_ATTENDED, |progress| {
                     observer.progress(progress)
                 })
                 .await

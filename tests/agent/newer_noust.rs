@@ -25,7 +25,7 @@ fn a_database_on_the_default_instance_is_known_shared_and_unlinked() {
 
     agent.await_live(&agent.push(&manifest.replacen(&format!("databases: [{shop}]"), "", 1)));
     assert_eq!(links("hello.test"), json!([]));
-    assert_eq!(each(&links("other.test"), "database"), ["shop", "other_test_db"]);
+    assert_eq!(each(&links("other.test"), "database"), ["other_test_db", "shop"]);
     assert_eq!(each(&server.get("/databases/databases")["databases"], "name"), ["other_test_db", "shop"]);
 }
 

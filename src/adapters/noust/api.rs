@@ -83,7 +83,12 @@ impl Call {
     }
 
     pub fn write(method: Method, site: &Site, route: &str, body: Value) -> Self {
-        Self { writes: true, repeatable: false, ..Self::question(method, site, route, body) }
+        Self {
+            writes: true,
+            repeatable: false,
+            recurs: body == serde_json::json!({}),
+            ..Self::question(method, site, route, body)
+        }
     }
 
     /// Without its query, as the audit log has it.

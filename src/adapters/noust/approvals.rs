@@ -78,8 +78,13 @@ impl Api {
 
     /// An approval serves once. To make `preparation` again would keep `main` waiting behind it for ever.
     pub(super) fn has_prepared(&self, preparation: &Call, main: &Call) -> bool {
-        self.request_for(preparation).zip(self.request_for(main)).is_some_and(|(earlier, later)| {
-            earlier.state == State::Executed
+        let last_made = self
+            .requests
+            .approvals
+            .iter()
+            .find(|request| request.state == State::Executed && request.goes_to(preparation));
+        last_made.zip(self.request_for(main)).is_some_and(|(earlier, later)| {
+            earlier.is_for(preparation, &self.mark)
                 && earlier.id < later.id
                 && matches!(later.state, State::Requested | State::Approved | State::Rejected)
         })
@@ -91,11 +96,14 @@ impl Api {
 }
 
 impl Request {
+    fn goes_to(&self, call: &Call) -> bool {
+        self.method == call.method.as_str() && percent_decode_str(&self.path).eq(percent_decode_str(call.route()))
+    }
+
     /// What the copy cannot tell apart, such as two restarts or two secrets, is the same only under the same `mark`.
     fn is_for(&self, call: &Call, mark: &str) -> bool {
         let has_mark = self.reason.as_ref().is_some_and(|reason| reason.ends_with(&format!("({mark})")));
-        self.method == call.method.as_str()
-            && percent_decode_str(&self.path).eq(percent_decode_str(call.route()))
+        self.goes_to(call)
             && (has_mark || !call.recurs)
             && same_query(&self.parameters["query"], call)
             && call.body.as_ref().is_some_and(|body| same_body(&self.parameters["body"], body, has_mark))

@@ -1,6 +1,6 @@
 //! One server and one token: TLS, deadlines, the rate limit, and what may be sent again.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -12,9 +12,9 @@ use tokio::time::{Instant, sleep};
 
 use super::budget::Budget;
 use super::feed::OwnEventFilter;
-use super::resources::approval_policy::KnownPolicy;
+use super::resources::access::Introduction;
 use super::silence::Silence;
-use super::{ApiError, Cause, NoustVersion};
+use super::{ApiError, Cause};
 use crate::adapters::http_client::{self, root_cause};
 use crate::documents::yaml::keywords;
 use crate::model::names::{ServerUrl, Site};
@@ -52,8 +52,9 @@ pub struct Client {
     /// Hides the passwords that the server has told us.
     pub(super) revealed: Mutex<Scrubber>,
     /// As each site last told it.
-    pub(super) versions: Mutex<BTreeMap<Site, Option<NoustVersion>>>,
-    pub(super) policy: Mutex<KnownPolicy>,
+    pub(super) introductions: Mutex<BTreeMap<Site, Introduction>>,
+    /// Those whose dry runs the server has held, which is all that a token without `settings.read` learns of its policy.
+    pub(super) held_permissions: Mutex<BTreeSet<&'static str>>,
     http: reqwest::Client,
     slots: Semaphore,
     budget: Mutex<Budget>,
@@ -94,8 +95,8 @@ impl Client {
             endpoint,
             own_events: OwnEventFilter::default(),
             revealed: Mutex::default(),
-            versions: Mutex::default(),
-            policy: Mutex::default(),
+            introductions: Mutex::default(),
+            held_permissions: Mutex::default(),
             http,
             slots,
             budget,

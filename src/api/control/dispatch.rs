@@ -90,7 +90,7 @@ impl Dispatch {
             Command::Reject => (true, all()),
             Command::Sync(request) => (request.retry, all()),
             Command::WriteBack(request) => (false, vec![self.daemon.scribe(group, request)?]),
-            Command::Values | Command::Restart { .. } | Command::Redeploy { .. } => {
+            Command::Values | Command::Restart { .. } | Command::Redeploy { .. } | Command::Destroy { .. } => {
                 let message = format!(
                     "{} has many servers: name one, as in {}",
                     group.name,

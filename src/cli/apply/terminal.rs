@@ -36,7 +36,7 @@ impl Terminal {
 }
 
 impl ApplyObserver for Terminal {
-    const READS_LOGS: bool = true;
+    const IS_ATTENDED: bool = true;
 
     async fn about_to(&mut self, step: Step<'_>, _: &PendingActivations) -> Result<(), String> {
         self.is_starting = step.starts();

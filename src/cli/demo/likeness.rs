@@ -92,17 +92,13 @@ impl Liberties {
         if std::mem::replace(&mut application["ssl"], false.into()) != false {
             self.0.insert("no certificate is issued");
         }
-        if let Some(health) = application.get_mut("health").filter(|health| !health["expect"].is_null())
-            && !health["expect"].to_string().contains("200")
-        {
-            self.0.insert("a health check expects 200");
-            remove(health, &["expect"]);
-        }
         values(application, "env").for_each(|value| self.secret(value));
         values(application, "outputs").for_each(|value| self.secret(value));
         for file in items(application, "files") {
             self.secret(&mut file["content"]);
-            file["name"] = file["name"].as_str().unwrap_or_default().trim_start_matches('/').into();
+            if let Some(path) = file["name"].as_str().filter(|path| path.starts_with('/')) {
+                file["name"] = format!("container{path}").into();
+            }
         }
         items(application, "databases").for_each(|database| self.database(database, &domain));
     }
@@ -125,7 +121,7 @@ impl Liberties {
             self.0.insert("every database but Redis is on the one PostgreSQL");
             database["engine"] = "postgresql".into();
             if database["name"].is_null() {
-                database["name"] = json!(format!("{}_{}", engine.family(), fingerprint(owner)));
+                database["name"] = json!(format!("{}_{}", engine.family(), fingerprint(&format!("{engine} {owner}"))));
             }
         }
     }

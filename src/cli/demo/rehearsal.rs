@@ -70,7 +70,10 @@ impl Rehearsal {
         let domain = application["domain"].as_str().unwrap_or_default();
         let with = |variable: &str, value: &str| {
             let mut changed = original.clone();
-            changed.document["applications"][index]["env"][variable] = value.into();
+            // An empty section may be written as a list or a text.
+            let mut variables = application["env"].as_object().cloned().unwrap_or_default();
+            variables.insert(variable.into(), value.into());
+            changed.document["applications"][index]["env"] = variables.into();
             changed
         };
 
@@ -102,8 +105,7 @@ impl Rehearsal {
             say(format_args!("{} {liberty}", paint(CAUTION, "in this rehearsal:")))?;
         }
         self.provide_for(stage, version)?;
-        stage.commit(&version.files(), subject)?;
-        stage.show(&format!("sync {TARGET} --wait"))
+        stage.roll_out(&version.files(), subject, TARGET)
     }
 
     /// What a manifest cannot create: nodes and teams.

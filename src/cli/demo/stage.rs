@@ -8,6 +8,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
+use chrono::{SecondsFormat, Utc};
 use reqwest::Method;
 use reqwest::blocking::{Client, RequestBuilder};
 use serde_json::{Value, json};
@@ -94,6 +95,14 @@ impl Stage {
 
     pub fn commit(&self, files: &Files, subject: &str) -> Result<String, Error> {
         self.repository.commit(files, subject).map_err(cannot_set_up)
+    }
+
+    /// Commits, and shows what came of it for the target, and what the agent did.
+    pub fn roll_out(&self, files: &Files, subject: &str, target: &str) -> Result<Exit, Error> {
+        let since = Utc::now().to_rfc3339_opts(SecondsFormat::Millis, true);
+        self.commit(files, subject)?;
+        let exit = self.show(&format!("sync {target} --wait"))?;
+        self.show(&format!("history {target} --since {since}")).map(|_| exit)
     }
 
     pub fn send_webhook(&self) -> Result<(), Error> {

@@ -47,9 +47,7 @@ impl Script for Tour {
         let additions = "    domains: [www.shop.example.com]\ncron: [{ name: sweep, command: /bin/true }]\n";
         merge(stage, &format!("{SHOP}{additions}"), "Add an alias and a job")?;
         stage.show("sync staging --wait")?;
-        merge(stage, SHOP, "Revert \"Add an alias and a job\"")?;
-        stage.show("sync staging --wait")?;
-        stage.show("history staging --limit 3")?;
+        stage.roll_out(&[(MANIFEST.into(), SHOP.into())].into(), "Revert \"Add an alias and a job\"", "staging")?;
 
         heading("5. A bad commit makes the shop exit. It fails its verification on staging, and is rolled back.")?;
         merge(stage, &SHOP.replace("env: { ", "env: { EXIT_AFTER: '0', "), "Exit when idle")?;

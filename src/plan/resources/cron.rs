@@ -37,6 +37,10 @@ impl Planner<'_> {
         let (enabled, owners, planned) =
             (job.enabled, vec![found.unwrap_or(&job).app.clone(), job.app.clone()], self.plan.changes.len());
         if !comparison.differences.is_empty() {
+            if !enabled && self.is_restricted("apps.operate") {
+                let reason = "writing it switches it on, and the server's approval policy would keep the agent from switching it off again";
+                return self.block(resource, format_args!("{reason}: make this change in Noust"));
+            }
             let Some(after) = self.application_of(wanted, resource) else { return };
             self.change(comparison, Write::Cron(job), after);
         }

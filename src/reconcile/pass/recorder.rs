@@ -69,7 +69,7 @@ impl<'a, 'pass> ApplyRecorder<'a, 'pass> {
 }
 
 impl ApplyObserver for ApplyRecorder<'_, '_> {
-    const READS_LOGS: bool = false;
+    const IS_ATTENDED: bool = false;
 
     async fn catch_up(&mut self) {
         if self.is_requested {

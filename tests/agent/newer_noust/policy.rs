@@ -40,6 +40,9 @@ fn a_plan_opens_no_request_and_still_compares_secrets() {
     assert_eq!(each(&new.plan("--json").exits(0).json()["actions"], "kind"), ["app.create"]);
     let pinned = format!("{{domain: new.test, {HELLO}, revision: '{}'}}", server.head_commit("hello", "main"));
     Manifest::new(&server, &format!("applications: [{pinned}]")).is_blocked("create it without `revision`");
+
+    server.simulator().set_policy("secrets.reveal", Verdict::Never, Verdict::Never);
+    with("{from_env: SECRET}").plan("").says("may not compare the secret API_KEY, LOGIN");
     assert_eq!(requests(&server), [""; 0]);
 }
 
@@ -47,14 +50,15 @@ fn a_plan_opens_no_request_and_still_compares_secrets() {
 fn a_token_that_cannot_read_the_policy_puts_no_secret_into_a_request() {
     let server = newer();
     server.set_variable("API_KEY", MARKER);
-    propose(&server, &["apps.manage"]);
-    let token = server.issue(TokenKind::Narrow(&["apps.read", "apps.manage", "server.read"]));
+    Manifest::new(&server, &hello("environment: staging")).converges("");
+    server.simulator().set_policy("apps.manage", Verdict::Alone, Verdict::Propose);
+    let token = server.issue(TokenKind::Narrow(&["apps.read", "apps.manage"]));
     let manifest = Manifest::new(&server, &hello("env: {API_KEY: {from_env: SECRET}}")).with_token(&token);
     for _ in 0..2 {
         manifest.plan("").says("may not compare the secret API_KEY");
     }
-    assert!(requests(&server).iter().all(|request| request.contains("sudo-check.invalid")));
-    assert!(requests(&server).len() <= 1);
+    let request = &server.get("/approvals")["approvals"];
+    assert_eq!((request[0]["parameters"]["body"]["set"].clone(), requests(&server).len()), (json!({}), 1));
 }
 
 #[test]
@@ -63,9 +67,6 @@ fn a_password_is_marked_first_and_each_call_is_approved_once() {
     let site = Site::new(&server);
     let agent = site.settled(&hello("databases: [{engine: pg}]"), "apply: auto");
     propose(&server, &["apps.manage", "apps.operate", "secrets.reveal"]);
-    // The agent's last reading of the policy is still fresh.
-    drop(agent);
-    let agent = site.start();
     let commit = agent.push(&format!("vars: {{}}\n{}", hello(PASSWORD)));
     for request in 1..=3 {
         await_request(&agent, request);
@@ -107,16 +108,24 @@ fn a_rejection_stands_for_its_write_and_for_the_restart_of_its_commit() {
 }
 
 #[test]
-fn a_job_that_is_meant_to_be_off_is_switched_off_once_that_is_approved() {
+fn a_job_that_is_meant_to_be_off_is_not_switched_on_to_wait_for_a_person() {
+    let server = newer();
+    propose(&server, &["apps.operate"]);
+    Manifest::new(&server, "cron: [{name: job, command: /bin/true, enabled: false}]").is_blocked("switches it on");
+}
+
+#[test]
+fn a_restart_that_a_person_asks_for_is_made_when_they_ask_again() {
     let server = newer();
     let site = Site::new(&server);
-    let agent = site.settled("", "apply: auto");
+    let _agent = site.settled(&greeting("hi"), "apply: auto");
     propose(&server, &["apps.operate"]);
-    let commit = agent.push("cron: [{name: job, command: /bin/true, enabled: false}]");
-    await_request(&agent, 1);
-    server.decide(1, true);
-    agent.await_live(&commit);
-    assert_has(&server.get("/cron")["jobs"], json!([{ "enabled": false }]));
+    for (request, is_approved) in [(1, false), (2, true)] {
+        site.run("restart hello.test").exits(2).says(&format!("approve {request}`, and then give this command again"));
+        server.decide(request, is_approved);
+    }
+    site.run("restart hello.test").exits(0);
+    assert_eq!(requests(&server), ["restart rejected", "restart executed"]);
 }
 
 #[test]

@@ -153,5 +153,6 @@ fn a_command_on_a_group_is_that_command_on_each_member() {
     agent.await_target("edge.eu-2", json!({ "state": "waiting" }));
     fleet.0[2].set_variable("GREETING", "by hand");
     agent.await_target("edge.us-1", json!({ "state": "waiting" }));
+    site.run("destroy edge hello.test").exits(1).says("edge has many servers: name one");
     assert!(site.run("capture edge").exits(1).stderr.contains("name one of edge.eu-2, edge.us-1"));
 }

@@ -39,7 +39,7 @@ fn what_the_simulator_lacks_is_stood_in_for_and_a_next_version_removes() {
 applications:
   - {domain: api.test, type: container, source: registry.test/api, revision: 1.8.2, server: web-2, team: acme,
      files: [{name: /etc/key, content: {from_env: SECRET}}], limits: {cpu_quota_percent: 800}, health: {expect: 204}}
-  - {domain: blog.test, recipe: wordpress, databases: [{engine: mysql}], env: {MAIL: '{{team.MAIL}}'}}
+  - {domain: blog.test, recipe: wordpress, databases: [{engine: mysql}, {engine: 'mysql@two', env_var: TWO}], env: {MAIL: '{{team.MAIL}}'}}
   - {domain: docs.test, type: static, source: 'git@git.test:docs.git', branch: live}
   - {domain: shop.test, type: nodejs, source: 'https://git.test/shop.git', revision: 4f2c9e0d6a51}
 ";
@@ -47,6 +47,13 @@ applications:
         today.lines().filter(|line| !line.contains("blog")).map(|line| format!("{line}\n")).collect();
     let rehearsal = demo(&[("a.yaml", today), ("b.yaml", &tomorrow)], &["a.yaml", "b.yaml"]).exits(0);
     rehearsal.says("app.create web-2/api.test").says("the one PostgreSQL").says("app.retire blog.test");
+}
+
+#[test]
+fn an_empty_section_is_filled_however_it_is_written() {
+    demo(&[("m.yaml", "version: 1\napplications: [{domain: a.test, env: []}]")], &["m.yaml"])
+        .exits(0)
+        .says("rolled back");
 }
 
 #[test]

@@ -74,7 +74,7 @@ fn the_commands_of_getting_started_lead_to_a_server_that_follows_git() {
     assert_eq!(server.variables("hello.test"), json!({ "GREETING": "merged" }));
 
     shell(&server, "sed -i -E 's/^( *)GREETING: merged/&\\n\\1EXIT_AFTER: 0/' infra/noust-manifest.yaml");
-    assert!(shell(&server, &format!("set +e\n{breaking}")).contains("rolled back"));
+    assert!(shell(&server, &format!("set +e\n{breaking}")).contains("Rolled back"));
     server.await_answer("hello.test", "merged");
     shell(&server, mending);
     assert!(shell(&server, "noust-agent demo infra/noust-manifest.yaml").contains("rolled back"));

@@ -19,6 +19,20 @@ struct Session {
     version: Option<String>,
 }
 
+/// What a site's session says of how to call it.
+#[derive(Clone, Copy, Default)]
+pub struct Introduction {
+    version: Option<NoustVersion>,
+    pub shows_settings: bool,
+}
+
+impl Introduction {
+    /// A server that does not tell is taken to be new.
+    pub fn is_at_least(self, wanted: NoustVersion) -> bool {
+        self.version.is_none_or(|version| version >= wanted)
+    }
+}
+
 impl Api {
     pub(in crate::adapters::noust) async fn permissions(&self, site: &Site) -> Answer<Names> {
         let session = self.session(site).await?;
@@ -38,18 +52,24 @@ impl Api {
         Ok(self.session(&Site::HERE).await?.version.map(|version| self.clean(&version)))
     }
 
-    /// Every plan reads the session, so this seldom has to. A server that does not tell is taken to be new.
     pub(in crate::adapters::noust) async fn is_at_least(&self, site: &Site, wanted: NoustVersion) -> Answer<bool> {
-        if !self.client.versions.lock().contains_key(site) {
+        Ok(self.introduction(site).await?.is_at_least(wanted))
+    }
+
+    /// Every plan reads the session, so this seldom has to.
+    pub(super) async fn introduction(&self, site: &Site) -> Answer<Introduction> {
+        if !self.client.introductions.lock().contains_key(site) {
             self.permissions(site).await?;
         }
-        Ok(self.client.versions.lock().get(site).copied().flatten().is_none_or(|version| version >= wanted))
+        Ok(self.client.introductions.lock().get(site).copied().unwrap_or_default())
     }
 
     async fn session(&self, site: &Site) -> Answer<Session> {
         let session: Session = self.get(site, "/auth/session").await?;
         if session.authenticated {
-            self.client.versions.lock().insert(site.clone(), session.version.as_deref().and_then(NoustVersion::parse));
+            let version = session.version.as_deref().and_then(NoustVersion::parse);
+            let shows_settings = session.permissions.iter().flatten().any(|held| held == "settings.read");
+            self.client.introductions.lock().insert(site.clone(), Introduction { version, shows_settings });
         }
         Ok(session)
     }

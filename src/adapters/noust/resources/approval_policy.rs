@@ -1,27 +1,12 @@
 //! What the server lets a token do without a person. It judges by method and route, so it holds dry runs too.
 
-use std::collections::BTreeSet;
-use std::time::Duration;
-
 use serde::Deserialize;
-use tokio::time::Instant;
 
 use super::Answer;
 use crate::adapters::noust::api::Call;
 use crate::adapters::noust::{Api, ApiError, Cause, NoustVersion};
 use crate::model::names::Site;
 use crate::plan::facts::{ApprovalPolicy, Verdict, Verdicts};
-
-/// The questions of one plan share one reading.
-const FRESH_FOR: Duration = Duration::from_secs(5);
-
-/// What a client knows of its server's policy.
-#[derive(Default)]
-pub struct KnownPolicy {
-    table: Option<(Instant, Option<ApprovalPolicy>)>,
-    /// The permissions whose questions were held, which is all that a token without `settings.read` can learn.
-    met: BTreeSet<&'static str>,
-}
 
 #[derive(Deserialize)]
 struct Table {
@@ -55,24 +40,26 @@ impl Row {
 impl Api {
     /// `None` if the token may not read it. A central judges the calls to its nodes.
     pub async fn approval_policy(&self) -> Answer<Option<ApprovalPolicy>> {
+        if self.is_blind_to_policy().await? {
+            return Ok(None);
+        }
         if !self.is_at_least(&Site::HERE, NoustVersion::WITH_APPROVAL_POLICY).await? {
             return Ok(Some(ApprovalPolicy::default()));
         }
-        let table = match self.get::<Table>(&Site::HERE, "/config/approval-policy").await {
+        let verdicts = |row: &Row| Verdicts { production: row.verdict("production"), other: row.verdict("other") };
+        match self.get(&Site::HERE, "/config/approval-policy").await {
             Ok(Table { rows }) => {
-                let verdicts =
-                    |row: &Row| Verdicts { production: row.verdict("production"), other: row.verdict("other") };
-                Some(ApprovalPolicy(rows.iter().map(|row| (row.permission.clone(), verdicts(row))).collect()))
+                Ok(Some(ApprovalPolicy(rows.iter().map(|row| (row.permission.clone(), verdicts(row))).collect())))
             }
-            Err(error) if matches!(error.cause, Cause::Forbidden | Cause::NotFound) => None,
-            Err(error) => return Err(error),
-        };
-        let mut known = self.client.policy.lock();
-        if table.is_some() {
-            known.met.clear();
+            Err(error) if matches!(error.cause, Cause::Forbidden | Cause::NotFound) => Ok(None),
+            Err(error) => Err(error),
         }
-        known.table = Some((Instant::now(), table.clone()));
-        Ok(table)
+    }
+
+    /// The server has a policy, of which the token learns only by having a call held.
+    pub(super) async fn is_blind_to_policy(&self) -> Answer<bool> {
+        let introduction = self.introduction(&Site::HERE).await?;
+        Ok(introduction.is_at_least(NoustVersion::WITH_APPROVAL_POLICY) && !introduction.shows_settings)
     }
 
     /// A plan must open no request for approval: nobody wants it, and its body may hold secrets.
@@ -81,24 +68,34 @@ impl Api {
         question: &Call,
         permission: &'static str,
     ) -> Answer<Vec<u8>> {
-        if self.would_hold(permission).await? {
-            return Err(ApiError::not_asked(permission));
-        }
+        self.require_alone(permission).await?;
         match self.exchange(question, None).await {
             Err(error) if matches!(error.cause, Cause::Held { .. }) || error.code == "approval_never" => {
-                self.client.policy.lock().met.insert(permission);
+                self.client.held_permissions.lock().insert(permission);
                 Err(ApiError::not_asked(permission))
             }
             outcome => outcome,
         }
     }
 
-    async fn would_hold(&self, permission: &str) -> Answer<bool> {
-        let recent = self.client.policy.lock().table.clone().filter(|(read_at, _)| read_at.elapsed() < FRESH_FOR);
-        let table = match recent {
-            Some((_, table)) => table,
-            None => self.approval_policy().await?,
+    /// It reads the policy each time: a reading from before a change of it would open a request.
+    pub(super) async fn require_alone(&self, permission: &str) -> Answer<()> {
+        let is_restricted = match self.approval_policy().await? {
+            Some(policy) => policy.restricts(permission),
+            None => self.client.held_permissions.lock().contains(permission),
         };
-        Ok(table.is_some_and(|table| table.restricts(permission)) || self.client.policy.lock().met.contains(permission))
+        if is_restricted { Err(ApiError::not_asked(permission)) } else { Ok(()) }
+    }
+
+    /// No policy holds a GET, but whoever sets revealing to `never` means that too.
+    pub(super) async fn require_leave_to_reveal(&self) -> Answer<()> {
+        let policy = self.approval_policy().await?.unwrap_or_default();
+        match [true, false]
+            .map(|in_production| policy.verdict("secrets.reveal", in_production))
+            .contains(&Verdict::Never)
+        {
+            true => Err(ApiError::not_asked("secrets.reveal")),
+            false => Ok(()),
+        }
     }
 }

@@ -127,6 +127,7 @@ async fn address_in_variable(
     engine: &str,
     name: &str,
 ) -> Answer<Option<DatabaseAddress>> {
+    api.require_leave_to_reveal().await?;
     let link = links(api, site, domain).await?.into_iter().find(|link| link.engine == engine && link.name == name);
     let Some(DatabaseLink { variable: Some(variable), address: Some(masked), .. }) = link else { return Ok(None) };
     let written = variables::reveal(api, site, domain, &variable).await?.and_then(parse_address);

@@ -112,7 +112,10 @@ fn deploy<'a>(application: &ResourceId, deployment: &Deployment) -> Procedure<'a
             json!({ "force": force, "no_cache": true }),
         ),
     };
-    Procedure::Deployment { preparation, main: write_to(application, Method::POST, "deploy", body) }
+    Procedure::Deployment {
+        preparation,
+        main: Call { recurs: true, ..write_to(application, Method::POST, "deploy", body) },
+    }
 }
 
 /// The call that creates the application, once its seed is ready.

@@ -36,6 +36,8 @@ pub async fn upload(api: &Api, site: &Site, new: &NewApplication) -> Answer<Secr
     struct Finished {
         source: Secret,
     }
+    // Each try is another upload, so an approval of one of these calls would never be used.
+    api.require_alone("apps.manage").await?;
     let archive =
         archive(new).map_err(|error| ApiError::new(Cause::Refused, format!("cannot pack a stand-in: {error}")))?;
     let announcement = json!({ "file_name": "noust-agent-stand-in.tar", "size": archive.len() });

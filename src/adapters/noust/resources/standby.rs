@@ -49,7 +49,7 @@ pub async fn replicas(api: &Api, site: &Site, domain: &Domain) -> Answer<u32> {
 
 pub fn flip(application: &ResourceId, switch: &Switch) -> Call {
     let (site, post) = (application.site(), |part: &str, body| write_to(application, Method::POST, part, body));
-    match switch {
+    let call = match switch {
         Switch::Pause(reason) => post("rollout/pause", json!({ "reason": reason })),
         Switch::Resume => post("rollout/resume", json!({})),
         Switch::Job(name, on) => cron::switch(&ResourceId::Cron(site.clone(), name.clone()), *on),
@@ -63,5 +63,6 @@ pub fn flip(application: &ResourceId, switch: &Switch) -> Call {
             let route = format!("/services/{}/{}", segment(unit), if *on { "enable" } else { "disable" });
             Call::write(Method::POST, site, &route, json!({}))
         }
-    }
+    };
+    Call { recurs: true, ..call }
 }

@@ -113,6 +113,7 @@ impl Creation {
         // The second of two creations of one domain deploys over the first.
         if !server.applications.contains_key(&job.domain) {
             let application = self.application(&job.domain, self.kind(server, &commit)?);
+            let application = Application { is_obliging: server.repositories.has_everything, ..application };
             check_room(server, &application)?;
             server.applications.insert(job.domain.clone(), application);
         }
@@ -168,6 +169,7 @@ impl Creation {
             unit: Default::default(),
             standby: Standby::new(kind),
             site: Site::Absent,
+            is_obliging: false,
             last_look: None,
         }
     }

@@ -5,7 +5,6 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::unit::Program;
 use super::{Application, Kind, Site, variables};
 use crate::simulator::clock::Instant;
 use crate::simulator::repositories::Commit;
@@ -138,7 +137,9 @@ fn try_out(application: &Application, commit: &Commit) -> Result<(), Failure> {
         "Main process exited, status=1/FAILURE"
     } else if application.kind == Kind::Python && application.declared.loses_start_command() {
         "Worker failed to boot"
-    } else if application.kind == Kind::Python && !application.health.passes(&Program::new(&application.values())) {
+    } else if application.kind == Kind::Python
+        && !application.health.passes(&application.program_with(&application.values()))
+    {
         "The application did not answer the health check"
     } else {
         return Ok(());

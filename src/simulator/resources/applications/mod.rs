@@ -100,6 +100,8 @@ pub struct Application {
     pub unit: Unit,
     pub standby: standby::Standby,
     pub site: Site,
+    /// It stands for a program that answers as its health check expects, unless `STATUS` says otherwise.
+    pub is_obliging: bool,
     last_look: Option<deployments::Look>,
 }
 
@@ -127,13 +129,21 @@ impl Application {
     fn program(&self) -> Program {
         let values = variables::values(&self.variables);
         let needed = values.get("ALLOCATE_MB").and_then(|megabytes| megabytes.parse().ok());
-        match Program::new(&values) {
+        match self.program_with(&values) {
             program if self.limits.memory_max_mb.zip(needed).is_some_and(|(limit, needed)| limit < needed) => {
                 program.killed()
             }
             program if self.active_release().is_some_and(|live| live.commit.branch == "fragile") => program.fragile(),
             program => program,
         }
+    }
+
+    fn program_with(&self, values: &BTreeMap<String, String>) -> Program {
+        let mut program = Program::new(values);
+        if self.is_obliging && !values.contains_key("STATUS") {
+            program.status = (200..600).find(|status| self.health.expects(*status)).unwrap_or(program.status);
+        }
+        program
     }
 
     pub fn active_release(&self) -> Option<&deployments::Release> {

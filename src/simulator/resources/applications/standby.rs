@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::unit::Program;
 use super::{Application, Kind};
 use crate::simulator::resources::jobs::{self, Failure, Task};
 use crate::simulator::rules::names;
@@ -87,7 +86,7 @@ impl Reshaping {
         match *self {
             Self::Replicas(copies) => application.standby.replicas = copies,
             Self::BlueGreen(wanted) if wanted == application.standby.is_blue_green => {}
-            Self::BlueGreen(_) if !application.health.passes(&Program::new(&application.values())) => {
+            Self::BlueGreen(_) if !application.health.passes(&application.program_with(&application.values())) => {
                 return Err(Failure("The application did not answer the health check".into()));
             }
             Self::BlueGreen(wanted) => {
