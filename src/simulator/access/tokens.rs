@@ -22,6 +22,8 @@ pub enum TokenKind {
     Team,
     /// Owned by an administrator, without sudo mode, and with only these permissions.
     Narrow(&'static [&'static str]),
+    /// The same, with sudo mode.
+    NarrowWithSudo(&'static [&'static str]),
 }
 
 impl TokenKind {
@@ -36,14 +38,15 @@ impl TokenKind {
             Self::Admin => ("admin", "admin", roles::everything()),
             Self::NoSudo => ("nosudo", "admin", roles::administrator()),
             Self::Team => ("team", "admin", roles::team_owner()),
-            Self::Narrow(listed) => {
+            Self::Narrow(listed) | Self::NarrowWithSudo(listed) => {
                 let permissions = listed.iter().copied().chain(["self"]).collect();
                 ("narrow", roles::scope_of(&permissions), permissions)
             }
         };
-        let is_owned = matches!(self, Self::NoSudo | Self::Team | Self::Narrow(_));
+        let has_sudo = !matches!(self, Self::NoSudo | Self::Team | Self::Narrow(_));
+        let is_owned = !has_sudo || matches!(self, Self::NarrowWithSudo(_));
         let name = format!("{label}-{id}");
-        Caller { name, scope, permissions, has_sudo: !is_owned, is_owned, team: self.team(), ..Caller::default() }
+        Caller { name, scope, permissions, has_sudo, is_owned, team: self.team(), ..Caller::default() }
     }
 }
 
@@ -72,7 +75,7 @@ impl Token {
             "revoked_at": self.revoked_at.map(Instant::epoch_secs),
             "owner_account_id": is_owned.then_some(self.id),
             "permissions": is_owned.then_some(permissions),
-            "allow_elevated": is_owned.then_some(false),
+            "allow_elevated": is_owned.then_some(self.caller.has_sudo),
             "bound": team,
         })
     }

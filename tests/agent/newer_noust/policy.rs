@@ -52,7 +52,7 @@ fn a_token_that_cannot_read_the_policy_puts_no_secret_into_a_request() {
     server.set_variable("API_KEY", MARKER);
     Manifest::new(&server, &hello("environment: staging")).converges("");
     server.simulator().set_policy("apps.manage", Verdict::Alone, Verdict::Propose);
-    let token = server.issue(TokenKind::Narrow(&["apps.read", "apps.manage"]));
+    let token = server.issue(TokenKind::NarrowWithSudo(&["apps.read", "apps.manage"]));
     let manifest = Manifest::new(&server, &hello("env: {API_KEY: {from_env: SECRET}}")).with_token(&token);
     for _ in 0..2 {
         manifest.plan("").says("may not compare the secret API_KEY");

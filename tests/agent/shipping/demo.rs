@@ -29,7 +29,7 @@ fn each_example_is_changed_reverted_and_rolled_back() {
     let (plain, composed) = (path("examples/noust-manifest.yaml"), path("examples/environments/noust-manifest.yaml"));
     for arguments in [&[&*plain][..], &[&composed, "--environment", "production"]] {
         let rehearsal = demo(&[], arguments).exits(0).says("app.create shop.example.com").says("are made up");
-        rehearsal.says("remove REHEARSAL").says("rolled back");
+        rehearsal.says("remove env.REHEARSAL").says("Rolled back");
     }
 }
 
@@ -46,14 +46,14 @@ applications:
     let tomorrow: String =
         today.lines().filter(|line| !line.contains("blog")).map(|line| format!("{line}\n")).collect();
     let rehearsal = demo(&[("a.yaml", today), ("b.yaml", &tomorrow)], &["a.yaml", "b.yaml"]).exits(0);
-    rehearsal.says("app.create web-2/api.test").says("the one PostgreSQL").says("app.retire blog.test");
+    rehearsal.says("app.create web-2:api.test").says("the one PostgreSQL").says("app.retire blog.test");
 }
 
 #[test]
 fn an_empty_section_is_filled_however_it_is_written() {
     demo(&[("m.yaml", "version: 1\napplications: [{domain: a.test, env: []}]")], &["m.yaml"])
         .exits(0)
-        .says("rolled back");
+        .says("Rolled back");
 }
 
 #[test]

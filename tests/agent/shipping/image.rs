@@ -45,6 +45,9 @@ impl Podman {
 
 impl Drop for Podman {
     fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("{:?}", self.command("logs one two").output());
+        }
         // There may be none.
         let _ = self.command("rm --all --force --volumes --time 0").output();
     }

@@ -77,7 +77,7 @@ fn the_commands_of_getting_started_lead_to_a_server_that_follows_git() {
     assert!(shell(&server, &format!("set +e\n{breaking}")).contains("Rolled back"));
     server.await_answer("hello.test", "merged");
     shell(&server, mending);
-    assert!(shell(&server, "noust-agent demo infra/noust-manifest.yaml").contains("rolled back"));
+    assert!(shell(&server, "noust-agent demo infra/noust-manifest.yaml").contains("Rolled back"));
 }
 
 #[test]
