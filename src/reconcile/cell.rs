@@ -102,13 +102,15 @@ impl TargetCell {
         })
     }
 
-    /// For a person's command.
+    /// For a person's command. Ends after a fetch that began after this call, whatever is reloaded meanwhile.
     pub async fn fetch(&self) {
-        let target = self.target();
-        tokio::select! {
-            () = target.fetches.fetch_now(Trigger::Command) => {}
-            // The reload fetches too.
-            () = self.is_replaced(&target) => {}
+        while !self.is_retired() && !self.stop.is_cancelled() {
+            let target = self.target();
+            tokio::select! {
+                () = target.fetches.fetch_now(Trigger::Command) => return,
+                // It may be of another repository now.
+                () = self.is_replaced(&target) => {}
+            }
         }
     }
 

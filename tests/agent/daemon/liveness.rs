@@ -191,3 +191,22 @@ fn only_retry_makes_a_single_run_try_a_refused_write_again() {
     site.run("run --once --retry").exits(0);
     assert_eq!(server.visit("hello.test").1, "new");
 }
+
+#[test]
+fn a_reload_does_not_make_a_wait_settle_for_the_commit_before() {
+    let server = Server::simulated();
+    let site = Site::new(&server);
+    let agent = site.settled(&greeting("hi"), "apply: auto");
+    let commit = site.repository.commit(&greeting("newer"));
+    // A fetch waits for the other end of this pipe.
+    let pipe = site.repository.path.join(".git/packed-refs");
+    run(std::process::Command::new("mkfifo").arg(&pipe));
+    let mut sync = site.command("sync --wait --json --config config.yaml");
+    let waiting = std::thread::spawn(move || Output::of(&mut sync, &[]));
+    until(|| agent.events("command"), |commands| !commands.is_empty());
+    site.configure("apply: auto, prune: auto");
+    until(|| agent.events("configuration reloaded"), |reloads| !reloads.is_empty());
+    std::fs::rename(&pipe, site.path("pipe")).unwrap();
+    drop(std::fs::File::options().read(true).write(true).open(site.path("pipe")).unwrap());
+    assert_has(&waiting.join().unwrap().exits(0).json()["targets"], json!([{ "applied": { "id": commit } }]));
+}
