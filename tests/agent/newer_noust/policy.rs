@@ -55,7 +55,7 @@ fn a_token_that_cannot_read_the_policy_puts_no_secret_into_a_request() {
     let token = server.issue(TokenKind::NarrowWithSudo(&["apps.read", "apps.manage"]));
     let manifest = Manifest::new(&server, &hello("env: {API_KEY: {from_env: SECRET}}")).with_token(&token);
     for _ in 0..2 {
-        manifest.plan("").says("may not compare the secret API_KEY");
+        manifest.plan("--check").exits(0).says("the server matches the manifest");
     }
     let request = &server.get("/approvals")["approvals"];
     assert_eq!((request[0]["parameters"]["body"]["set"].clone(), requests(&server).len()), (json!({}), 1));

@@ -46,7 +46,7 @@ impl Podman {
 impl Drop for Podman {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            eprintln!("{:?}", self.command("logs one two").output());
+            ["logs one", "logs two"].into_iter().for_each(|logs| eprintln!("{:?}", self.command(logs).output()));
         }
         // There may be none.
         let _ = self.command("rm --all --force --volumes --time 0").output();
