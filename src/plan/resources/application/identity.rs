@@ -69,13 +69,10 @@ impl<'a> Planner<'a> {
 
     /// Inspecting a folder of the server can open a request for approval, which a plan must never do.
     pub fn may_inspect(&mut self, site: &crate::model::names::Site, source: &str) -> bool {
-        !self.options.untrusted
-            && source.contains(':')
-            && !source.starts_with(['/', '.', '~'])
-            && !source.starts_with("file:")
-            // A node may reach such a repository only by a lease, which comes with the creation.
-            && !(source.starts_with("github:") && site.node().is_some())
-            && self.permits(site, "apps.manage")
+        let is_remote = source.contains(':') && !source.starts_with(['/', '.', '~']) && !source.starts_with("file:");
+        // The lease comes with the creation.
+        let needs_a_lease = source.starts_with("github:") && site.node().is_some();
+        !self.options.untrusted && is_remote && !needs_a_lease && self.permits(site, "apps.manage")
     }
 }
 
