@@ -64,6 +64,6 @@ fn perform(mut script: impl Script) -> Result<Exit, Error> {
         signal_hook::low_level::raise(SIGTERM).ok();
     })
     .map_err(stage::cannot_set_up)?;
-    let exit = dispatch(daemon)?;
-    ended.try_recv().map_or(Ok(exit), |(outcome, _)| outcome)
+    dispatch(daemon)?;
+    ended.try_recv().map_or_else(|_| Err(Error::new("demo", "the demo was interrupted")), |(outcome, _)| outcome)
 }

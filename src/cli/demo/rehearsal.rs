@@ -121,7 +121,7 @@ impl Rehearsal {
         for (name, server) in nodes.chain([(None, &self.central)]) {
             for team in version.teams().into_iter().map(str::to_ascii_lowercase).filter(|team| team != "default") {
                 if self.teams.insert((name.clone(), team.clone())) {
-                    stage.by_hand(server, Method::POST, "/teams", &json!({ "name": team, "slug": team }))?;
+                    stage.by_hand(server, &[(Method::POST, "/teams", json!({ "name": team, "slug": team }))])?;
                 }
             }
         }

@@ -19,7 +19,8 @@ use crate::cli::{Error, Exit};
 use crate::simulator::{Simulator, TokenKind};
 
 pub const MANIFEST: &str = "noust-manifest.yaml";
-const PATIENCE: Duration = Duration::from_secs(60);
+/// Longer than the longest health timeout, for which a simulated application may really be waited.
+const PATIENCE: Duration = Duration::from_secs(15 * 60);
 
 pub struct Stage {
     folder: PathBuf,
@@ -100,9 +101,25 @@ impl Stage {
     /// Commits, and shows what came of it for the target, and what the agent did.
     pub fn roll_out(&self, files: &Files, subject: &str, target: &str) -> Result<Exit, Error> {
         let since = Utc::now().to_rfc3339_opts(SecondsFormat::Millis, true);
-        self.commit(files, subject)?;
-        let exit = self.show(&format!("sync {target} --wait"))?;
-        self.show(&format!("history {target} --since {since}")).map(|_| exit)
+        let commit = self.commit(files, subject)?;
+        self.send_webhook()?;
+        let exit = until("a verdict on the commit", || self.verdict(target, &commit))?;
+        self.show(&format!("history {target} --since {since}"))?;
+        self.show(&format!("status {target}")).map(|()| exit)
+    }
+
+    /// `None` until the commit is live, or only a person can take it further.
+    fn verdict(&self, target: &str, commit: &str) -> Option<Exit> {
+        let all: Value = serde_json::from_str(&self.page("api/status")).ok()?;
+        let is_meant = |status: &&Value| status["name"] == target && status["fetched"]["id"] == commit;
+        let status = all["targets"].as_array()?.iter().find(is_meant)?;
+        match status["state"].as_str()? {
+            _ if status["live"] == true => Some(Exit::Done),
+            "waiting" if status["approval"].is_object() => Some(Exit::Waiting),
+            _ if status["not_live"]["final"] != true => None,
+            "failed" | "unknown" => Some(Exit::Failed),
+            _ => Some(Exit::Waiting),
+        }
     }
 
     pub fn send_webhook(&self) -> Result<(), Error> {
@@ -123,25 +140,27 @@ impl Stage {
     }
 
     pub fn await_page(&self, route: &str, text: &str) -> Result<(), Error> {
-        until(text, || self.page(route).contains(text))
+        until(text, || self.page(route).contains(text).then_some(()))
     }
 
     /// As an administrator of that server would, behind the agent's back.
-    pub fn by_hand(&self, server: &Simulator, method: Method, route: &str, body: &Value) -> Result<(), Error> {
-        let request = self.http.request(method, format!("{}/api{route}", server.url()));
-        answer(request.bearer_auth(server.token(TokenKind::Admin)).json(body)).map(drop)
+    pub fn by_hand(&self, server: &Simulator, calls: &[(Method, &str, Value)]) -> Result<(), Error> {
+        let token = server.token(TokenKind::Admin);
+        calls.iter().try_for_each(|(method, route, body)| {
+            let request = self.http.request(method.clone(), format!("{}/api{route}", server.url()));
+            answer(request.bearer_auth(&token).json(body)).map(drop)
+        })
     }
 
     /// Runs one of the program's commands for all to see.
-    pub fn show(&self, line: &str) -> Result<Exit, Error> {
+    pub fn show(&self, line: &str) -> Result<(), Error> {
         say(paint(FAINT, format_args!("$ noust-agent {line}")))?;
         let mut command = Command::new(env::current_exe().map_err(cannot_set_up)?);
         command.args(line.split(' ')).arg("--config").arg(self.config()).stdin(Stdio::null());
-        Ok(match command.status().map_err(cannot_set_up)?.code() {
-            Some(0) => Exit::Done,
-            Some(2) => Exit::Waiting,
-            _ => Exit::Failed,
-        })
+        match command.status().map_err(cannot_set_up)?.success() {
+            true => Ok(()),
+            false => Err(Error::new("demo", format!("`noust-agent {line}` failed"))),
+        }
     }
 
     /// Whether there is a person, who is then told how to use the page.
@@ -170,13 +189,13 @@ pub fn answer(request: RequestBuilder) -> Result<String, Error> {
     text.map_err(|error| Error::new("demo", format!("a call of the demo failed: {error}")))
 }
 
-pub fn until(what: &str, is_there: impl Fn() -> bool) -> Result<(), Error> {
+pub fn until<T>(what: &str, look: impl Fn() -> Option<T>) -> Result<T, Error> {
     let deadline = Instant::now() + PATIENCE;
-    while !is_there() {
-        if Instant::now() > deadline {
-            return Err(Error::new("demo", format!("the demo gave up waiting for {what:?}")));
+    while Instant::now() < deadline {
+        if let Some(found) = look() {
+            return Ok(found);
         }
         thread::sleep(Duration::from_millis(20));
     }
-    Ok(())
+    Err(Error::new("demo", format!("the demo gave up waiting for {what}")))
 }

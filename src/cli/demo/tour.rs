@@ -80,16 +80,15 @@ impl Tour {
     fn drift(&self, stage: &Stage) -> Result<(), Error> {
         heading("2. Someone changes staging by hand. Healing is suspended here, so that there is time to look.")?;
         stage.show("suspend staging")?;
-        for (method, part, body) in [
-            (Method::PATCH, "env", json!({ "set": { "GREETING": "Changed by hand" } })),
-            (Method::PATCH, "limits", json!({ "memory_max_mb": 64 })),
-            (Method::POST, "restart", json!({})),
-        ] {
-            stage.by_hand(&self.staging, method, &format!("/apps/shop.example.com/{part}"), &body)?;
-        }
+        let edits = [
+            (Method::PATCH, "/apps/shop.example.com/env", json!({ "set": { "GREETING": "Changed by hand" } })),
+            (Method::PATCH, "/apps/shop.example.com/limits", json!({ "memory_max_mb": 64 })),
+            (Method::POST, "/apps/shop.example.com/restart", json!({})),
+        ];
+        stage.by_hand(&self.staging, &edits)?;
         self.await_answer("Changed by hand")?;
         let is_drift = |line: &&str| line.starts_with("noust_agent_plan_changes") && line.ends_with("\"staging\"} 1");
-        until("the drift", || stage.page("metrics").lines().filter(is_drift).count() == 2)?;
+        until("the drift", || stage.page("metrics").lines().filter(is_drift).nth(1).map(drop))?;
         say("The drift is a metric, on which Prometheus would alert:")?;
         stage.page("metrics").lines().filter(is_drift).try_for_each(say)?;
         stage.show("status staging")?;
@@ -99,11 +98,11 @@ impl Tour {
         self.await_answer("Hello from git")?;
         stage.await_page("targets/staging", "staging is in sync")?;
         stage.await_page("targets/staging", "Drift, healed")?;
-        stage.show("history staging").map(drop)
+        stage.show("history staging")
     }
 
     fn await_answer(&self, text: &str) -> Result<(), Error> {
-        until(text, || self.staging.visit("shop.example.com").1 == text)?;
+        until(text, || (self.staging.visit("shop.example.com").1 == text).then_some(()))?;
         say(format_args!("shop.example.com on staging answers: {text}"))
     }
 }

@@ -57,6 +57,14 @@ fn an_empty_section_is_filled_however_it_is_written() {
 }
 
 #[test]
+fn a_removal_that_waits_for_a_person_and_a_failure_each_end_it() {
+    let one = |fields: &str| format!("version: 1\napplications: [{{domain: a.test, {fields}}}]");
+    let files = [("good", &*one("")), ("bad", &one("env: {EXIT_AFTER: 0}")), ("empty", "version: 1")];
+    demo(&files, &["good", "empty"]).exits(2).says("the manifest names nothing at all");
+    demo(&files, &["good", "bad"]).exits(1).says("Rolled back");
+}
+
+#[test]
 fn a_fault_in_a_manifest_is_told_with_its_place() {
     let faulty = [("m.yaml", "version: 1\napplications: [{domain: a.test, limit: {}}]")];
     demo(&faulty, &["m.yaml"]).exits(1).says("m.yaml:2").says("limits");

@@ -159,7 +159,8 @@ fn every_released_state_moves_to_postgresql() {
 /// The repository has no commit, so the agent has only its memory to go by, and calls no server.
 fn released_states_open_in(postgres: Option<&Postgres>) {
     let (server, released) = (Server::simulated(), fs::read_dir(root().join("tests/agent/released")).unwrap());
-    let states: Vec<_> = released.map(|entry| entry.unwrap().path()).filter(|path| path.join("state.db").exists()).collect();
+    let states: Vec<_> =
+        released.map(|entry| entry.unwrap().path()).filter(|path| path.join("state.db").exists()).collect();
     assert!(states.len() >= 3);
     for state in states {
         let expected: Value = serde_json::from_slice(&fs::read(state.join("expected.json")).unwrap()).unwrap();
