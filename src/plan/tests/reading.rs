@@ -18,7 +18,7 @@ fn the_slow_lists_and_the_calendars_are_asked_for_before_any_other_list_has_come
     assert_snapshot!(lines.collect::<String>(), @r#"
     [Permissions]
     [Backups, CronJobs, ActiveJobs, Calendar(Calendar("daily")), Calendar(Calendar("hourly"))]
-    [Token, Applications, Freezes]
+    [Token, ApprovalPolicy, Applications, Freezes]
     [Sudo, WebSites, Variables(Domain("a.test"))]
     "#);
 }
