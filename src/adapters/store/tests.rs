@@ -29,7 +29,7 @@ mod reading;
 mod rig;
 
 use std::collections::BTreeMap;
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
 use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU16, Ordering};
@@ -61,7 +61,7 @@ impl Bench {
         // Below the ports that the kernel hands out, and those of the scenarios.
         static NEXT: AtomicU16 = AtomicU16::new(20_000);
         let mut ports = std::iter::repeat_with(|| NEXT.fetch_add(1, Ordering::Relaxed));
-        let port = ports.find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap();
+        let port = ports.find(|port| TcpStream::connect(("127.0.0.1", *port)).is_err()).unwrap();
         Self { postgres: Some(rig::Postgres::on(port)), ..Self::sqlite() }
     }
 

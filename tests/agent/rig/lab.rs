@@ -1,6 +1,6 @@
 //! Real servers, through the scripts in tests/lab.
 
-use std::net::TcpListener;
+use std::net::TcpStream;
 use std::path::Path;
 use std::process::Command;
 use std::sync::atomic::{AtomicU16, Ordering};
@@ -59,7 +59,8 @@ pub fn free_port() -> u16 {
     static TAKEN: AtomicU16 = AtomicU16::new(0);
     // Two runs on one machine each need a range of their own.
     let first: u16 = std::env::var("NOUST_TEST_PORTS").map_or(21_000, |port| port.parse().unwrap());
-    let is_free = |port| TcpListener::bind(("127.0.0.1", port)).is_ok();
+    // Not by binding: a child that another thread is starting would keep the listener for a moment.
+    let is_free = |port| TcpStream::connect(("127.0.0.1", port)).is_err();
     std::iter::repeat_with(|| first + TAKEN.fetch_add(2, Ordering::Relaxed))
         .find(|port| is_free(*port) && is_free(port + 1))
         .unwrap()

@@ -1,7 +1,6 @@
 //! A real PostgreSQL, in a folder of its own. The store's unit tests use this file too, so it uses nothing of the rig.
 
 use std::fs::{self, File};
-use std::net::TcpListener;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -22,7 +21,6 @@ pub struct Postgres {
 impl Postgres {
     /// `port` must stay free while the database is stopped, as those of `free_port` do.
     pub fn on(port: u16) -> Self {
-        drop(TcpListener::bind(("127.0.0.1", port)).unwrap());
         let postgres = Self { folder: tempfile::tempdir().unwrap(), port };
         if rustix::process::geteuid().is_root() {
             chown(postgres.folder.path(), Some(NOBODY), Some(NOBODY)).unwrap();
