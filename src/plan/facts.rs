@@ -35,7 +35,8 @@ pub struct Verdicts {
     pub other: Verdict,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, BorshSerialize, BorshDeserialize)]
+/// From the most lenient to the strictest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, BorshSerialize, BorshDeserialize)]
 pub enum Verdict {
     Alone,
     /// The call is held for approval.
@@ -48,9 +49,14 @@ impl ApprovalPolicy {
         self.0.get(permission).map_or(Verdict::Alone, |row| if in_production { row.production } else { row.other })
     }
 
+    /// Of all environments.
+    pub fn strictest(&self, permission: &str) -> Verdict {
+        self.0.get(permission).map_or(Verdict::Alone, |row| row.production.max(row.other))
+    }
+
     /// In any environment.
     pub fn restricts(&self, permission: &str) -> bool {
-        [true, false].into_iter().any(|in_production| self.verdict(permission, in_production) != Verdict::Alone)
+        self.strictest(permission) != Verdict::Alone
     }
 }
 

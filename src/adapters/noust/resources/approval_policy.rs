@@ -89,13 +89,9 @@ impl Api {
 
     /// No policy holds a GET, but whoever sets revealing to `never` means that too.
     pub(super) async fn require_leave_to_reveal(&self) -> Answer<()> {
-        let policy = self.approval_policy().await?.unwrap_or_default();
-        match [true, false]
-            .map(|in_production| policy.verdict("secrets.reveal", in_production))
-            .contains(&Verdict::Never)
-        {
-            true => Err(ApiError::not_asked("secrets.reveal")),
-            false => Ok(()),
+        match self.approval_policy().await?.unwrap_or_default().strictest("secrets.reveal") {
+            Verdict::Never => Err(ApiError::not_asked("secrets.reveal")),
+            Verdict::Alone | Verdict::Propose => Ok(()),
         }
     }
 }
