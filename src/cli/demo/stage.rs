@@ -45,7 +45,7 @@ impl Stage {
             http: Client::builder().no_proxy().tls_certs_only([]).build().map_err(cannot_set_up)?,
             secret: format!("demo-{:032x}", fastrand::u128(..)),
         };
-        stage.commit(&[(MANIFEST.into(), "version: 1\n".into())].into(), "Start")?;
+        stage.repository.commit(&manifest_alone("version: 1\n"), "Start").map_err(cannot_set_up)?;
         Ok(stage)
     }
 
@@ -94,15 +94,17 @@ impl Stage {
         say(format_args!("The status page: {}", self.url("")))
     }
 
-    pub fn commit(&self, files: &Files, subject: &str) -> Result<String, Error> {
-        self.repository.commit(files, subject).map_err(cannot_set_up)
+    /// Commits, and sends the webhook. Gives the commit's id.
+    pub fn merge(&self, files: &Files, subject: &str) -> Result<String, Error> {
+        let commit = self.repository.commit(files, subject).map_err(cannot_set_up)?;
+        answer(self.http.post(self.url("hooks/infra")).header("x-gitlab-token", &self.secret))?;
+        Ok(commit)
     }
 
     /// Commits, and shows what came of it for the target, and what the agent did.
     pub fn roll_out(&self, files: &Files, subject: &str, target: &str) -> Result<Exit, Error> {
         let since = Utc::now().to_rfc3339_opts(SecondsFormat::Millis, true);
-        let commit = self.commit(files, subject)?;
-        self.send_webhook()?;
+        let commit = self.merge(files, subject)?;
         let exit = until("a verdict on the commit", || self.verdict(target, &commit))?;
         self.show(&format!("history {target} --since {since}"))?;
         self.show(&format!("status {target}")).map(|()| exit)
@@ -120,10 +122,6 @@ impl Stage {
             "failed" | "unknown" => Some(Exit::Failed),
             _ => Some(Exit::Waiting),
         }
-    }
-
-    pub fn send_webhook(&self) -> Result<(), Error> {
-        answer(self.http.post(self.url("hooks/infra")).header("x-gitlab-token", &self.secret)).map(drop)
     }
 
     pub fn url(&self, route: &str) -> String {
@@ -172,6 +170,10 @@ impl Stage {
         }
         Ok(is_terminal)
     }
+}
+
+pub fn manifest_alone(text: &str) -> Files {
+    [(MANIFEST.into(), text.into())].into()
 }
 
 pub fn heading(title: impl Display) -> Result<(), Error> {

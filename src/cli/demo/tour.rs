@@ -4,7 +4,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::Script;
-use super::stage::{MANIFEST, Stage, answer, ask, heading, until};
+use super::stage::{Stage, answer, ask, heading, manifest_alone, until};
 use crate::cli::console::say;
 use crate::cli::{Error, Exit};
 use crate::simulator::Simulator;
@@ -47,7 +47,7 @@ impl Script for Tour {
         let additions = "    domains: [www.shop.example.com]\ncron: [{ name: sweep, command: /bin/true }]\n";
         merge(stage, &format!("{SHOP}{additions}"), "Add an alias and a job")?;
         stage.show("sync staging --wait")?;
-        stage.roll_out(&[(MANIFEST.into(), SHOP.into())].into(), "Revert \"Add an alias and a job\"", "staging")?;
+        stage.roll_out(&manifest_alone(SHOP), "Revert \"Add an alias and a job\"", "staging")?;
 
         heading("5. A bad commit makes the shop exit. It fails its verification on staging, and is rolled back.")?;
         merge(stage, &SHOP.replace("env: { ", "env: { EXIT_AFTER: '0', "), "Exit when idle")?;
@@ -108,8 +108,7 @@ impl Tour {
 }
 
 fn merge(stage: &Stage, manifest: &str, subject: &str) -> Result<(), Error> {
-    stage.commit(&[(MANIFEST.into(), manifest.into())].into(), subject)?;
-    stage.send_webhook()
+    stage.merge(&manifest_alone(manifest), subject).map(drop)
 }
 
 /// Fills in the page's form, once that shows `value`.
