@@ -44,12 +44,12 @@ pub struct Server {
 impl Server {
     /// With the teams `default` and `acme`.
     pub fn empty(backend: Backend) -> Self {
-        Self::boot(backend, "suite-empty-3")
+        Self::boot(backend, "suite-empty-4")
     }
 
     /// Also with `hello.test`, which answers `hi`.
     pub fn start(backend: Backend) -> Self {
-        let server = Self::boot(backend, "suite-hello-3");
+        let server = Self::boot(backend, "suite-hello-4");
         if backend == Backend::Simulated {
             server.post("/apps", json!({ "domain": "hello.test", "source": "git://127.0.0.1/hello.git", "ssl": false, "env_vars": { "GREETING": "hi" } }));
         }
