@@ -98,7 +98,8 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit, Error> {
 /// A manifest that says nothing but that the application has this declaration.
 fn desired(Named { domain, node }: &Named, file: &str, bytes: &[u8]) -> Result<Desired, Faults> {
     let declaration = Declaration::parse(file, bytes)?;
-    let application = json!({ "domain": domain, "server": node, "declaration": THE_FILE });
+    // A declaration cannot ask for a certificate, so none is missed.
+    let application = json!({ "domain": domain, "server": node, "declaration": THE_FILE, "ssl": false });
     let text = yaml::emit(&json!({ "version": 1, "applications": [application] }));
     let (manifest, warnings) = Manifest::parse("the arguments", text.as_bytes())?;
     Faults::check(manifest.applications.iter().flat_map(|named| declaration.conflicts(named, &manifest)).collect())?;

@@ -141,7 +141,8 @@ tasks: [{name: nightly, schedule: daily, command: /bin/true}]",
     here.run("app export hello.test -o d.yaml").exits(0).says("left out the variable LINES");
     let text = fs::read_to_string(&path).unwrap();
     assert!(text.contains("{{app.DOMAIN}}") && !text.contains(MARKER), "{text}");
-    here.run("app apply hello.test d.yaml --check --prune").exits(0);
+    let unchanged = here.run("app apply hello.test d.yaml --check --prune").exits(0).stdout;
+    assert!(!unchanged.contains("certificate"), "a declaration cannot ask for one: {unchanged}");
 
     fs::write(&path, text.replace("echo two", "echo three").replace("GREETING: hi", "GREETING: edited")).unwrap();
     let check = here.run("app apply hello.test d.yaml --check").exits(2);
