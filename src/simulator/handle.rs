@@ -130,6 +130,11 @@ impl Simulator {
         self.server.lock().databases.is_instance_the_default = true;
     }
 
+    /// On Noust 4.4: the cron job is one that runs once.
+    pub fn schedule_once(&self, name: &str) {
+        self.server.lock().cron.get_mut(name).expect("the job exists").once = true;
+    }
+
     /// On Noust 4.4: applications have no site, and are reached at their port.
     pub fn become_container_host(&self) {
         self.server.lock().machine.is_container_host = true;

@@ -55,6 +55,34 @@ fn on_a_host_of_containers_the_url_is_that_of_the_port() {
 }
 
 #[test]
+fn a_job_that_runs_once_is_in_no_plan_and_no_export() {
+    let server = newer();
+    for name in ["nightly", "tonight"] {
+        server.post("/cron", json!({ "name": name, "command": "/bin/true" }));
+    }
+    server.simulator().schedule_once("tonight");
+    let manifest = Manifest::new(&server, &greeting("hi"));
+    for told in [manifest.plan(""), manifest.run("export")] {
+        let told = told.exits(0).says("nightly");
+        assert!(!told.stdout.contains("tonight"), "{}", told.stdout);
+    }
+}
+
+#[test]
+fn a_url_whose_user_is_masked_is_compared_whole_and_its_mask_is_never_exported() {
+    let server = newer();
+    let with = |user: &str| Manifest::new(&server, &hello(&format!("env: {{REPORTS: 'https://{user}@logs.test/1'}}")));
+    with("ada").converges("");
+    assert_eq!(server.get("/apps/hello.test/env")["variables"]["REPORTS"], "https://***@logs.test/1");
+    let export = with("ada").run("export").exits(0).says("REPORTS");
+    assert!(!export.stdout.contains("***@"), "{}", export.stdout);
+
+    with("bob").plan("--check").exits(2);
+    with("bob").converges("");
+    assert_eq!(server.variables("hello.test")["REPORTS"], "https://bob@logs.test/1");
+}
+
+#[test]
 fn its_own_restart_is_no_unknown_news() {
     let server = newer();
     let site = Site::new(&server);

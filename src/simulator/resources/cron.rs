@@ -27,6 +27,8 @@ pub struct CronJob {
     enabled: bool,
     timeout: Option<u32>,
     service: String,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub once: bool,
 }
 
 impl CronJob {
@@ -117,6 +119,7 @@ pub fn save(server: &mut Server, write: Write, enabled: bool) -> Result<Value, R
         enabled,
         timeout: write.timeout,
         service: write.service.unwrap_or_default(),
+        once: false,
     };
     let description = job.describe(&write.name);
     // The units are written before systemd reads them, so a bad calendar leaves a job that never runs.

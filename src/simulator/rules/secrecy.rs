@@ -44,6 +44,13 @@ pub fn is_secret_name(name: &str) -> bool {
     FRAGMENTS.iter().any(|fragment| name.contains(fragment)) || name.split('_').any(|word| WORDS.contains(&word))
 }
 
+/// `None` unless it is a web address with a user.
+pub fn mask_url_user(value: &str) -> Option<String> {
+    let (scheme, rest) = value.split_once("://").filter(|(scheme, _)| ["http", "https"].contains(scheme))?;
+    let (_, place) = rest.split_once('@').filter(|(user, _)| !user.contains('/'))?;
+    Some(format!("{scheme}://{MASK}@{place}"))
+}
+
 fn is_meant_for_browsers(name: &str) -> bool {
     BROWSER_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
         && !["PASS", "TOKEN", "SECRET_KEY", "PRIVATE_KEY"].iter().any(|word| name.contains(word))

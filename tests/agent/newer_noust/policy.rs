@@ -144,6 +144,65 @@ fn files_are_approved_one_by_one_and_then_go_live() {
     assert_eq!(server.take_writes().last().unwrap(), "POST /api/apps/hello.test/restart");
 }
 
+/// Approves each request as it comes, until the status is as expected.
+#[track_caller]
+fn approve_until(server: &Server, agent: &Agent, expected: Value) {
+    let look = || {
+        for request in server.get("/approvals")["approvals"].as_array().unwrap() {
+            if request["state"] == "requested" {
+                server.decide(request["id"].as_u64().unwrap(), true);
+            }
+        }
+        agent.status_of("main")
+    };
+    until(look, |status| has(status, &expected));
+}
+
+#[test]
+fn a_rollback_waits_for_each_call_and_is_not_called_done_before() {
+    let server = newer();
+    let site = Site::new(&server);
+    let with = |variables: &str| hello(&format!("health: {{timeout: 5}}, env: {{{variables}}}"));
+    let agent = site.settled(&with("GREETING: good"), "apply: auto, rollback: true");
+    propose(&server, &["apps.manage", "apps.operate"]);
+    agent.push(&with("GREETING: bad, STATUS: '500'"));
+    for request in 1..=2 {
+        await_request(&agent, request);
+        server.decide(request, true);
+    }
+    let going_back = json!({ "state": "failed", "live": false, "broken": [{ "recovery": "going_back" }] });
+    until(|| agent.await_status(going_back.clone()), |status| status["reason"].to_string().contains("request 3:"));
+    assert_eq!(server.visit("hello.test"), (500, "bad".into()));
+
+    approve_until(&server, &agent, json!({ "broken": [{ "recovery": "rolled_back" }] }));
+    assert_eq!(server.visit("hello.test"), (200, "good".into()));
+    assert_eq!(server.variables("hello.test"), json!({ "GREETING": "good" }));
+    assert_eq!(requests(&server), ["env", "restart", "env", "env", "restart"].map(|route| format!("{route} executed")));
+}
+
+#[test]
+fn a_retirement_and_a_return_are_approved_switch_by_switch() {
+    let server = newer();
+    let site = Site::new(&server);
+    let with_shop = format!("{}  - {{domain: shop.test, {HELLO}, env: {{GREETING: shop}}}}", greeting("hi"));
+    let agent = site.settled(&with_shop, "apply: auto, prune: auto");
+    propose(&server, &["apps.manage", "apps.operate", "apps.deploy"]);
+
+    let commit = agent.push(&greeting("hi"));
+    await_request(&agent, 1);
+    assert_eq!(server.visit("shop.test"), (200, "shop".into()));
+    let retired = json!({ "live": true, "applied": { "id": commit }, "plan": { "retired": ["shop.test"] } });
+    approve_until(&server, &agent, retired);
+    assert_eq!(server.get("/apps/shop.test")["status"], "stopped");
+
+    let commit = agent.push(&with_shop);
+    approve_until(&server, &agent, json!({ "live": true, "applied": { "id": commit } }));
+    assert_eq!([server.visit("shop.test").1, server.visit("hello.test").1], ["shop", "hi"]);
+    let switches = ["pause", "zero-downtime", "stop", "disable", "enable", "start", "zero-downtime", "resume"];
+    let made: Vec<_> = requests(&server).iter().map(|request| request.rsplit('/').next().unwrap().to_owned()).collect();
+    assert_eq!(made, switches.map(|switch| format!("{switch} executed")));
+}
+
 #[test]
 fn what_the_policy_forbids_is_found_before_the_first_write() {
     let server = newer();

@@ -8,7 +8,7 @@ use serde_json::{Map, json};
 use super::{Application, Kind};
 use crate::simulator::rules::names;
 use crate::simulator::rules::references::{self, Reference};
-use crate::simulator::rules::secrecy::Secrecy;
+use crate::simulator::rules::secrecy::{Secrecy, mask_url_user};
 use crate::simulator::server::Server;
 use crate::simulator::wire::{Call, Outcome, Refusal, Reply, Route};
 
@@ -122,7 +122,9 @@ fn show(server: &mut Server, call: &Call) -> Outcome {
     let (mut variables, mut secrets, mut references) = (Map::new(), Map::new(), Map::new());
     for (name, variable @ Variable { written, value, .. }) in &application.variables {
         let secrecy = variable.secrecy(name);
-        variables.insert(name.clone(), secrecy.show(value, unmasked).into());
+        let shown = secrecy.show(value, unmasked);
+        let without_user = mask_url_user(shown).filter(|_| server.machine.is_newer && !unmasked);
+        variables.insert(name.clone(), without_user.as_deref().unwrap_or(shown).into());
         secrets.insert(name.clone(), json!(secrecy));
         if written != value {
             references.insert(name.clone(), json!(written));
