@@ -35,6 +35,7 @@ mod newer_noust;
 mod operators;
 mod page;
 mod project;
+mod released;
 mod releasing;
 mod removal;
 mod reporting;

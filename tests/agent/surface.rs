@@ -4,18 +4,14 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::project::{root, schema};
+use crate::released::{self, Expectation, copy_state};
 use crate::rig::*;
 use crate::rollouts::fleet::{Fleet, await_group, saying};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-const STATE_FILES: [&str; 2] = ["state.db", "fingerprint.key"];
-
-fn released(name: &str) -> PathBuf {
-    root().join("tests/agent/released").join(name)
-}
 
 fn is_pinning() -> bool {
     std::env::var_os("NOUST_TEST_PIN").is_some()
@@ -24,10 +20,10 @@ fn is_pinning() -> bool {
 #[track_caller]
 fn assert_pinned(name: &str, present: BTreeSet<String>) {
     let mut pinned: BTreeSet<_> =
-        fs::read_to_string(released(name)).unwrap_or_default().lines().map(String::from).collect();
+        fs::read_to_string(released::path(name)).unwrap_or_default().lines().map(String::from).collect();
     if is_pinning() {
         pinned.extend(present.iter().cloned());
-        fs::write(released(name), pinned.iter().map(|line| format!("{line}\n")).collect::<String>()).unwrap();
+        fs::write(released::path(name), pinned.iter().map(|line| format!("{line}\n")).collect::<String>()).unwrap();
     }
     assert_eq!(Vec::from_iter(&pinned - &present), [""; 0], "these were released, and must stay");
     assert_eq!(Vec::from_iter(&present - &pinned), [""; 0], "if these are meant to stay, run with NOUST_TEST_PIN=1");
@@ -119,19 +115,18 @@ fn the_daemons_fields_and_metrics_stay_and_every_released_state_opens() {
     agent.signal(rustix::process::Signal::TERM);
     until(|| site.path("state/control.sock").exists() && site.run("status").code == 0, |is_running| !is_running);
     drop(agent);
-    let own = released(&format!("state-{VERSION}"));
+    let own = released::path(&format!("state-{VERSION}"));
     if is_pinning() && !own.exists() {
         copy_state(&site.path("state"), &own);
-        keep_expectation(&own, &site, &status, &history);
+        Expectation::keep(&own, &site, &status, &history);
     }
     assert!(own.exists(), "keep a state of this release: run with NOUST_TEST_PIN=1");
     assert_eq!(format_of(&own), format_of(&site.path("state")), "a new format takes a new version");
-    for state in fs::read_dir(released(""))
-        .unwrap()
-        .map(|entry| entry.unwrap().path())
-        .filter(|path| path.join("state.db").exists())
-    {
-        assert_opens(&state, &server);
+    for state in released::states() {
+        let expected = Expectation::of(&state);
+        let site = expected.site(&server);
+        copy_state(&state, &site.path("state"));
+        expected.is_met_by(&site);
     }
 }
 
@@ -171,22 +166,18 @@ fn the_fields_and_metrics_of_a_cluster_stay() {
 #[ignore = "run by tests/real"]
 fn every_released_database_and_export_opens() {
     let (server, postgres) = (Server::simulated(), Postgres::on(free_port()));
-    let site_on = |url: &str| {
-        let site = Site { url: url.into(), ..Site::new(&server) };
+    let own = released::path(&format!("shared/{VERSION}"));
+    if is_pinning() && !own.exists() {
+        let site = Site::new(&server);
         site.configure("apply: auto");
         site.add_section(&postgres.section(""));
-        site
-    };
-    let own = released(&format!("shared/{VERSION}"));
-    if is_pinning() && !own.exists() {
-        let site = site_on(&server.url);
         let commit = site.repository.commit(&greeting("first"));
         let mut agent = site.start();
         agent.await_live(&commit);
         site.run(&format!("pin {commit} --reason kept")).exits(0);
         site.run("suspend --app hello.test --reason hotfix").exits(0);
         fs::create_dir_all(&own).unwrap();
-        keep_expectation(&own, &site, &agent.status_of("main"), &site.run("history --json --limit 100").json());
+        Expectation::keep(&own, &site, &agent.status_of("main"), &site.run("history --json --limit 100").json());
         agent.signal(rustix::process::Signal::TERM);
         agent.child.wait().unwrap();
         site.run(&format!("state export {}", own.join("state.export").display())).exits(0);
@@ -196,54 +187,19 @@ fn every_released_database_and_export_opens() {
         fs::write(own.join("database.sql"), dump).unwrap();
     }
     assert!(own.exists(), "keep a database of this release: run with NOUST_TEST_PIN=1");
-    for release in fs::read_dir(released("shared")).unwrap().map(|entry| entry.unwrap().path()) {
-        let expected = expectation(&release);
-        let site = site_on(expected["server"].as_str().unwrap());
+    for release in fs::read_dir(released::path("shared")).unwrap().map(|entry| entry.unwrap().path()) {
+        let expected = Expectation::of(&release);
+        let site = expected.site(&server);
+        site.add_section(&postgres.section(""));
         postgres.restore(&fs::read_to_string(release.join("database.sql")).unwrap());
-        assert_remembers(&site, &expected);
+        expected.is_met_by(&site);
         postgres.restore("");
         site.run(&format!("state import {}", release.join("state.export").display())).exits(0);
-        assert_remembers(&site, &expected);
+        expected.is_met_by(&site);
     }
-}
-
-fn keep_expectation(folder: &Path, site: &Site, status: &Value, history: &Value) {
-    let kept = ["applied", "fetched", "pin", "suspensions", "out_of_sync_since"]
-        .map(|key| (key.to_owned(), status[key].clone()));
-    let expected = json!({ "server": site.url, "status": Value::from_iter(kept), "history": history["history"] });
-    fs::write(folder.join("expected.json"), format!("{expected:#}\n")).unwrap();
-}
-
-fn expectation(folder: &Path) -> Value {
-    serde_json::from_slice(&fs::read(folder.join("expected.json")).unwrap()).unwrap()
 }
 
 /// SQLite's `user_version`, from the file's header.
 fn format_of(state: &Path) -> u32 {
     u32::from_be_bytes(fs::read(state.join("state.db")).unwrap()[60..64].try_into().unwrap())
-}
-
-fn copy_state(from: &Path, to: &Path) {
-    fs::create_dir_all(to).unwrap();
-    for name in STATE_FILES {
-        fs::copy(from.join(name), to.join(name)).unwrap();
-    }
-}
-
-fn assert_opens(state: &Path, server: &Server) {
-    let expected = expectation(state);
-    let site = Site { url: expected["server"].as_str().unwrap().into(), ..Site::new(server) };
-    copy_state(state, &site.path("state"));
-    site.configure("apply: auto");
-    assert_remembers(&site, &expected);
-}
-
-/// The repository has no commit, so the agent has only its memory to go by, and calls no server.
-fn assert_remembers(site: &Site, expected: &Value) {
-    let agent = site.start();
-    assert_has(&agent.await_status(json!({ "problem": "repository" })), expected["status"].clone());
-    let history = site.run("history --json --limit 100").json();
-    for entry in expected["history"].as_array().unwrap() {
-        assert!(history["history"].as_array().unwrap().iter().any(|found| has(found, entry)), "{entry:#}");
-    }
 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 
-use crate::project::root;
+use crate::released::{self, Expectation, copy_state};
 use crate::rig::*;
 use crate::shipping::doctor::{assert_finds, doctor};
 
@@ -156,20 +156,12 @@ fn every_released_state_moves_to_postgresql() {
     released_states_open_in(Some(&Postgres::on(free_port())));
 }
 
-/// The repository has no commit, so the agent has only its memory to go by, and calls no server.
 fn released_states_open_in(postgres: Option<&Postgres>) {
-    let (server, released) = (Server::simulated(), fs::read_dir(root().join("tests/agent/released")).unwrap());
-    let states: Vec<_> =
-        released.map(|entry| entry.unwrap().path()).filter(|path| path.join("state.db").exists()).collect();
-    assert!(states.len() >= 3);
-    for state in states {
-        let expected: Value = serde_json::from_slice(&fs::read(state.join("expected.json")).unwrap()).unwrap();
-        let site = Site { url: expected["server"].as_str().unwrap().into(), ..Site::new(&server) };
-        fs::create_dir(site.path("old")).unwrap();
-        for name in ["state.db", "fingerprint.key"] {
-            fs::copy(state.join(name), site.path("old").join(name)).unwrap();
-        }
-        site.configure("apply: auto");
+    let server = Server::simulated();
+    for state in released::states() {
+        let expected = Expectation::of(&state);
+        let site = expected.site(&server);
+        copy_state(&state, &site.path("old"));
         if let Some(postgres) = postgres {
             postgres.restore("");
             site.add_section(&postgres.section(""));
@@ -181,11 +173,6 @@ fn released_states_open_in(postgres: Option<&Postgres>) {
 
         assert!(fs::read(site.path("old/state.db")).unwrap() == fs::read(state.join("state.db")).unwrap());
         assert_eq!(fs::read_to_string(site.path("first")).unwrap(), fs::read_to_string(site.path("second")).unwrap());
-        let agent = site.start();
-        assert_has(&agent.await_status(json!({ "problem": "repository" })), expected["status"].clone());
-        let history = history(&site);
-        for entry in expected["history"].as_array().unwrap() {
-            assert!(history.iter().any(|found| has(found, entry)), "{entry:#}");
-        }
+        expected.is_met_by(&site);
     }
 }
