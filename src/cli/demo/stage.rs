@@ -15,7 +15,9 @@ use serde_json::{Value, json};
 
 use super::repository::{Files, Repository};
 use crate::cli::console::{FAINT, STRONG, paint, say};
+use crate::cli::run::exit_for;
 use crate::cli::{Error, Exit};
+use crate::policy::target::SyncState;
 use crate::simulator::{Simulator, TokenKind};
 
 pub const MANIFEST: &str = "noust-manifest.yaml";
@@ -115,13 +117,12 @@ impl Stage {
         let all: Value = serde_json::from_str(&self.page("api/status")).ok()?;
         let is_meant = |status: &&Value| status["name"] == target && status["fetched"]["id"] == commit;
         let status = all["targets"].as_array()?.iter().find(is_meant)?;
-        match status["state"].as_str()? {
-            _ if status["live"] == true => Some(Exit::Done),
-            "waiting" if status["approval"].is_object() => Some(Exit::Waiting),
-            _ if status["not_live"]["final"] != true => None,
-            "failed" | "unknown" => Some(Exit::Failed),
-            _ => Some(Exit::Waiting),
+        if status["live"] == true {
+            return Some(Exit::Done);
         }
+        let state: SyncState = status["state"].as_str()?.parse().ok()?;
+        let awaits_approval = state == SyncState::Waiting && status["approval"].is_object();
+        (awaits_approval || status["not_live"]["final"] == true).then(|| exit_for(state).max(Exit::Waiting))
     }
 
     pub fn url(&self, route: &str) -> String {
