@@ -68,10 +68,17 @@ add_help() {
   generate usr/share/fish/vendor_completions.d/noust-agent.fish completions fish
   "$agent" man-pages "$tree/usr/share/man/man1"
   gzip -9n "$tree"/usr/share/man/man1/*
-  put usr/share/doc/noust-agent "$root"/docs/*.{md,png}
-  put usr/share/doc/noust-agent/guides "$root"/docs/guides/*
-  put usr/share/doc/noust-agent/reference "$root"/docs/reference/*
-  cat "$root"/LICENSE-{MIT,APACHE} >"$tree/usr/share/doc/noust-agent/copyright"
+  add_manual
+}
+
+# Its links into the repository are led to where the package has those files.
+add_manual() {
+  local manual=$tree/usr/share/doc/noust-agent
+  install -d "$manual/examples"
+  cp -r --no-preserve=mode "$root"/docs/. "$manual"
+  cp -r --no-preserve=mode "$root"/examples/{*.yaml,*/} "$manual/examples"
+  sed -i -E 's|\]\(\.\./\.\./examples/|](../examples/|; s|\]\(\.\./\.\./packaging/[a-z]+/|](../../../noust-agent/|' "$manual"/*/*.md
+  cat "$root"/LICENSE-{MIT,APACHE} >"$manual/copyright"
 }
 
 # Not under /usr/share/doc, which small systems leave out.

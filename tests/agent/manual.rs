@@ -119,10 +119,15 @@ fn the_readme_lists_every_page() {
 
 #[test]
 fn every_link_leads_somewhere() {
+    assert_links_lead_somewhere(pages());
+}
+
+#[track_caller]
+pub fn assert_links_lead_somewhere(pages: Vec<(PathBuf, String)>) {
     let anchor = |heading: &str| {
         heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-").replace(['`', ',', '\'', ':', '.'], "")
     };
-    for (page, text) in pages() {
+    for (page, text) in pages {
         for link in
             text.split("](").skip(1).map(|rest| rest.split(')').next().unwrap()).filter(|link| !link.contains("://"))
         {

@@ -1,9 +1,11 @@
 //! The packages, on real servers under systemd.
 
+use std::fs;
 use std::path::Path;
 use std::process::Command;
 
 use super::{in_project, text_of};
+use crate::manual::assert_links_lead_somewhere;
 use crate::project;
 use crate::rig::*;
 
@@ -19,7 +21,10 @@ fn deliver(server: &Server, kind: &str, revision: &str) {
     let built = tempfile::tempdir().unwrap();
     let mut build = Command::new(in_project(&format!("packaging/build-{kind}")));
     build.args(["--binary", env!("CARGO_BIN_EXE_noust-agent"), "--revision", revision]);
-    let package = run(build.arg("--output").arg(built.path()).env("DPKG_DEB_COMPRESSOR_TYPE", "none"));
+    // Compressing a debug build would take longer than the scenario.
+    fs::write(built.path().join(".rpmmacros"), "%_binary_payload w.ufdio\n").unwrap();
+    build.env("HOME", built.path()).env("DPKG_DEB_COMPRESSOR_TYPE", "none");
+    let package = run(build.arg("--output").arg(built.path()));
     run(Command::new("cp").args([package, on_server(server, "/root")]));
 }
 
@@ -104,11 +109,13 @@ fn it_is_installed_applies_a_commit_is_upgraded_with_its_state_and_is_removed() 
     ] {
         assert!(files.lines().any(|file| file.ends_with(name)), "{name} is not in {files}");
     }
-    let manual = in_project("docs");
-    for page in project::files(&manual) {
-        let installed = Path::new("/usr/share/doc/noust-agent").join(page.strip_prefix(&manual).unwrap());
-        assert!(files.lines().any(|file| Path::new(file) == installed), "{} is not in {files}", installed.display());
-    }
+    let (manual, installed) = (in_project("docs"), on_server(&server, "/usr/share/doc/noust-agent"));
+    let pages = project::files(&manual).into_iter().map(|page| {
+        let page = Path::new(&installed).join(page.strip_prefix(&manual).unwrap());
+        let text = String::from_utf8_lossy(&fs::read(&page).unwrap()).into_owned();
+        (page, text)
+    });
+    assert_links_lead_somewhere(pages.filter(|(page, _)| page.extension().unwrap() == "md").collect());
 
     configure_from_the_sample(&server);
     sh("systemctl enable --now noust-agent; noust-agent sync --wait");
