@@ -4,7 +4,17 @@
 #![allow(clippy::unwrap_used)]
 
 /// Runs each of the named functions against the simulator and against a real server.
+///
+/// Those after `confirming:` rely only on what other scenarios show of a real server, so only a thorough run boots one
+/// for them. Nothing that removes or goes back belongs there.
 macro_rules! on_both {
+    (confirming: $($scenario:ident),+ $(,)?) => {
+        mod confirming {
+            use super::{$($scenario),+};
+
+            on_both!($($scenario),+);
+        }
+    };
     ($($scenario:ident),+ $(,)?) => {
         mod simulated {
             $(#[test]

@@ -5,11 +5,11 @@ use std::process::{Child, Stdio};
 use super::{await_plan, commands};
 use crate::rig::*;
 
+on_both!(a_redeployment_builds_the_live_commit_and_no_other, a_restart_that_breaks_the_application_fails);
 on_both!(
+    confirming:
     they_pass_a_suspension_and_leave_what_waits_alone,
-    a_redeployment_builds_the_live_commit_and_no_other,
     a_freeze_refuses_them_and_nothing_is_kept_for_later,
-    a_restart_that_breaks_the_application_fails,
     a_killed_agent_redeploys_once,
 );
 

@@ -3,6 +3,7 @@
 use crate::rig::*;
 
 on_both!(
+    confirming:
     a_slow_start_does_not_answer_at_first,
     an_application_that_answers_500_is_running_and_cannot_be_deployed,
     a_crash_at_start_is_retried_until_systemd_gives_up,

@@ -112,7 +112,7 @@ fn one_apply_converges_and_touches_only_what_is_written() {
 
 #[test]
 fn an_apply_resumes_after_a_failure_at_any_step() {
-    for seed in 100..104 {
+    for seed in 100..rounds_of(102, 104) {
         (0..check(seed, None)).for_each(|step| _ = check(seed, Some(step)));
     }
 }

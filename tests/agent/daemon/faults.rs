@@ -113,9 +113,10 @@ fn fault_run(backend: Backend, seed: u64, rounds: usize, steps_the_clock: bool) 
 }
 
 #[test]
-fn five_hundred_rounds_on_the_simulator() {
+fn rounds_on_the_simulator() {
     std::thread::scope(|scope| {
-        (0..5).for_each(|seed| drop(scope.spawn(move || fault_run(Backend::Simulated, seed, 100, false))))
+        (0..5)
+            .for_each(|seed| drop(scope.spawn(move || fault_run(Backend::Simulated, seed, rounds_of(20, 100), false))))
     });
 }
 
@@ -127,6 +128,6 @@ fn twenty_rounds_on_a_real_server() {
 
 #[test]
 #[ignore = "run by tests/real"]
-fn a_hundred_rounds_with_a_clock_that_is_set() {
-    fault_run(Backend::Simulated, 11, 100, true);
+fn rounds_with_a_clock_that_is_set() {
+    fault_run(Backend::Simulated, 11, rounds_of(30, 100), true);
 }

@@ -4,12 +4,12 @@ use std::io::{Read, Write};
 
 use crate::rig::*;
 
+on_both!(a_stopped_application_is_not_live_anywhere, health_is_of_what_runs_now_and_not_of_a_failed_deployment);
 on_both!(
-    a_stopped_application_is_not_live_anywhere,
+    confirming:
     an_application_that_was_deleted_is_not_live_though_nothing_heals,
     a_health_gate_that_waits_for_the_next_deployment_keeps_nothing_from_being_live,
     a_rotated_secret_is_judged_alike_by_sync_and_once,
-    health_is_of_what_runs_now_and_not_of_a_failed_deployment,
     an_application_that_starts_slowly_becomes_live_by_itself,
     a_server_that_hangs_is_not_vouched_for,
 );

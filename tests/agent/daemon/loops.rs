@@ -3,6 +3,7 @@
 use crate::rig::*;
 
 on_both!(
+    confirming:
     someone_who_keeps_undoing_a_heal_is_left_alone_until_a_person_says,
     a_variable_that_kills_its_application_is_a_failure,
 );

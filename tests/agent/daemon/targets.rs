@@ -3,6 +3,7 @@
 use crate::rig::*;
 
 on_both!(
+    confirming:
     two_targets_that_describe_one_resource_are_reported_and_do_not_fight,
     a_target_that_only_reports_sees_what_another_writes,
 );

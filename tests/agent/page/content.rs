@@ -19,7 +19,7 @@ fn offered(agent: &Agent, verb: &str) -> String {
     until(find, Option::is_some).unwrap()
 }
 
-on_both!(a_plan_is_shown_and_its_command_applies_it, an_application_has_three_answers);
+on_both!(confirming: a_plan_is_shown_and_its_command_applies_it, an_application_has_three_answers);
 
 fn a_plan_is_shown_and_its_command_applies_it(backend: Backend) {
     let server = Server::start(backend);

@@ -169,7 +169,7 @@ fn layout(rng: &mut Rng) -> [(&'static str, String); 2] {
 
 #[test]
 fn after_any_capture_the_plan_is_empty_and_no_other_environment_or_byte_has_changed() {
-    for seed in 0..8 {
+    for seed in 0..rounds_of(4, 8) {
         let (mut rng, server) = (Rng::with_seed(seed), Server::simulated());
         let (site, frames) = (Site::new(&server), layout(&mut rng));
         let spellings: Vec<_> = (0..6).map(|_| *rng.choice(&["old", "'old'", "\"old\"", "1"]).unwrap()).collect();

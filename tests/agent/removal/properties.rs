@@ -85,7 +85,7 @@ fn comparable(mut state: Value, domains: &[String]) -> Value {
 
 #[test]
 fn a_detour_leaves_no_trace() {
-    for seed in 0..12 {
+    for seed in 0..rounds_of(6, 12) {
         eprintln!("seed {seed}");
         let mut rng = Rng::with_seed(seed);
         let [first, second, third] = [(); 3].map(|()| manifest(&mut rng));

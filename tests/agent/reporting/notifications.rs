@@ -8,7 +8,7 @@ use super::listener::Request;
 use super::receivers::{Receivers, SIGNING_KEY};
 use crate::rig::*;
 
-on_both!(drift_is_told_with_its_author);
+on_both!(confirming: drift_is_told_with_its_author);
 
 fn drift_is_told_with_its_author(backend: Backend) {
     let (server, receivers) = (Server::start(backend), Receivers::start());

@@ -50,6 +50,11 @@ pub fn until<T: Debug>(mut look: impl FnMut() -> T, wanted: impl Fn(&T) -> bool)
     }
 }
 
+/// How many seeded rounds to play. A thorough run plays the same ones first, and then more.
+pub fn rounds_of<T>(quick: T, thorough: T) -> T {
+    if std::env::var_os("NOUST_TEST_THOROUGH").is_some_and(|value| !value.is_empty()) { thorough } else { quick }
+}
+
 /// A manifest whose one application is `hello.test`, with these fields.
 pub fn hello(fields: &str) -> String {
     format!("applications:\n  - {{domain: hello.test, ssl: false, {fields}}}\n")
