@@ -74,9 +74,9 @@ add_help() {
 # Its links into the repository are led to where the package has those files.
 add_manual() {
   local manual=$tree/usr/share/doc/noust-agent
-  install -d "$manual/examples"
-  cp -r --no-preserve=mode "$root"/docs/. "$manual"
-  cp -r --no-preserve=mode "$root"/examples/{*.yaml,*/} "$manual/examples"
+  (cd "$root/docs" && find . \( -name '*.md' -o -name '*.png' \) -exec install -D -m 644 {} "$manual/{}" \;)
+  # By name, since whoever has tried an example has left secrets beside it.
+  (cd "$root" && find examples \( -name '*.yaml' -o -name '*.example-identity.txt' \) -exec install -D -m 644 {} "$manual/{}" \;)
   sed -i -E 's|\]\(\.\./\.\./examples/|](../examples/|; s|\]\(\.\./\.\./packaging/[a-z]+/|](../../../noust-agent/|' "$manual"/*/*.md
   cat "$root"/LICENSE-{MIT,APACHE} >"$manual/copyright"
 }
