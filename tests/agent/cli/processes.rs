@@ -2,11 +2,10 @@
 
 use crate::rig::*;
 
+on_both!(a_slow_start_does_not_answer_at_first, a_crash_at_start_is_retried_until_systemd_gives_up);
 on_both!(
     confirming:
-    a_slow_start_does_not_answer_at_first,
     an_application_that_answers_500_is_running_and_cannot_be_deployed,
-    a_crash_at_start_is_retried_until_systemd_gives_up,
     a_later_crash_is_running_in_between_and_each_retry_reads_what_is_saved,
     a_start_reads_what_is_saved_and_the_server_does_not_notice,
     a_server_that_hangs_answers_what_was_sent_once_it_goes_on,

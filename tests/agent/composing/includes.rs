@@ -16,7 +16,7 @@ fn composed(server: &Server) -> Manifest<'_> {
     manifest
 }
 
-on_both!(confirming: what_render_prints_plans_the_same);
+on_both!(what_render_prints_plans_the_same);
 
 fn what_render_prints_plans_the_same(backend: Backend) {
     let server = Server::start(backend);

@@ -5,8 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use crate::rig::*;
 
-on_both!(one_apply_finishes_what_is_not_known_yet);
-on_both!(confirming: a_database_is_its_engine_and_its_name);
+on_both!(one_apply_finishes_what_is_not_known_yet, a_database_is_its_engine_and_its_name);
 
 fn databases(server: &Server) -> Vec<String> {
     let mut names = each(&server.get("/databases/databases?engine=postgresql")["databases"], "name");

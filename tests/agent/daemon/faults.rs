@@ -49,8 +49,6 @@ fn fault_run(backend: Backend, seed: u64, rounds: usize, steps_the_clock: bool) 
     let mut wanted = Wanted { round: 0, branch: "main", site: None, deployments: 1 };
     let keys = if backend == Backend::Real { "retry: 300ms, check: 5s" } else { "retry: 10ms, check: 500ms" };
     let stage = Stage { site: &site, proxy: &proxy, keys: &format!("rewrites: follow, {keys}") };
-    let retractions =
-        [&WITH_A_TRUE_CLOCK[..], if steps_the_clock { &[Retraction::ClockStep; 2] } else { &[] }].concat();
     if steps_the_clock {
         site.set_clock(0);
     }
@@ -90,11 +88,12 @@ fn fault_run(backend: Backend, seed: u64, rounds: usize, steps_the_clock: bool) 
         }
 
         agent.await_live(&commit);
-        if rng.u8(..5) == 0 {
+        let clock_step = (steps_the_clock && round % 10 == 0).then_some(Retraction::ClockStep);
+        if rng.u8(..5) == 0 || clock_step.is_some() {
             agent.await_target("neighbour", json!({ "state": "in_sync", "applied": { "id": commit } }));
             // An approval whose pass cannot read the server is refused, and would leave nothing to take back.
             proxy.spoil(Vec::new(), Vec::new());
-            let retraction = retractions[rng.usize(..retractions.len())];
+            let retraction = clock_step.unwrap_or(WITH_A_TRUE_CLOCK[rng.usize(..WITH_A_TRUE_CLOCK.len())]);
             stage.take_back(
                 &agent,
                 &wanted.manifest(),

@@ -10,8 +10,8 @@ on_both!(
     a_borrowed_mark_hides_no_change,
     changes_are_seen_without_a_check,
     changes_on_a_node_are_seen_through_the_central,
+    on_a_node_only_the_agents_own_calls_are_passed_over,
 );
-on_both!(confirming: on_a_node_only_the_agents_own_calls_are_passed_over);
 
 fn changes_are_seen_without_a_check(backend: Backend) {
     let server = Server::start(backend);

@@ -2,11 +2,10 @@
 
 use crate::rig::*;
 
-on_both!(a_pin_goes_back_and_deletes_nothing);
+on_both!(a_pin_goes_back_and_deletes_nothing, the_servers_own_holds_are_waited_out);
 on_both!(
     confirming:
     an_approval_applies_exactly_the_plan_that_was_read,
-    the_servers_own_holds_are_waited_out,
     a_suspension_holds_its_own_part_survives_a_restart_and_can_expire,
     ignored_fields_are_neither_drift_nor_written,
 );

@@ -7,11 +7,11 @@ use crate::rig::*;
 on_both!(
     a_rewritten_secret_is_applied_without_a_commit_and_byte_for_byte,
     what_the_server_hides_or_has_lost_is_not_replaced_by_defaults,
+    a_target_that_only_reports_tells_who_moved_and_remembers_since_when,
 );
 on_both!(
     confirming:
     flags_alone_run_one_target_once,
-    a_target_that_only_reports_tells_who_moved_and_remembers_since_when,
     a_secret_that_cannot_be_compared_is_neither_drift_nor_in_sync,
     adopting_restarts_nothing_and_several_writes_restart_once,
     without_healing_only_the_fields_that_git_changed_are_written,

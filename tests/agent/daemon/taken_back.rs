@@ -4,9 +4,9 @@ use std::process::Stdio;
 
 use crate::rig::*;
 
+on_both!(nothing_that_is_taken_back_is_written);
 on_both!(
     confirming:
-    nothing_that_is_taken_back_is_written,
     an_approval_is_shown_and_never_undoes_a_fix_that_was_made_after_it,
     a_whole_chain_says_what_stopped_it_and_is_idle,
 );

@@ -9,8 +9,9 @@ on_both!(
     a_commit_that_does_not_exist_changes_nothing,
     automatic_deploys_are_paused_for_as_long_as_git_names_a_revision,
     a_revision_that_fails_is_rolled_back,
+    a_node_gets_its_stand_in_through_the_central,
 );
-on_both!(confirming: a_node_gets_its_stand_in_through_the_central, a_killed_agent_deploys_once);
+on_both!(confirming: a_killed_agent_deploys_once);
 
 const NO_SUCH_COMMIT: &str = "1234567890123456789012345678901234567890";
 
