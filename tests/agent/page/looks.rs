@@ -1,4 +1,4 @@
-//! Every page fits every screen, in light and in dark. The pictures are left in `target/tmp/status-page`.
+//! Every page fits every screen, in light and in dark. The pictures are left in `tmp/status-page` of the target folder.
 
 use std::path::Path;
 
