@@ -10,16 +10,16 @@ mod watching;
 
 use crate::rig::*;
 
-const ROLLS_BACK: &str = "apply: auto, rollback: true";
+pub const ROLLS_BACK: &str = "apply: auto, rollback: true";
 /// The same, with the folder `secrets` granted.
 const WITH_SECRETS: &str = "apply: auto, rollback: true, secrets: {files: [secrets]}";
 
 /// `hello.test` with these variables, and the shortest health timeout that there is.
-fn with(variables: &str) -> String {
+pub fn with(variables: &str) -> String {
     hello(&format!("health: {{timeout: 5}}, env: {{{variables}}}"))
 }
 
-fn good() -> String {
+pub fn good() -> String {
     with("GREETING: good")
 }
 

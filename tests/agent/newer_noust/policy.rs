@@ -2,6 +2,7 @@
 
 use super::newer;
 use crate::rig::*;
+use crate::verification;
 
 const PASSWORD: &str = "databases: [{engine: pg, id: db}], env: {LOGIN: '${resources.db.outputs.password}'}";
 
@@ -162,10 +163,9 @@ fn approve_until(server: &Server, agent: &Agent, expected: Value) {
 fn a_rollback_waits_for_each_call_and_is_not_called_done_before() {
     let server = newer();
     let site = Site::new(&server);
-    let with = |variables: &str| hello(&format!("health: {{timeout: 5}}, env: {{{variables}}}"));
-    let agent = site.settled(&with("GREETING: good"), "apply: auto, rollback: true");
+    let agent = site.settled(&verification::good(), verification::ROLLS_BACK);
     propose(&server, &["apps.manage", "apps.operate"]);
-    agent.push(&with("GREETING: bad, STATUS: '500'"));
+    agent.push(&verification::with("GREETING: bad, STATUS: '500'"));
     for request in 1..=2 {
         await_request(&agent, request);
         server.decide(request, true);
