@@ -74,7 +74,9 @@ add_help() {
 # Its links into the repository are led to where the package has those files.
 add_manual() {
   local manual=$tree/usr/share/doc/noust-agent
-  (cd "$root/docs" && find . \( -name '*.md' -o -name '*.png' \) -exec install -D -m 644 {} "$manual/{}" \;)
+  put usr/share/doc/noust-agent "$root"/docs/*.{md,png}
+  put usr/share/doc/noust-agent/guides "$root"/docs/guides/*
+  put usr/share/doc/noust-agent/reference "$root"/docs/reference/*
   # By name, since whoever has tried an example has left secrets beside it.
   (cd "$root" && find examples \( -name '*.yaml' -o -name '*.example-identity.txt' \) -exec install -D -m 644 {} "$manual/{}" \;)
   sed -i -E 's|\]\(\.\./\.\./examples/|](../examples/|; s|\]\(\.\./\.\./packaging/[a-z]+/|](../../../noust-agent/|' "$manual"/*/*.md
