@@ -8,9 +8,13 @@ use crate::rig::*;
 use crate::surface::keys_of_schema;
 
 fn pages() -> Vec<(PathBuf, String)> {
-    let paths =
-        files(&root().join("docs")).into_iter().chain(["README.md", "ARCHITECTURE.md"].map(|name| root().join(name)));
-    paths.filter_map(|path| Some((path.clone(), fs::read_to_string(path).ok()?))).collect()
+    let beside = ["README.md", "ARCHITECTURE.md"].map(|name| root().join(name));
+    read_pages(files(&root().join("docs")).into_iter().chain(beside))
+}
+
+/// Without the pictures.
+pub fn read_pages(paths: impl IntoIterator<Item = PathBuf>) -> Vec<(PathBuf, String)> {
+    paths.into_iter().filter_map(|path| Some((path.clone(), fs::read_to_string(path).ok()?))).collect()
 }
 
 fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str> {

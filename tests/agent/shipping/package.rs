@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use super::{in_project, text_of};
-use crate::manual::assert_links_lead_somewhere;
+use crate::manual::{assert_links_lead_somewhere, read_pages};
 use crate::project;
 use crate::rig::*;
 
@@ -109,13 +109,12 @@ fn it_is_installed_applies_a_commit_is_upgraded_with_its_state_and_is_removed() 
     ] {
         assert!(files.lines().any(|file| file.ends_with(name)), "{name} is not in {files}");
     }
-    let (manual, installed) = (in_project("docs"), on_server(&server, "/usr/share/doc/noust-agent"));
-    let pages = project::files(&manual).into_iter().map(|page| {
-        let page = Path::new(&installed).join(page.strip_prefix(&manual).unwrap());
-        let text = String::from_utf8_lossy(&fs::read(&page).unwrap()).into_owned();
-        (page, text)
-    });
-    assert_links_lead_somewhere(pages.filter(|(page, _)| page.extension().unwrap() == "md").collect());
+    let (manual, folder) = (in_project("docs"), "/usr/share/doc/noust-agent");
+    for page in project::files(&manual) {
+        let installed = Path::new(folder).join(page.strip_prefix(&manual).unwrap());
+        assert!(files.lines().any(|file| Path::new(file) == installed), "{} is not in {files}", installed.display());
+    }
+    assert_links_lead_somewhere(read_pages(project::files(Path::new(&on_server(&server, folder)))));
 
     configure_from_the_sample(&server);
     sh("systemctl enable --now noust-agent; noust-agent sync --wait");
